@@ -1,0 +1,1 @@
+"""Arrays in, values out: nothing here reads or writes."""

@@ -1,0 +1,71 @@
+"""A verdict as result rows."""
+
+import numpy as np
+
+from driftloop.core.alarms.verdict import Verdict
+from driftloop.core.arrays import Floats
+from driftloop.core.results import MetricRow, SignalRow, Status, number
+from driftloop.core.series import Series
+
+# These have no chart of their own, and take the status of their column.
+DISTANCES = frozenset({"psi", "kl", "js", "hellinger", "linf", "chi2", "ks", "wasserstein"})
+
+
+def undefined(series: Series, size: float) -> str:
+    return series.blind or ("no values in the window" if not size else "too few values, or values too large")
+
+
+def metric_rows(
+    verdict: Verdict, ongoing: set[int], unjudged: str | None = None, *, needs_limits: bool = True
+) -> list[MetricRow]:
+    """`ongoing` series belong to an incident and are still off. `unjudged` says why nothing here can be called ok."""
+    series, readings = verdict.series, verdict.readings
+    alerts = set(np.flatnonzero(verdict.alarms).tolist()) | ongoing
+    warnings = {signal.series for signal in verdict.signals}
+    alerted = {series[index].key[:2] for index in alerts}
+    alerted |= {(series[index].segment, series[index].partner) for index in alerts}
+    warned = {series[index].key[:2] for index in np.flatnonzero(verdict.near_miss)}
+    p_values = np.where(np.isnan(readings.p_values), verdict.p_values, readings.p_values)
+    pooled = np.array([one.center for one in series], float)
+    center = np.where(np.isnan(verdict.center), pooled, verdict.center)
+    columns = zip(*map(_nullable, (readings.values, p_values, center, verdict.lower, verdict.upper)), strict=True)
+    rows = []
+    for index, (one, (value, p_value, usual, lower, upper)) in enumerate(zip(series, columns, strict=True)):
+        if one.quiet and index not in alerts:
+            continue
+        place, follows, reason = (one.segment, one.column), one.metric in DISTANCES, None
+        status: Status
+        if value is None:
+            status, reason = "not_evaluated", undefined(one, readings.sizes[index])
+        elif index in alerts or (place in alerted and (follows or (index in warnings and one.family == "advisory"))):
+            status = "alert"
+        elif unjudged:
+            status, reason = "not_evaluated", unjudged
+        elif index in warnings or (follows and place in warned):
+            status = "warning"
+        elif needs_limits and one.family != "none" and lower is None and upper is None:
+            status, reason = "not_evaluated", "too few windows so far to set limits"
+        else:
+            status = "ok"
+        rows.append(MetricRow(*one.key, value, p_value, None, usual, lower, upper, status, reason))
+    return rows
+
+
+def signal_rows(verdict: Verdict) -> list[SignalRow]:
+    return [
+        SignalRow(
+            *verdict.series[signal.series].key,
+            signal.rule,
+            "up" if signal.direction > 0 else "down",
+            "alert" if signal.alarm else "warning",
+            number(verdict.readings.values[signal.series]),
+            number(verdict.center[signal.series]),
+            number(signal.lower),
+            number(signal.upper),
+        )
+        for signal in verdict.signals
+    ]
+
+
+def _nullable(values: Floats) -> list[float | None]:
+    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]

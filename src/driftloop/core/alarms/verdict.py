@@ -1,0 +1,50 @@
+"""What goes into a window's charts, and what comes out."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from driftloop.core.arrays import Bools, Floats, Ints
+from driftloop.core.series import Key, Readings, Series
+from driftloop.core.windows import Window
+
+
+class Point(NamedTuple):
+    window: Window
+    readings: Readings
+    volume: float = 1.0  # how far traffic had slowly grown since the reference
+
+
+class Signal(NamedTuple):
+    series: int
+    rule: str
+    direction: int
+    alarm: bool
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Arrays have an entry for each series."""
+
+    series: list[Series]
+    place: dict[Key, int]
+    readings: Readings
+    center: Floats
+    lower: Floats
+    upper: Floats
+    unit: Floats  # the change that counts as an effect of 1
+    sigma: Floats  # in that unit
+    p_values: Floats
+    alarms: Ints  # the direction, or 0
+    near_miss: Bools
+    signals: list[Signal]
+    recent: list[Window]  # this window is last
+    z: Floats  # a row for each recent window, as is `effect`
+    effect: Floats
+
+    def row(self, moment: datetime) -> int:
+        """The first recent window from that moment on, or else this one."""
+        return min(bisect_left(self.recent, (moment,)), len(self.recent) - 1)

@@ -1,0 +1,214 @@
+"""Charts a set of series, window after window."""
+
+from collections import deque
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from driftloop.core.alarms import budget
+from driftloop.core.alarms.calibration import Calibration
+from driftloop.core.alarms.detectors import DETECTORS, HISTORY
+from driftloop.core.alarms.limits import Limits
+from driftloop.core.alarms.textbook import Textbook
+from driftloop.core.alarms.verdict import Point, Signal, Verdict
+from driftloop.core.arrays import Array, Bools, Floats, nanmean
+from driftloop.core.charts.rules import LONGEST, RULE_SETS
+from driftloop.core.series import Key, Readings, Series, Track
+from driftloop.core.settings import AlarmSettings, Override
+from driftloop.core.windows import Calendar, Window
+
+_NEAR_MISS = 5  # a window is a warning if it would have alarmed under this many times the budget
+_BREACH = 6.0  # the z that a user's threshold stands for
+
+Edges = tuple[Floats, Floats]
+
+
+def enough_windows(calendar: Calendar) -> int:
+    """Limits learn from quiet windows until they rest on this many."""
+    return max(28, timedelta(days=28) // calendar.size)
+
+
+class Watch:
+    def __init__(
+        self, series: list[Series], reference: Track, anchored: Bools, settings: AlarmSettings, calendar: Calendar,
+        share: float, chance: float | None = None,
+    ) -> None:  # fmt: skip
+        """`share` is its part of the monitor's budget; `chance` replaces the budget, for a single comparison."""
+        self.series, self._settings, self._calendar = series, settings, calendar
+        self.place = {one.key: index for index, one in enumerate(series)}
+        self._chance = share * (chance or budget.per_window(settings.false_per_year, calendar))
+        self._on = np.flatnonzero([one.family != "none" and not one.blind for one in series])
+        self._charted = [series[index] for index in self._on]
+        self._charted_place = {one.key: index for index, one in enumerate(self._charted)}
+        self._anchored = anchored[self._on]
+        self._is_share = np.array([one.noise == "share" for one in self._charted], bool)
+        self._side = np.array([one.side for one in self._charted], int)
+        self._shown = ~np.array([one.quiet for one in self._charted], bool)
+        self._lower, self._upper = _fixed_limits(series, settings.overrides)
+        self._fixed = np.isfinite(self._lower) | np.isfinite(self._upper)
+        kept = [row for row, window in enumerate(reference.windows) if not settings.muted(window)]
+        self._track = reference.select(kept, self._on)
+        self._recent: deque[Point] = deque(maxlen=HISTORY)
+        self._scores: deque[tuple[Floats, Floats]] = deque(maxlen=HISTORY)
+        self._calibrate(len(self._track.windows))
+
+    @property
+    def windows_learnt(self) -> int:
+        return self._calibrated_on
+
+    @property
+    def learning(self) -> bool:
+        return not self._settings.textbook and self._calibrated_on < enough_windows(self._calendar)
+
+    @property
+    def windows_wanted(self) -> int:
+        return 0 if self._settings.textbook else max(enough_windows(self._calendar) - len(self._track.windows), 0)
+
+    def learn(self, quiet: list[tuple[Window, Readings]]) -> None:
+        """Tighten the limits, at set counts of windows, so that a catch-up does as a live run would."""
+        quiet = quiet[: self.windows_wanted]
+        self._track = self._track.extend(Track.of(len(self.series), quiet).select(range(len(quiet)), self._on))
+        count, enough = self._calibrated_on, enough_windows(self._calendar)
+        while count < enough and (following := min(count + 1 + count // 8, enough)) <= len(self._track.windows):
+            count = following
+        if count != self._calibrated_on:
+            self._calibrate(count)
+
+    def _calibrate(self, count: int) -> None:
+        self._calibrated_on = count
+        self._scores.clear()
+        track = self._track.select(range(count), range(len(self._on)))
+        names = ("we1", *self._settings.charts)
+        self.model: Calibration | Textbook
+        if self._settings.textbook:
+            self.model, self._freedom, self._floor = Textbook(self._charted, track), np.full(len(self._on), 1e6), 0.0
+            self._armed = self._shown & np.array([not one.metric.startswith("rank_") for one in self._charted], bool)
+            self._limits = {name: np.full((2, len(self._on)), DETECTORS[name].textbook_limit) for name in names}
+            return
+        self.model = model = Calibration(self._charted, track, self._calendar, self._anchored)
+        self._freedom, self._floor = model.freedom, self._settings.min_effect
+        shares = budget.weights(self._charted)
+        self._armed = shares > 0
+        typical = model.typical()
+        floor = np.nan_to_num(np.abs(typical.standardise(typical.center + self._floor * typical.unit)))
+        ceilings = np.array([2 * stdtr(model.freedom, -floor * (1 if name == "we1" else 1.4)) for name in names])
+        chances = budget.allocate(self._chance, np.tile(shares / len(names), (len(names), 1)), ceilings)
+        # A one-sided series spends on one tail what the others spend on two.
+        chances = np.where(self._armed, chances * np.where(self._side == 0, 1, 2), 2 * stdtr(1e6, -3))
+        self._limits = {}
+        for name, chance in zip(names, chances, strict=True):
+            detector, levels = DETECTORS[name], np.minimum([chance, _NEAR_MISS * chance], 0.5)
+            sigmas = -stdtrit(model.freedom, levels / 2)
+            self._limits[name] = detector.limit(levels, sigmas) * np.sqrt(model.inflation(detector.weights))
+
+    def remember(self, history: list[Point]) -> None:
+        """Resume after these windows."""
+        self._recent.extend(history)
+        self._scores.clear()
+
+    def limits(self, window: Window, readings: Readings) -> tuple[Floats, Floats]:
+        """Each series' lower and upper limit, without charting the window."""
+        return self._bounds(self._expect(Point(window, readings)))
+
+    def judge(self, point: Point, restarts: dict[Key, datetime]) -> Verdict:
+        """`restarts` gives, for series that have recovered, the time before which their charts forget."""
+        if len(self._scores) != len(self._recent):
+            self._scores.extend(self._score(past, self._expect(past)) for past in self._recent)
+        limits = self._expect(point)
+        self._recent.append(point)
+        self._scores.append(self._score(point, limits))
+        recent = [past.window for past in self._recent]
+        z, effect = (np.array(part) for part in zip(*self._scores, strict=True))
+        for key, moment in restarts.items():
+            if key in self._charted_place:
+                z[: sum(window.start < moment for window in recent), self._charted_place[key]] = np.nan
+        lower, upper = self._bounds(limits)
+        signals, near_miss = self._signals(z, effect, limits, (lower[self._on], upper[self._on]))
+        p_values = self._spread(2 * stdtr(self._freedom, -np.abs(z[-1])))
+        z, effect = self._spread(z), self._spread(effect)
+        for index in np.flatnonzero(self._fixed):
+            values = np.array(
+                [np.nan if self._settings.muted(p.window) else p.readings.values[index] for p in self._recent]
+            )
+            breach = (values > upper[index]).astype(float) - (values < lower[index]) + 0 * values
+            z[:, index] = _BREACH * breach
+            effect[:, index] = np.where(np.isnan(effect[:, index]), breach, effect[:, index])
+            if abs(breach[-1]) == 1:
+                signals.append(Signal(int(index), "threshold", int(breach[-1]), True, lower[index], upper[index]))
+        alarms = np.zeros(len(self.series), np.int64)
+        for signal in signals:
+            alarms[signal.series] = alarms[signal.series] or signal.direction * signal.alarm
+        return Verdict(
+            series=self.series, place=self.place, readings=point.readings, center=self._spread(limits.center),
+            lower=lower, upper=upper, p_values=p_values, alarms=alarms, near_miss=self._spread(near_miss, False),
+            unit=self._spread(limits.unit), sigma=self._spread(limits.sigma / limits.unit), signals=signals, recent=recent, z=z, effect=effect,
+        )  # fmt: skip
+
+    def _expect(self, point: Point) -> Limits:
+        return self.model.at(point.window, point.readings.sizes[self._on], point.volume)
+
+    def _score(self, point: Point, limits: Limits) -> tuple[Floats, Floats]:
+        values = np.nan * limits.center if self._settings.muted(point.window) else point.readings.values[self._on]
+        return limits.standardise(values), limits.effect(values)
+
+    def _bounds(self, limits: Limits) -> tuple[Floats, Floats]:
+        width, least = self._limits["we1"][0], self._floor * limits.unit * self._armed
+        lower = np.where(self._side > 0, np.nan, np.minimum(limits.bound(-width), limits.center - least))
+        upper = np.where(self._side < 0, np.nan, np.maximum(limits.bound(width), limits.center + least))
+        lower, upper = (self._spread(np.where(self._is_share, np.clip(side, 0, 1), side)) for side in (lower, upper))
+        return np.where(self._fixed, self._lower, lower), np.where(self._fixed, self._upper, upper)
+
+    def _spread(self, values: Array, fill: float = np.nan) -> Array:
+        """From the charted series to all of them."""
+        out = np.full((*values.shape[:-1], len(self.series)), fill, values.dtype)
+        out[..., self._on] = values
+        return out
+
+    def _signals(
+        self, z: Floats, effect: Floats, limits: Limits, bounds: tuple[Floats, Floats]
+    ) -> tuple[list[Signal], Bools]:
+        textbook, floor = self._settings.textbook, self._floor
+        live = np.isfinite(z[-1]) & ~self._fixed[self._on]
+        found: dict[tuple[int, str], Signal] = {}
+
+        def note(rule: str, direction: Array, hits: Bools, alarm: Bools, edges: Callable[[], Edges]) -> None:
+            hits = hits & live & (direction != 0) & (direction * self._side >= 0) & (alarm | self._shown)
+            lower, upper = edges() if hits.any() else bounds
+            for at in np.flatnonzero(hits).tolist():
+                signal = Signal(int(self._on[at]), rule, int(direction[at]), bool(alarm[at]), lower[at], upper[at])
+                found.setdefault((at, rule), signal)
+
+        def around(width: Floats | float) -> Callable[[], Edges]:
+            return lambda: (limits.bound(-width), limits.bound(width))
+
+        # Capped, one wild window cannot hold a chart with memory in alarm for weeks.
+        cap = np.inf if textbook else np.maximum(0.8 * self._limits["we1"][0], 3)
+        near_miss, never = np.zeros((2, len(self._on)), bool)
+        for name, (alarm_limit, near_limit) in self._limits.items():
+            single = name == "we1"
+            statistic = DETECTORS[name].statistic(z if single else np.clip(z, -cap, cap))
+            direction, size = np.sign(statistic), np.abs(statistic)
+            moved = direction * (effect[-1] if single else nanmean(effect[-3:]))
+            real = self._armed & (textbook | ((moved >= floor) & (direction * z[-1] > 1)))
+            alarm = real & (size > alarm_limit)
+            near_miss |= real & live & (size > near_limit) & (direction * self._side >= 0)
+            note(name, direction, alarm, alarm, (lambda: bounds) if single else around(alarm_limit))
+            usual = DETECTORS[name].textbook_limit
+            note(name, direction, (size > usual) & (textbook | (moved >= floor / 2)), never, around(usual))
+        for name, rule in RULE_SETS[self._settings.rules].items():
+            direction = rule.flag(z[-LONGEST:])[-1]
+            matters = (textbook or not rule.one_sided) | (direction * effect[-1] >= floor / 2)
+            note(name, direction, matters, self._armed & textbook, around(rule.zone))
+        return list(found.values()), near_miss
+
+
+def _fixed_limits(series: list[Series], overrides: tuple[Override, ...]) -> Edges:
+    lower, upper = np.full((2, len(series)), np.nan)
+    # A threshold on one column wins over one on every column.
+    for override in sorted(overrides, key=lambda override: override.column is not None):
+        for index, one in enumerate(series):
+            if override.covers(*one.key):
+                lower[index], upper[index] = np.array([override.lower, override.upper], float)
+    return lower, upper

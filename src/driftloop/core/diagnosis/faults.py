@@ -1,0 +1,127 @@
+"""Telling a broken feed from a world that has changed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftloop.core.arrays import nanmedian
+from driftloop.core.diagnosis.incident import Finding
+from driftloop.core.diagnosis.scene import Scene, reading
+
+_LEVELS = [0.1, 0.25, 0.5, 0.75, 0.9]
+
+
+class Conversion(NamedTuple):
+    name: str
+    scale: float
+    offset: float = 0.0
+
+
+def _both_ways(source: str, target: str, scale: float, offset: float = 0.0) -> list[Conversion]:
+    return [
+        Conversion(f"{source} to {target}", scale, offset),
+        Conversion(f"{target} to {source}", 1 / scale, -offset / scale),
+    ]
+
+
+CONVERSIONS = [
+    *_both_ways("Celsius", "Fahrenheit", 1.8, 32),
+    *_both_ways("Celsius", "Kelvin", 1, 273.15),
+    *_both_ways("Kelvin", "Fahrenheit", 1.8, -459.67),
+    *_both_ways("miles", "kilometres", 1.609344),
+    *_both_ways("kilograms", "pounds", 2.204623),
+    *_both_ways("inches", "centimetres", 2.54),
+    *_both_ways("metres", "feet", 3.28084),
+    *_both_ways("minutes", "seconds", 60),
+    *_both_ways("hours", "seconds", 3600),
+    *(Conversion(f"values multiplied by {10**power:,}", 10.0**power) for power in (1, 2, 3, 6)),
+    *(Conversion(f"values divided by {10**power:,}", 10.0**-power) for power in (1, 2, 3, 6)),
+    Conversion("a flipped sign", -1),
+]
+
+
+def classify(finding: Finding, scene: Scene, broad: bool) -> str:
+    """The kind of fault that this alarm shows, or nothing. When many features move at once, fewer things are faults."""
+    if finding.from_labels or finding.family == "multivariate":
+        return ""
+    usual, now = reading(scene.inputs, finding.key)
+    if finding.metric == "count" and not finding.column:
+        return "volume" if now <= 0.7 * usual or now >= 1.5 * usual else ""
+    if finding.direction > 0 and finding.metric in ("missing_rate", "nonfinite_rate", "invalid_rate"):
+        return "nulls" if now - usual >= 0.05 else ""
+    if finding.column not in scene.baseline.reference.grid.index or not _abrupt(finding, scene):
+        return ""
+    position, column = scene.column(finding.column)
+    typical_repeats = reading(scene.inputs, ("", finding.column, "repeat_rate"))[0]
+    reference = scene.baseline.reference.profile
+    summary = reference.summaries[position]
+    commonest = (
+        summary.mode()[1] if summary.count else reference.counts[0, scene.baseline.reference.grid.bins(position)].max()
+    )
+    if commonest >= reference.present[0, position]:
+        return ""  # it was constant, so nothing is known of how it varies
+    if finding.metric == "repeat_rate":
+        return "stuck" if _stuck(finding, scene, usual, now, broad) else ""
+    if finding.metric == "unseen_rate":
+        return "recoded" if now >= 0.5 and typical_repeats < 0.8 and finding.about == "feature" else ""
+    if not column.numeric or finding.key[0]:
+        return ""
+    if finding.metric in ("rank_mean", "rank_spread", "out_of_range_rate", "mean", "std") and rescaled(
+        finding.column, scene, broad
+    ):
+        return "units"
+    if finding.metric == "extreme_rate":
+        # Where most values are the same, as with rainfall, the range says little of what is possible.
+        current, reach = scene.profile.summaries[position].values, summary.values[-1] - summary.values[0]
+        wild = max(current[-1] - summary.values[-1], summary.values[0] - current[0]) > 100 * reach
+        if wild or commonest < 0.5 * summary.count:
+            return "units" if rescaled(finding.column, scene, broad) else "impossible"
+    return ""
+
+
+def _abrupt(finding: Finding, scene: Scene) -> bool:
+    """Did most of the move happen within a window or two? The column's level decides, where that has moved."""
+    verdict = scene.inputs
+    level = verdict.place.get(("", finding.column, "mean"))
+    index = level if level is not None and finding.metric == "extreme_rate" else verdict.place[finding.key]
+    effect = verdict.effect[:, index]
+    before = np.nan_to_num(nanmedian(effect[-4:-1, None])[0])
+    return bool(abs(effect[-1] - before) >= 0.5 * abs(effect[-1]))
+
+
+def _stuck(finding: Finding, scene: Scene, usual: float, now: float, broad: bool) -> bool:
+    position, column = scene.column(finding.column)
+    if finding.about == "output" or not column.numeric:
+        return now >= 0.9 and usual <= 0.7 and column.role != "prediction" and not broad
+    value, _ = scene.profile.summaries[position].mode()
+    below, upto = scene.baseline.reference.profile.summaries[position].cdf(np.array([value]))
+    was = float(upto[0] - below[0])
+    # A value that was already common, such as a floor of zero, gains rows whenever the column shifts.
+    return now - usual >= 0.15 and (
+        was < 0.02 or (now >= 0.9 and was < 0.5) or (now >= 0.4 and was < now / 5 and not broad)
+    )
+
+
+def rescaled(name: str, scene: Scene, broad: bool = False) -> Conversion | None:
+    """A change of unit or scale that maps the reference's quantiles onto the window's."""
+    position, _ = scene.column(name)
+    reference, current = scene.baseline.reference.profile.summaries[position], scene.profile.summaries[position]
+    usual, now = reference.quantile(_LEVELS), current.quantile(_LEVELS)
+    spread = (usual[-1] - usual[0]) / 2.56
+    if current.count < 5 or not spread > 0 or not now[-1] > now[0]:
+        return None
+    index = scene.inputs.place["", name, "rank_mean"]
+    gap = np.abs(now - usual).mean() / spread
+    tolerance = max(0.2, 2.5 * np.nan_to_num(scene.inputs.sigma[index]))
+    stretch = (now[-1] - now[0]) / (usual[-1] - usual[0])
+    unnamed = Conversion(f"values scaled by {stretch:.3g}", stretch)
+    fits = []
+    for conversion in (*CONVERSIONS, unnamed):
+        undone = np.sort((now - conversion.offset) / conversion.scale)
+        error = np.abs(undone - usual).mean() / spread
+        # A skewed column that shifts looks a little rescaled, so a small factor needs a large effect.
+        gross = not 1 / 5 < abs(conversion.scale) < 5
+        large = abs(scene.inputs.effect[-1, index]) >= 1.5 and not broad
+        if error < tolerance and gap > 3 * min(error, 0.3) and (gross or large):
+            fits.append((error + (0.1 if conversion is unnamed else 0) * max(1, 5 * tolerance), conversion))
+    return min(fits)[1] if fits else None

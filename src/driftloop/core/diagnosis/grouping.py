@@ -1,0 +1,85 @@
+"""Which incident, if any, explains a finding. One change is one incident, and an old one never hides a new one."""
+
+import numpy as np
+
+from driftloop.core.arrays import nanmean
+from driftloop.core.diagnosis.incident import Finding, Incident
+from driftloop.core.diagnosis.scene import Scene
+
+_SHARP = 8.0  # with a z this large, the start is known to a window
+
+
+def home(finding: Finding, incidents: list[Incident], scene: Scene) -> Incident | None:
+    """`incidents` are the open ones and those that closed lately, oldest first."""
+    open_now = [incident for incident in incidents if incident.closed is None]
+    if finding.fault:
+        same = (i for i in open_now if any(_same_fault(finding, other) for other in i.faults))
+        together = (i for i in open_now if i.faults and i.opened == scene.window.start)
+        # The first, partial window of a fault can look like drift.
+        early = (
+            i
+            for i in open_now
+            if _has_subject(i, finding) and i.start >= scene.window.start - scene.calendar.size and not i.faults
+        )
+        return next(same, None) or next(early, None) or next(together, None)
+    candidates = [
+        i for i in reversed(incidents if finding.from_labels else open_now) if not _outlived(i, finding, scene)
+    ]
+    known = (i for i in candidates if _has_subject(i, finding) and (i.closed is None or i.off))
+    related = (i for i in candidates if _could_cause(i, finding, scene) and _same_onset(i, finding, scene))
+    return next(known, None) or next(related, None)
+
+
+def _same_fault(finding: Finding, other: Finding) -> bool:
+    """Broken values trip several checks at once; a later burst of nulls in that column is another matter."""
+    kinds = {finding.fault, other.fault}
+    same_kind = (
+        len(kinds) == 1
+        or kinds <= {"units", "impossible"}
+        or kinds == {"schema", "nulls"}
+        or kinds == {"stuck", "recoded"}
+    )
+    return finding.column == other.column and same_kind and other.active
+
+
+def _has_subject(incident: Incident, finding: Finding) -> bool:
+    if any(other.subject == finding.subject for other in incident.findings):
+        return True
+    return any(other.active and other.column in (finding.column, finding.partner or None) for other in incident.faults)
+
+
+def _outlived(incident: Incident, finding: Finding, scene: Scene) -> bool:
+    """Has the finding gone on after the fault, or the closed incident, that might have explained it?"""
+    causes = incident.faults or (incident.findings if incident.closed else [])
+    if not causes or any(cause.off and not cause.from_labels for cause in causes):
+        return False
+    rows_from = scene.window.start - (scene.delay if finding.from_labels else 0 * scene.delay)
+    return rows_from > incident.last_off + scene.calendar.size + (
+        scene.delay / 2 if finding.from_labels else 0 * scene.delay
+    )
+
+
+def _could_cause(incident: Incident, finding: Finding, scene: Scene) -> bool:
+    if not incident.faults:
+        return True
+    if any(fault.fault == "volume" for fault in incident.faults):
+        return True  # what is left of a window need not be typical
+    return finding.about != "feature" and any(scene.matters(fault.column) for fault in incident.faults)
+
+
+def _same_onset(incident: Incident, finding: Finding, scene: Scene) -> bool:
+    verdict = scene.verdict(finding)
+    if verdict is None:
+        return False
+    z = finding.direction * verdict.z[:, verdict.place[finding.key]]
+    slack = scene.calendar.size * (1 if z[-1] > _SHARP else 3)
+    due = incident.start + scene.delay if finding.from_labels else incident.start
+    if incident.start - slack <= finding.since <= due + slack:
+        return True
+    # A small effect takes long to prove, but its chart has leant that way ever since the incident began.
+    before = z[verdict.row(due) : verdict.row(finding.since)]
+    after = z[verdict.row(finding.since) :]
+    if finding.since < due:
+        return bool(z[-1] <= _SHARP and nanmean(z[verdict.row(finding.since) : verdict.row(due)]) < 0.6 * z[-1])
+    known = np.isfinite(before).sum()
+    return bool(known == 0 or (nanmean(before) >= nanmean(after) / 4 and nanmean(before) * np.sqrt(known) >= 1.5))

@@ -1,0 +1,84 @@
+"""An incident, and the findings that it is made of. These are stored with each window, so a run can resume."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from driftloop.core.series import Key
+
+Kind = Literal["data_fault", "skew", "feature", "prediction", "label", "concept", "reality", "feedback", "bias"]
+Action = Literal["none", "wait", "investigate", "fix_data", "escalate", "retrain"]
+# What a finding is about. `label` is the labels' mix; `performance` is how they relate to the model's output.
+About = Literal["feature", "output", "label", "performance", "table"]
+
+
+@dataclass
+class Finding:
+    """One series that left its limits, or one broken expectation."""
+
+    key: Key
+    about: About
+    family: str
+    partner: str
+    direction: int
+    since: datetime  # the window in which its chart began to move
+    effect: float  # its running mean, in the series' unit and direction
+    sigma: float  # one window's noise when it was found, in the same unit
+    peak: float = 0.0
+    segment: str = ""  # where the change is confined to, if anywhere
+    fault: str = ""
+    sentence: str = ""
+    windows: int = 1
+    calm: float = 0.0  # evidence that it is back to normal
+    calm_windows: int = 0
+    active: bool = True
+
+    @property
+    def column(self) -> str:
+        return self.key[1]
+
+    @property
+    def metric(self) -> str:
+        return self.key[2].partition(":")[0]
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return (self.about, self.column, self.partner) if self.about in ("feature", "table") else (self.about,)
+
+    @property
+    def from_labels(self) -> bool:
+        return self.about in ("label", "performance")
+
+    @property
+    def off(self) -> bool:
+        return self.active and not self.calm_windows
+
+
+@dataclass
+class Incident:
+    number: int  # among those opened in the same window
+    opened: datetime
+    start: datetime
+    last_off: datetime
+    findings: list[Finding] = field(default_factory=list)
+    linger: int = 0  # calm windows that it waits before closing, if it has kept coming back
+    closed: datetime | None = None
+    cause: str = ""  # what the labels last said: label, concept or inputs
+    errors: tuple[float, float, float] | None = None  # realised, expected and usual
+    kind: Kind = "feature"
+    action: Action = "investigate"
+    columns: list[str] = field(default_factory=list)  # most to blame first
+    segments: list[str] = field(default_factory=list)
+    summary: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.opened:%Y%m%d-%H%M}-{self.number}"
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.fault]
+
+    @property
+    def off(self) -> bool:
+        return any(finding.off for finding in self.findings)

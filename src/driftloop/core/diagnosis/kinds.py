@@ -1,0 +1,180 @@
+"""An incident's kind, what is to blame, what to do, and the summary that says so."""
+
+import math
+from typing import NamedTuple
+
+from driftloop.core.alarms.verdict import Verdict
+from driftloop.core.diagnosis.findings import LARGE, is_broad
+from driftloop.core.diagnosis.incident import Action, Finding, Incident, Kind
+from driftloop.core.diagnosis.scene import Scene, mean_effect, mean_z, reading
+from driftloop.core.diagnosis.sentences import pair
+
+_TOLD = 2  # findings put into words
+_CLEAREST = ("units", "stuck", "schema", "volume", "nulls", "recoded", "impossible", "")
+
+
+class Diagnosis(NamedTuple):
+    kind: Kind
+    action: Action
+    meaning: str
+
+
+def revise(incident: Incident, scene: Scene) -> None:
+    if scene.labels and any(finding.from_labels and finding.off for finding in incident.findings):
+        _read_labels(incident, scene.labels, scene.baseline.target.label or "")
+    diagnosis = _diagnose(incident, scene)
+    ranked = _rank(incident, diagnosis.kind, scene)
+    incident.kind, incident.action = diagnosis.kind, diagnosis.action
+    incident.columns = list(dict.fromkeys(name for f in ranked for name in (f.column, f.partner) if name))
+    top = [finding for finding in ranked if finding.subject == ranked[0].subject]
+    incident.segments = list(dict.fromkeys(finding.segment for finding in top if finding.segment))
+    incident.summary = f"{_story(incident, ranked, scene)} {diagnosis.meaning}"
+
+
+def _read_labels(incident: Incident, labels: Verdict, column: str) -> None:
+    """Which of three stories fits: the label mix moved, the inputs moved, or the relation between them did."""
+    since = min(finding.since for finding in incident.findings if finding.from_labels and finding.active)
+
+    def change(metric: str) -> float:
+        key = ("", column, metric)
+        if key not in labels.place:
+            return math.nan
+        index = labels.place[key]
+        return mean_effect(labels, key, since) * labels.unit[index]
+
+    if ("", column, "arrived_error") in labels.place and math.isfinite(change("arrived_error")):
+        usual, expected = (reading(labels, ("", column, metric))[0] for metric in ("arrived_error", "expected_error"))
+        incident.errors = usual + change("arrived_error"), expected + change("expected_error"), usual
+    mixes = [
+        s.metric for s in labels.series if not s.segment and s.metric.startswith(("arrived_share", "arrived_rank"))
+    ]
+    mix = max(mixes, key=lambda metric: abs(mean_z(labels, ("", column, metric), since)))
+    suffix = mix[mix.index(":") :] if ":" in mix else ""
+    moved = (
+        abs(mean_z(labels, ("", column, mix), since)) > 3 and abs(mean_effect(labels, ("", column, mix), since)) > 0.07
+    )
+    misfit = {
+        "label": abs(change(f"output_given_label{suffix}")),
+        "inputs": abs(change(f"residual{suffix}")),
+        "concept": abs(change(mix) - change(f"residual{suffix}")),
+    }
+    unexplained = mean_z(labels, ("", column, "excess_given_label"), since) > 3
+    if math.isnan(misfit["inputs"]):
+        incident.cause = "label"
+    elif not moved or (unexplained and change("excess_given_label") > change("excess_loss") / 2):
+        incident.cause = "concept"
+    else:
+        incident.cause = min(misfit, key=misfit.__getitem__)
+
+
+def _diagnose(incident: Incident, scene: Scene) -> Diagnosis:
+    findings = incident.findings
+    if incident.faults:
+        return Diagnosis("data_fault", "fix_data", "Fix the feed; retraining is blocked while this lasts.")
+    about = {finding.about for finding in findings}
+    losses = [f for f in findings if f.about == "performance" and f.family != "label"]
+    hurt = any(finding.active for finding in losses)
+    action: Action = "retrain" if hurt else "investigate"
+    errors = _errors(incident, scene)
+    abrupt = {
+        f.column for f in findings
+        if f.about == "feature" and f.family in ("location", "share") and not f.key[0] and f.peak >= LARGE
+        and f.since <= incident.start + 2 * scene.calendar.size
+    }  # fmt: skip
+    broad = is_broad(len(abrupt), len(scene.features))
+    new_class = any(finding.metric == "arrived_unseen_rate" for finding in findings)
+    if new_class or (incident.cause == "label" and ("label" in about or losses or "performance" in about)):
+        return Diagnosis("label", action, f"The mix of labels has moved.{errors}")
+    if losses and broad and _collapsed(incident):
+        meaning = f"{len(abrupt)} of {len(scene.features)} features moved at once.{errors} Have someone look before retraining."
+        return Diagnosis("reality", "escalate" if hurt else "investigate", meaning)
+    if losses:
+        return Diagnosis("concept", action, f"The relation between inputs and label has changed.{errors}")
+    if about <= {"label", "performance"} and incident.cause != "inputs":
+        return Diagnosis(
+            "label" if "label" in about else "concept",
+            "investigate",
+            f"The model's errors are no worse for it.{errors}",
+        )
+    breadth = f"{len(abrupt)} of {len(scene.features)} features moved at once. " if broad else ""
+    verdict = _labels_so_far(incident, scene)
+    if about & {"output", "label"} or _drives_output(incident, scene):
+        cause = "The model's output moved with them." if "feature" in about else "No watched feature explains it."
+        return Diagnosis("prediction", "investigate", f"{breadth}{cause}{verdict}")
+    steady = (
+        "The model's output has not moved." if scene.baseline.target.has_outputs else "Find out what changed upstream."
+    )
+    return Diagnosis("feature", "investigate", f"{breadth}{steady}{verdict}")
+
+
+def _collapsed(incident: Incident) -> bool:
+    return incident.errors is not None and incident.errors[0] > 1.25 * min(incident.errors[1:])
+
+
+def _errors(incident: Incident, scene: Scene) -> str:
+    if incident.errors is None:
+        return ""
+    realised, expected, _ = incident.errors
+    if scene.baseline.target.task == "regression":
+        expected_text, realised_text = pair(expected, realised)
+        return f" The mean error is {realised_text}, where these inputs would give {expected_text}."
+    return f" The error rate is {realised:.1%}, where these inputs would give {expected:.1%}."
+
+
+def _labels_so_far(incident: Incident, scene: Scene) -> str:
+    target = scene.baseline.target
+    if not (target.label and target.has_outputs):
+        return ""
+    due = incident.start + scene.delay
+    if (
+        scene.labels is None
+        or due > scene.window.start
+        or math.isnan(mean_z(scene.labels, ("", target.label, "excess_loss"), due))
+    ):
+        return " Labels for these rows have not arrived."
+    return " Labels so far show no harm beyond what the inputs explain."
+
+
+def _drives_output(incident: Incident, scene: Scene) -> bool:
+    """The output may already be off, under an older incident, when a feature that it depends on moves."""
+    outputs = [c.name for c in scene.baseline.reference.grid.columns if c.role in ("score", "prediction") and c.numeric]
+    if not any(
+        abs(mean_effect(scene.inputs, ("", name, "rank_mean"), incident.start)) >= scene.min_effect for name in outputs
+    ):
+        return False
+    moved = (
+        f for f in incident.findings if f.about == "feature" and not f.key[0] and f.family in ("location", "share")
+    )
+    return any(f.peak * scene.influence.get(f.column, 0) >= scene.min_effect for f in moved)
+
+
+def _rank(incident: Incident, kind: Kind, scene: Scene) -> list[Finding]:
+    first = {"label": ("label", "performance"), "concept": ("performance", "label")}.get(kind, ("table", "feature"))
+    # Where outputs moved, the blame goes by influence; otherwise the size of the change counts most.
+    base = 0.02 if kind == "prediction" else 0.5
+
+    def blame(finding: Finding) -> tuple[int, int, bool, bool, float]:
+        place = first.index(finding.about) if finding.about in first else len(first)
+        size = max(finding.effect, finding.peak / 2) * (base + scene.influence.get(finding.column, 0))
+        # A shift also stretches tails and spills out of range; it is told as the shift.
+        secondary = finding.family in ("spread", "shape", "range", "quality") or finding.metric == "residual"
+        vague = bool(finding.key[0]) and not finding.segment
+        return _CLEAREST.index(finding.fault), place, vague, False, -size * (0.3 if secondary else 1)
+
+    return sorted(incident.findings, key=blame)
+
+
+def _story(incident: Incident, ranked: list[Finding], scene: Scene) -> str:
+    by_subject: dict[tuple[str, ...], Finding] = {}
+    for finding in (incident.faults and [f for f in ranked if f.fault]) or ranked:
+        by_subject.setdefault(finding.subject, finding)
+    lead, *others = by_subject.values()
+    clause, _, aside = lead.sentence.partition("; ")
+    start = scene.calendar.name(incident.start)
+    gradual = not lead.fault and incident.opened - incident.start > 2 * scene.calendar.size
+    story = f"{clause} {'since about' if gradual else 'on'} {start}" + (f"; {aside}." if aside else ".")
+    story += "".join(f" Also, {finding.sentence.rstrip(',')}." for finding in others[: _TOLD - 1])
+    if rest := [f.column for f in others[_TOLD - 1 :] if f.about == "feature"]:
+        rest = list(dict.fromkeys(rest))
+        story += f" {', '.join(rest[:5])}{f' and {len(rest) - 5} more' if len(rest) > 5 else ''} moved too."
+    return story[0].upper() + story[1:] if story.startswith(("the ", "no ")) else story

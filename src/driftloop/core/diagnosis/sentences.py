@@ -1,0 +1,106 @@
+"""A finding in words, with real values."""
+
+import math
+
+import numpy as np
+
+from driftloop.core.diagnosis import faults
+from driftloop.core.diagnosis.incident import Finding
+from driftloop.core.diagnosis.scene import Scene, reading
+
+_RATES = {
+    "missing_rate": "missing",
+    "nonfinite_rate": "infinite",
+    "invalid_rate": "not a number",
+    "out_of_range_rate": "outside the reference's range",
+    "arrived_unseen_rate": "a new class",
+}
+
+
+def pair(usual: float, now: float) -> tuple[str, str]:
+    """Two numbers, with just the digits that tell them apart."""
+    gap, size = abs(now - usual), max(abs(now), abs(usual))
+    if not 0 < gap < math.inf or not 1e-4 < size < 1e12:
+        return f"{usual:.3g}", f"{now:.3g}"
+    decimals = max(1 - math.floor(math.log10(min(gap, *(abs(x) for x in (usual, now) if x)))), 0)
+    decimals = min(decimals, max(3 - math.floor(math.log10(gap)), 0))
+    return f"{usual:,.{decimals}f}", f"{now:,.{decimals}f}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
+
+
+def describe(finding: Finding, scene: Scene) -> str:
+    """The clause ends where its date will go; anything after a semicolon follows the date."""
+    verdict = scene.verdict(finding)
+    assert verdict is not None
+    segment, column, metric = finding.key
+    if segment and not finding.segment and ("", column, metric) in verdict.place:
+        segment = ""
+    usual, now = reading(verdict, (segment, column, metric))
+    name = f"{column} in {segment}" if segment else column
+    moved = "rose" if finding.direction > 0 else "fell"
+    kind, _, level = metric.partition(":")
+    if kind == "count" and not column:
+        if now == 0:
+            return f"no rows were logged, against about {usual:,.0f} a window,"
+        hint = "; rows may be duplicated" if 1.8 < now / max(usual, 1e-9) < 2.2 else ""
+        return f"the number of rows {moved} from about {usual:,.0f} to {now:,.0f}{hint}"
+    if finding.fault == "units" and (conversion := faults.rescaled(column, scene)):
+        before, after = pair(*reading(verdict, ("", column, "median")))
+        went = "rose" if np.diff(reading(verdict, ("", column, "median")))[0] > 0 else "fell"
+        return f"{column} {went} from about {before} to {after}; it fits {conversion.name}"
+    if kind in _RATES:
+        return f"{name} was {_RATES[kind]} in {percent(now)} of rows, against the usual {percent(usual)},"
+    if kind in ("share", "arrived_share", "other_share"):
+        return f"the share of {level or 'rare levels'} in {name} {moved} from {percent(usual)} to {percent(now)}"
+    if kind == "correlation":
+        return f"the correlation of {column} with {level} went from {math.tanh(usual):.2f} to {math.tanh(now):.2f}"
+    if kind == "excess_loss":
+        return f"the model's errors{' in ' + segment if segment else ''} rose beyond what its inputs explain"
+    if kind in ("residual", "arrived_rank_mean"):
+        against = "the model leads one to expect" if kind == "residual" else "usual"
+        higher, lower = (f"{level} more often", f"{level} less often") if level else ("higher", "lower")
+        return f"{name} was {higher if finding.direction > 0 else lower} than {against}"
+    if kind in ("unseen_rate", "repeat_rate", "extreme_rate"):
+        return _odd_values(finding, scene, now)
+    if kind in ("rank_skew", "rank_tails"):
+        return f"the shape of {name} changed, in its {kind.removeprefix('rank_')},"
+    if kind in ("rank_mean", "rank_spread"):
+        return _level_or_spread(finding, scene, segment, name)
+    if math.isnan(usual):
+        return f"{metric.removeprefix('arrived_')} of {name} reached {now:.3g}, past its threshold,"
+    before, after = pair(usual, now)
+    return f"{metric.removeprefix('arrived_')} of {name or 'the features'} {moved} from about {before} to {after}"
+
+
+def _level_or_spread(finding: Finding, scene: Scene, segment: str, name: str) -> str:
+    level = reading(scene.inputs, (segment, finding.column, "mean"))
+    spread = reading(scene.inputs, (segment, finding.column, "std"))
+    shift = scene.inputs.effect[-1, scene.inputs.place[segment, finding.column, "rank_mean"]]
+    if finding.metric == "rank_spread" and abs(shift) < 0.5 and math.isfinite(sum(spread)):
+        before, after = pair(*spread)
+        return f"the standard deviation of {name} went from about {before} to {after}"
+    if not segment and not (level[1] - level[0]) * shift > 0:  # outliers have pulled the mean the other way
+        level = reading(scene.inputs, ("", finding.column, "median"))
+    before, after = pair(*level)
+    return f"{name} {'rose' if shift > 0 else 'fell'} from about {before} to {after}"
+
+
+def _odd_values(finding: Finding, scene: Scene, share: float) -> str:
+    position, column = scene.column(finding.column)
+    profile, reference = scene.profile, scene.baseline.reference
+    summary, unseen = profile.summaries[position], list(profile.unseen[position])
+    if finding.metric == "unseen_rate":
+        return f"{column.name} had new values ({', '.join(unseen[:3])}) in {percent(share)} of rows"
+    if finding.metric == "extreme_rate":
+        low, high = reference.profile.summaries[position].values[[0, -1]]
+        worst = summary.values[0] if low - summary.values[0] > summary.values[-1] - high else summary.values[-1]
+        return f"{column.name} read as far out as {worst:.6g} in {percent(share)} of rows; its range was {low:.6g} to {high:.6g}"
+    if column.numeric:
+        value = f"{summary.mode()[0]:.6g}"
+    else:
+        counts = profile.counts[0, reference.grid.bins(position)]
+        value = unseen[0] if counts[-1] == counts.max() and unseen else column.levels[int(counts[:-2].argmax())]
+    return f"{column.name} was {'stuck at ' if finding.fault else ''}{value} in {percent(share)} of rows"

@@ -1,0 +1,98 @@
+"""Opens, revises and closes incidents, one window at a time."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from driftloop.core.alarms.detectors import HISTORY
+from driftloop.core.diagnosis import findings, grouping, kinds
+from driftloop.core.diagnosis.incident import Finding, Incident
+from driftloop.core.diagnosis.scene import Scene
+from driftloop.core.series import Key
+
+_PER_SUBJECT = 8
+_MAX_FINDINGS = 500
+_RECURRENCE = 28  # windows
+
+
+@dataclass
+class Tracker:
+    """All that one window hands to the next."""
+
+    incidents: list[Incident] = field(default_factory=list)  # open, or closed lately
+    restarts: list[tuple[Key, datetime]] = field(default_factory=list)
+    volume: float = 1.0
+
+    def step(self, scene: Scene, remember: timedelta) -> None:
+        """`remember` is how long late labels may still revise a closed incident."""
+        now, size = scene.window.start, scene.calendar.size
+        self.restarts = [(key, moment) for key, moment in self.restarts if moment > now - HISTORY * size]
+        keep_after = now - max(remember, _RECURRENCE * size)
+        self.incidents = [i for i in self.incidents if i.closed is None or i.closed > keep_after]
+        for incident in self.incidents:
+            for finding in (finding for finding in incident.findings if finding.active):
+                findings.follow(finding, scene)
+                if not finding.active:
+                    self._restart(finding, scene)
+        for finding in findings.collect(scene):
+            self._place(finding, scene)
+        for incident in self.incidents:
+            if incident.off:
+                self._revise(incident, scene)
+            waited = now - incident.last_off >= incident.linger * size
+            if incident.closed is None and waited and not any(finding.active for finding in incident.findings):
+                incident.closed = now
+
+    def _restart(self, finding: Finding, scene: Scene) -> None:
+        """Its column's charts forget the episode, or what they still remember would reopen it."""
+        if verdict := scene.verdict(finding):
+            keys = [one.key for one in verdict.series if one.column == finding.column and one.family == finding.family]
+            self.restarts = [
+                *(item for item in self.restarts if item[0] not in keys),
+                *((k, scene.window.start) for k in keys),
+            ]
+
+    def _place(self, finding: Finding, scene: Scene) -> None:
+        incident = grouping.home(finding, self.incidents, scene) or self._open(finding, scene)
+        for other in self.incidents:
+            # What a past fault no longer explains has moved on to an incident of its own.
+            if other is not incident and (other.faults or other.closed):
+                for stale in (f for f in other.findings if f.subject == finding.subject and not f.fault):
+                    stale.active = False
+        peers = [other for other in incident.findings if other.subject == finding.subject]
+        twin = next(
+            (other for other in peers if (other.key, other.direction) == (finding.key, finding.direction)), None
+        )
+        if twin is None and (finding.fault or (len(peers) < _PER_SUBJECT and len(incident.findings) < _MAX_FINDINGS)):
+            incident.findings.append(finding)
+            return
+        if revived := twin or next(iter(peers), None):
+            revived.active, revived.calm, revived.calm_windows = True, 0.0, 0
+        if twin and finding.fault and not twin.fault:
+            twin.fault, twin.sentence = finding.fault, ""
+
+    def _open(self, finding: Finding, scene: Scene) -> Incident:
+        now = scene.window.start
+        start = now if finding.fault else finding.since - (scene.delay if finding.from_labels else timedelta(0))
+        if any(other.subject == finding.subject for i in self.incidents for other in i.findings):
+            start = max(
+                start, *(i.last_off for i in self.incidents if any(f.subject == finding.subject for f in i.findings))
+            )
+        incident = Incident(1 + sum(other.opened == now for other in self.incidents), now, min(start, now), now)
+        earlier = [
+            other for other in self.incidents
+            if other.closed and not other.faults and any(f.subject == finding.subject for f in other.findings)
+        ]  # fmt: skip
+        if earlier and not finding.fault:
+            gap = (now - earlier[-1].last_off) // scene.calendar.size
+            incident.linger = min(2 * max(gap, earlier[-1].linger), _RECURRENCE) if gap <= _RECURRENCE else 0
+        self.incidents.append(incident)
+        return incident
+
+    def _revise(self, incident: Incident, scene: Scene) -> None:
+        causes = incident.faults or (incident.findings if incident.closed is None else [])
+        if any(finding.off for finding in causes):
+            incident.last_off = scene.window.start
+        for finding in incident.findings:
+            if finding.off:
+                findings.refresh(finding, scene)
+        kinds.revise(incident, scene)

@@ -1,0 +1,140 @@
+"""The bins and levels that a baseline freezes, so that every window is measured the same way."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from driftloop.core.arrays import Array, Bools, Floats, Ints
+from driftloop.core.chunk import Chunk
+from driftloop.core.summary import Summary
+
+Role = Literal["feature", "score", "prediction", "label", "version", "identifier"]
+
+MAX_COLUMNS = 5_000
+MAX_LEVELS = 1_000  # rarer levels share one bin
+MAX_KNOWN_LEVELS = 100_000  # beyond this, a new level cannot be told from a rare one
+MAX_SEGMENTS = 50  # for each segment column; the smallest are left out
+
+# Bins beyond the reference's range end at these multiples of the distance from its median to its extreme.
+FENCES = np.array([0.15, 0.3, 0.6, 1.0, 6.0])
+OUTSIDE = len(FENCES) + 1  # bins on each side of the range
+_FINE_LEVELS = np.r_[0.01, 0.025, np.arange(1, 20) / 20, 0.975, 0.99]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numeric bins are closed on the right. A categorical column has one bin a level, then rare and unseen."""
+
+    name: str
+    role: Role
+    numeric: bool
+    edges: Floats
+    coarse: Ints  # the first bin of each wider bin that PSI and its kin use
+    levels: list[str]  # most common first
+    all_known: bool = True
+    buckets: Floats = field(default_factory=lambda: np.empty(0))  # for reporting outputs; the outer two are open
+
+    @property
+    def width(self) -> int:
+        return len(self.edges) + 1 if self.numeric else min(len(self.levels), MAX_LEVELS) + 2
+
+    @cached_property
+    def _bin_of_level(self) -> dict[str, int]:
+        return {level: min(index, MAX_LEVELS) for index, level in enumerate(self.levels)}
+
+    def bins_of(self, names: list[str | None]) -> Ints:
+        """The bin of each level; one past the last for missing."""
+        known, width = self._bin_of_level, self.width
+        stranger = width - 1 if self.all_known else width - 2
+        return np.array([width if name is None else known.get(name, stranger) for name in names])
+
+    def bin_rows(self, chunk: Chunk) -> Ints:
+        """The bin of each row; one past the last for what is missing or infinite."""
+        if not self.numeric:
+            codes, names = chunk.levels(self.name)
+            return self.bins_of(names)[codes]
+        numbers = chunk.numbers(self.name)[0]
+        return np.where(np.isfinite(numbers), np.searchsorted(self.edges, numbers), self.width)
+
+
+def numeric_column(name: str, role: Role, summary: Summary, bins: int) -> Column:
+    if not summary.count:
+        return Column(name, role, True, np.zeros(2 * OUTSIDE), np.array([0, OUTSIDE, OUTSIDE + 1]), [])
+    low, middle, high = summary.values[0], summary.at_rank(0.5), summary.values[-1]
+    wide = _cuts(summary, np.arange(1, bins) / bins, bins)
+    inner = np.union1d(wide, _cuts(summary, _FINE_LEVELS, len(_FINE_LEVELS)))
+    unit = (high - low) or abs(middle) or 1.0
+    with np.errstate(over="ignore"):
+        under = np.nextafter(low - (middle - low or unit) * np.r_[FENCES[::-1], 0], -np.inf)
+        over = high + (high - middle or unit) * np.r_[0, FENCES]
+    edges = np.r_[under, inner, over]
+    coarse = np.r_[0, OUTSIDE, OUTSIDE + 1 + np.searchsorted(inner, wide), len(edges) + 1 - OUTSIDE]
+    if role == "score" and low >= 0 and high <= 1:
+        buckets = np.arange(11) / 10
+    else:
+        buckets = np.r_[-np.inf, wide, np.inf] if role in ("score", "prediction") else np.empty(0)
+    return Column(name, role, True, edges, coarse, [], buckets=buckets)
+
+
+def _cuts(summary: Summary, levels: Floats, bins: int) -> Floats:
+    """Edges strictly inside the range: quantiles, or every value where there are few."""
+    if len(summary.values) <= bins:
+        return summary.values[:-1]
+    cuts, repeats = np.unique(summary.at_rank(levels), return_counts=True)
+    # A value that fills several quantiles gets a bin to itself.
+    cuts = np.union1d(cuts, np.nextafter(cuts[repeats > 1], -np.inf))
+    return cuts[(cuts >= summary.values[0]) & (cuts < summary.values[-1])]
+
+
+def categorical_column(name: str, role: Role, counts: dict[str, int], all_known: bool = True) -> Column:
+    levels = sorted(counts, key=lambda level: (-counts[level], level))
+    return Column(name, role, False, np.empty(0), np.arange(min(len(levels), MAX_LEVELS) + 2), levels, all_known)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A profile's arrays have a row for each segment (all rows first) and lay the columns' bins end to end."""
+
+    columns: list[Column]
+    segment_levels: dict[str, list[str]]
+
+    @cached_property
+    def segments(self) -> list[str]:
+        return ["", *(f"{name}={level}" for name, levels in self.segment_levels.items() for level in levels)]
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {column.name: position for position, column in enumerate(self.columns)}
+
+    @cached_property
+    def numeric(self) -> Bools:
+        return np.array([column.numeric for column in self.columns], bool)
+
+    @cached_property
+    def offsets(self) -> Ints:
+        return np.cumsum([0, *(column.width for column in self.columns)])
+
+    @cached_property
+    def owner(self) -> Ints:
+        """The column of each bin."""
+        return np.repeat(np.arange(len(self.columns)), np.diff(self.offsets))
+
+    def bins(self, position: int) -> slice:
+        return slice(self.offsets[position], self.offsets[position + 1])
+
+    def total(self, per_bin: Array) -> Array:
+        """Sum each column's bins."""
+        return np.add.reduceat(per_bin, self.offsets[:-1], axis=-1)
+
+    def members(self, chunk: Chunk) -> list[Ints]:
+        """The rows of each segment after the first."""
+        rows = []
+        for name, levels in self.segment_levels.items():
+            codes, names = chunk.levels(name)
+            place = {level: index for index, level in enumerate(levels)}
+            segment = np.array([place.get(level or "", -1) for level in names], np.int16)[codes]
+            order = np.argsort(segment, kind="stable")
+            rows += np.split(order, np.searchsorted(segment[order], np.arange(len(levels))))[1:]
+        return rows

@@ -1,0 +1,138 @@
+"""A window's mergeable summary. Its size does not grow with the rows."""
+
+from collections import Counter
+from collections.abc import Container
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from driftloop.core.arrays import Floats, Ints, ratio
+from driftloop.core.chunk import Chunk, Sorted
+from driftloop.core.grid import Column, Grid
+from driftloop.core.summary import EMPTY, Summary
+
+_UNSEEN_KEPT = 1_000
+_UNSEEN_STORED = 10
+
+
+@dataclass(frozen=True)
+class Profile:
+    rows: Ints  # by segment
+    counts: Ints  # by segment and bin
+    present: Ints  # rows with a usable value; this and the next four are by segment and column
+    missing: Ints
+    nonfinite: Ints
+    mean: Floats
+    squares: Floats  # the sum of squared deviations from the mean
+    invalid: Ints  # by column: values of the wrong type, which also count as missing
+    summaries: list[Summary]
+    unseen: list[dict[str, int]]
+    buckets: dict[str, Ints]  # for scores and numeric predictions
+
+    @classmethod
+    def empty(cls, grid: Grid) -> Self:
+        segments, columns = len(grid.segments), len(grid.columns)
+        return cls(
+            rows=np.zeros(segments, np.int64),
+            counts=np.zeros((segments, grid.offsets[-1]), np.int64),
+            present=np.zeros((segments, columns), np.int64),
+            missing=np.zeros((segments, columns), np.int64),
+            nonfinite=np.zeros((segments, columns), np.int64),
+            mean=np.zeros((segments, columns)),
+            squares=np.zeros((segments, columns)),
+            invalid=np.zeros(columns, np.int64),
+            summaries=[EMPTY] * columns,
+            unseen=[{} for _ in range(columns)],
+            buckets={c.name: np.zeros(len(c.buckets) - 1, np.int64) for c in grid.columns if len(c.buckets)},
+        )
+
+    @classmethod
+    def of(cls, grid: Grid, chunk: Chunk, only: Container[str] | None = None) -> Self:
+        profile = cls.empty(grid)
+        members = grid.members(chunk)
+        profile.rows[:] = [len(chunk), *map(len, members)]
+
+        def count(position: int) -> None:
+            column = grid.columns[position]
+            fill = profile._fill_numeric if column.numeric else profile._fill_categorical
+            fill(column, position, grid.bins(position), chunk, members)
+
+        chunk.each(count, [p for p, column in enumerate(grid.columns) if only is None or column.name in only])
+        profile.present[:] = grid.total(profile.counts)
+        return profile
+
+    def _fill_numeric(self, column: Column, position: int, bins: slice, chunk: Chunk, members: list[Ints]) -> None:
+        numbers, invalid = chunk.numbers(column.name)
+        whole = chunk.sorted(column.name)
+        self.invalid[position] = 0 if invalid is None else invalid.sum()
+        self.summaries[position] = Summary.of_sorted(whole.finite)
+        if len(column.buckets):
+            below = whole.finite.searchsorted(column.buckets[1:-1])
+            self.buckets[column.name][:] = np.diff(below, prepend=0, append=len(whole.finite))
+        upto = np.zeros(column.width + 1, np.int64)
+        for segment, (finite, missing, nonfinite) in enumerate([whole, *(Sorted.of(numbers[m]) for m in members)]):
+            self.missing[segment, position], self.nonfinite[segment, position] = missing, nonfinite
+            if not len(finite):
+                continue
+            upto[1:-1], upto[-1] = finite.searchsorted(column.edges, "right"), len(finite)
+            self.counts[segment, bins] = upto[1:] - upto[:-1]
+            # Measured from the median, the sums keep their digits when the mean is far from zero.
+            median = finite[len(finite) // 2]
+            with np.errstate(over="ignore", invalid="ignore"):
+                offsets = finite - median
+                lean = offsets.sum() / len(finite)
+                self.mean[segment, position] = median + lean
+                self.squares[segment, position] = np.einsum("i,i", offsets, offsets) - len(finite) * lean * lean
+
+    def _fill_categorical(self, column: Column, position: int, bins: slice, chunk: Chunk, members: list[Ints]) -> None:
+        codes, names = chunk.levels(column.name)
+        bin_of = column.bins_of(names)
+        for segment, rows in enumerate([codes, *(codes[m] for m in members)]):
+            by_name = np.bincount(rows, minlength=len(names))
+            counts = np.bincount(bin_of, by_name, column.width + 1)
+            self.counts[segment, bins], self.missing[segment, position] = counts[:-1], counts[-1]
+            if segment == 0 and counts[-2]:
+                unseen: Counter[str] = Counter()
+                for index in np.flatnonzero((bin_of == column.width - 1) & (by_name > 0)):
+                    unseen[str(names[index])] += int(by_name[index])
+                self.unseen[position] = _commonest(unseen, _UNSEEN_KEPT)
+
+    @property
+    def seen(self) -> Ints:
+        return self.present + self.missing + self.nonfinite
+
+    def merge(self, other: Self) -> Self:
+        if not self.rows[0]:
+            return other
+        mine, theirs = self.present, other.present
+        weight, step = ratio(theirs, mine + theirs, 0), other.mean - self.mean
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = self.squares + other.squares + step * step * mine * weight
+        return type(self)(
+            rows=self.rows + other.rows,
+            counts=self.counts + other.counts,
+            present=mine + theirs,
+            missing=self.missing + other.missing,
+            nonfinite=self.nonfinite + other.nonfinite,
+            mean=self.mean + step * weight,
+            squares=squares,
+            invalid=self.invalid + other.invalid,
+            summaries=[a.merge(b) for a, b in zip(self.summaries, other.summaries, strict=True)],
+            unseen=[
+                _commonest(Counter(a) + Counter(b), _UNSEEN_KEPT) if b else a
+                for a, b in zip(self.unseen, other.unseen, strict=True)
+            ],
+            buckets={name: counts + other.buckets[name] for name, counts in self.buckets.items()},
+        )
+
+    def for_storage(self) -> Self:
+        return replace(
+            self,
+            summaries=[summary.coarse() for summary in self.summaries],
+            unseen=[_commonest(unseen, _UNSEEN_STORED) for unseen in self.unseen],
+        )
+
+
+def _commonest(counts: dict[str, int], most: int) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:most])

@@ -1,0 +1,86 @@
+"""What is measured each window, and the numbers that come of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from driftloop.core.arrays import Floats
+from driftloop.core.windows import Window
+
+# Which part of the false-alarm budget a series draws on. `advisory` is charted but can only warn.
+Family = Literal[
+    "none", "advisory", "location", "spread", "shape", "share", "range", "quality", "volume", "multivariate",
+    "loss", "label",
+]  # fmt: skip
+Key = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Series:
+    """One metric of one column in one segment, over time."""
+
+    segment: str
+    column: str
+    metric: str
+    family: Family = "none"
+    # A `mean` of row scores has the `sd` and `skew` below; a `share` is binomial; a `rate` is rows an hour.
+    noise: Literal["mean", "share", "rate"] = "mean"
+    center: float = np.nan  # the reference's pooled value
+    sd: float = np.nan  # of one row's score; NaN to learn it from the reference's windows
+    skew: float = 0.0
+    unit: float = 1.0  # the change that counts as an effect of 1
+    side: int = 0  # 1 if only a rise matters, -1 if only a fall
+    quiet: bool = False  # stored only when it raises an alarm
+    partner: str = ""  # the second column of a pair
+    blind: str = ""  # why it can never be computed against this reference
+
+    @property
+    def key(self) -> Key:
+        return self.segment, self.column, self.metric
+
+
+@dataclass(frozen=True)
+class Readings:
+    """One window's value of each series, with the rows behind it. NaN is undefined."""
+
+    values: Floats
+    sizes: Floats
+    p_values: Floats
+
+    @classmethod
+    def of(cls, values: ArrayLike, sizes: ArrayLike, p_values: ArrayLike = np.nan) -> Self:
+        values, sizes, p_values = (
+            np.ravel(part).astype(float) for part in np.broadcast_arrays(values, sizes, p_values)
+        )
+        return cls(np.where(np.isfinite(values), values, np.nan), sizes, p_values)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([[], *(getattr(p, name) for p in parts)]) for name in cls.__dataclass_fields__))
+
+
+@dataclass(frozen=True)
+class Track:
+    """Readings of several windows: a row for each window, a column for each series."""
+
+    windows: list[Window]
+    values: Floats
+    sizes: Floats
+
+    @classmethod
+    def of(cls, width: int, history: Sequence[tuple[Window, Readings]]) -> Self:
+        values = np.array([readings.values for _, readings in history]).reshape(len(history), width)
+        sizes = np.array([readings.sizes for _, readings in history]).reshape(len(history), width)
+        return cls([window for window, _ in history], values, sizes)
+
+    def select(self, rows: Sequence[int], columns: ArrayLike) -> Self:
+        cells = np.ix_(np.asarray(rows, int), np.asarray(columns, int))
+        return type(self)([self.windows[row] for row in rows], self.values[cells], self.sizes[cells])
+
+    def extend(self, other: Self) -> Self:
+        return type(self)(
+            self.windows + other.windows, np.vstack([self.values, other.values]), np.vstack([self.sizes, other.sizes])
+        )

@@ -1,0 +1,41 @@
+"""What the core needs to know of a monitor's configuration."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from driftloop.core.windows import Window
+
+Task = Literal["binary", "multiclass", "regression"]
+ChartName = Literal["ewma", "cusum", "moving_average"]
+RuleSet = Literal["western_electric", "nelson", "none"]
+
+
+@dataclass(frozen=True)
+class Override:
+    """Fixed limits for a metric, in place of calibrated ones. No column means every column."""
+
+    metric: str
+    column: str | None = None
+    segment: str = ""
+    lower: float | None = None
+    upper: float | None = None
+
+    def covers(self, segment: str, column: str, metric: str) -> bool:
+        """A threshold on a performance metric is charted as labels arrive."""
+        named = self.metric in (metric, metric.removeprefix("arrived_"))
+        return named and self.segment == segment and (self.column or column).casefold() == column.casefold()
+
+
+@dataclass(frozen=True)
+class AlarmSettings:
+    false_per_year: float = 4
+    min_effect: float = 0.1
+    textbook: bool = False
+    charts: tuple[ChartName, ...] = ("ewma",)
+    rules: RuleSet = "western_electric"
+    overrides: tuple[Override, ...] = ()
+    mutes: tuple[tuple[Window, str], ...] = ()
+
+    def muted(self, window: Window) -> str | None:
+        """The reason of a mute period that overlaps the window."""
+        return next((why for span, why in self.mutes if span.start < window.end and window.start < span.end), None)

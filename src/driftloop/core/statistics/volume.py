@@ -1,0 +1,21 @@
+"""How many rows came."""
+
+from collections.abc import Iterator
+
+from driftloop.core.series import Readings, Series
+from driftloop.core.statistics.base import Observed, Statistic
+
+
+class Volume(Statistic):
+    """`count` on no column is the charted one; it is judged per elapsed hour, so a 23-hour day is no loss."""
+
+    def series(self) -> Iterator[Series]:
+        yield Series("", "", "count", "volume", "rate")
+        for segment, column, _ in self.named(self.cells(by_segment=True)):
+            yield Series(segment, column, "count")
+
+    def measure(self, observed: Observed) -> Iterator[Readings]:
+        rows = observed.profile.rows
+        yield Readings.of(rows[0], rows[0])
+        by_cell = rows[self.cells(by_segment=True).nonzero()[0]]
+        yield Readings.of(by_cell, by_cell)

@@ -1,0 +1,1 @@
+"""The steps, written once and called by both the DAGs and the command line."""

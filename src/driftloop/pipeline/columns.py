@@ -1,0 +1,89 @@
+"""Which columns a monitor watches, in what role, and whether as numbers or as levels."""
+
+import logging
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from driftloop.config import Monitor
+from driftloop.core import values
+from driftloop.core.grid import Role
+from driftloop.core.labels.target import Target
+from driftloop.core.survey import ColumnSurvey
+from driftloop.errors import InputError, nearest
+from driftloop.pipeline.kinds import check_width, is_identifier, is_numeric
+from driftloop.warehouse.log import Log
+
+logger = logging.getLogger(__name__)
+
+
+def target_of(monitor: Monitor) -> Target:
+    model, label = monitor.model, monitor.labels.column if monitor.labels else None
+    if model is None:
+        return Target(None, label, None, {})
+    positive = (values.class_name(model.positive) or "1") if model.task == "binary" else None
+    named = {positive or "": model.score} if isinstance(model.score, str) else model.score or {}
+    scores = {values.class_name(name) or "": column for name, column in named.items()}
+    return Target(model.task, label, model.prediction, scores, positive, model.version)
+
+
+def roles(monitor: Monitor, log: Log) -> dict[str, Role]:
+    """Every watched column but the label."""
+    target = target_of(monitor)
+    declared: dict[str, Role] = dict.fromkeys(target.scores.values(), "score")
+    declared |= {name: role for name, role in ((target.prediction, "prediction"), (target.version, "version")) if name}  # type: ignore[misc]
+    available = [name for table in log.tables for name in table.names]
+    keys = {"features": monitor.features or (), "segments": monitor.segments, "categorical": monitor.categorical}
+    for key, names in (keys | {"model": declared, "labels.column": filter(None, [target.label])}).items():
+        for name in names:
+            if log.locate(name) is None:
+                raise InputError(f"{key} names {name!r}, but the logs have no such column. {nearest(name, available)}")
+    source, labels = monitor.source, monitor.labels
+    named = [source.timestamp, source.id, target.label, labels and labels.arrived_at, *declared]
+    taken = [name for name in named if name]
+    spelt = [*(monitor.features or ()), *monitor.segments, *monitor.categorical]
+    features = monitor.features if monitor.features is not None else _unclaimed(log, taken, spelt)
+    chosen: dict[str, Role] = {
+        name: "feature" for name in (*features, *monitor.segments) if name != target.label
+    } | declared
+    check_width(len(chosen))
+    if not chosen:
+        raise InputError("the logs have no column to watch besides the timestamp; add features to them")
+    return chosen
+
+
+def _unclaimed(log: Log, taken: list[str], spelt: list[str]) -> list[str]:
+    """A column that the monitor names keeps the monitor's spelling."""
+    found: list[str] = []
+    for table in log.tables:
+        check_width(len(table.names))
+        claimed = set(values.match_names([*taken, *found], table.names).values())
+        spelling = {column: name for name, column in values.match_names(spelt, table.names).items()}
+        for column in (column for column in table.names if column not in claimed):
+            kind = table.field(column).type
+            if values.is_scalar(kind) or isinstance(kind, pa.BaseExtensionType):
+                found.append(spelling.get(column, column))
+            else:
+                logger.info("%s is not watched: it holds %s", column, kind)
+    return found
+
+
+def surveys(monitor: Monitor, chosen: dict[str, Role], first: pa.Table, untyped: Iterable[str]) -> list[ColumnSurvey]:
+    """Types are decided on the reference's first rows."""
+    untyped, found = set(untyped), []
+    for name, role in chosen.items():
+        if role == "feature":
+            numeric = name not in (*monitor.categorical, *monitor.segments) and is_numeric(first[name], name in untyped)
+        else:
+            numeric = role == "score" or (
+                role == "prediction" and bool(monitor.model and monitor.model.task == "regression")
+            )
+        spelt = name in (*(monitor.features or ()), *monitor.segments, *monitor.categorical)
+        if role == "feature" and not spelt and is_identifier(first[name], numeric):
+            logger.info(
+                "%s looks like an id or a date, so only its missing rate can alarm; list it in features to watch it",
+                name,
+            )
+            role = "identifier"
+        found.append(ColumnSurvey(name, role, numeric, segment=name in monitor.segments))
+    return found

@@ -1,0 +1,139 @@
+"""Two tables, no store: every univariate statistic, and a verdict for each column."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import reduce
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+
+from driftloop.core import values
+from driftloop.core.alarms.once import judge_once
+from driftloop.core.chunk import Chunk
+from driftloop.core.profile import Profile
+from driftloop.core.reference import Reference
+from driftloop.core.results import MetricRow
+from driftloop.core.survey import ColumnSurvey, choose_grid, survey
+from driftloop.errors import InputError, nearest
+from driftloop.pipeline import kinds
+from driftloop.pipeline.windowing import rechunk
+
+
+class _Side(NamedTuple):
+    names: list[str]
+    read: Callable[[list[str]], Iterable[pa.Table]]  # columns under the names given; those that it lacks are left out
+    untyped: Callable[[str], bool]
+
+
+def compare(
+    reference: Any, current: Any, *, categorical: Sequence[str] = (), bins: int = 10, min_effect: float = 0.1,
+    decimal: str | None = None,
+) -> pd.DataFrame:  # fmt: skip
+    """Compare two pandas, Polars or Arrow tables, or two files.
+
+    Returns rows as in `v_metrics`, and for each column one with the metric `verdict`.
+    """
+    if not 2 <= bins <= 200:
+        raise InputError(f"bins is {bins}; choose from 2 to 200")
+    with ExitStack() as stack:
+        sides = [_side(data, title, decimal, stack) for data, title in ((reference, "reference"), (current, "current"))]
+        rows = _rows(*sides, categorical, bins, min_effect)
+    numeric = ("value", "p_value", "standard_error", "center", "lower_limit", "upper_limit")
+    return pd.DataFrame(rows, columns=list(MetricRow._fields)).astype(dict.fromkeys(numeric, float))
+
+
+def _rows(usual: _Side, current: _Side, categorical: Sequence[str], bins: int, min_effect: float) -> list[MetricRow]:
+    kinds.check_width(len(usual.names))
+    for name in categorical:
+        if name not in usual.names:
+            raise InputError(
+                f"categorical names {name!r}, but the reference has no such column. {nearest(name, usual.names)}"
+            )
+    chunks = rechunk(usual.read(usual.names))
+    first = next(chunks, None)
+    if first is None:
+        raise InputError("the reference has no rows; give one that has")
+    names = [name for name in usual.names if values.is_scalar(first.table[name].type)]
+    shared = values.match_names(names, current.names)
+    if not shared:
+        raise InputError(
+            f"the two sides share no column of numbers or text; the reference has {', '.join(usual.names[:10])}"
+        )
+    found = [_column(name, first, name in categorical, usual.untyped(name)) for name in names]
+    rows = survey(found, chain([first], chunks))
+    grid = choose_grid(found, bins)
+
+    def profile(parts: Iterable[Chunk]) -> Profile:
+        return reduce(Profile.merge, (Profile.of(grid, chunk) for chunk in parts), Profile.empty(grid))
+
+    # A reference that fits one chunk is already decoded and sorted.
+    reference = Reference(grid, profile([first] if rows == len(first) else rechunk(usual.read(names))))
+    results = judge_once(reference, profile(rechunk(current.read(names))), min_effect)
+    results = [
+        row._replace(status="alert", reason="the column is absent")
+        if row.metric == "verdict" and row.column_name not in shared
+        else row
+        for row in results
+    ]
+    left_out = {name: "it holds neither numbers nor text" for name in usual.names if name not in grid.index}
+    known = set(values.match_names(usual.names, current.names).values())
+    left_out |= {name: "the reference has no such column" for name in current.names if name not in known}
+    return results + [
+        MetricRow("", name, "verdict", None, status="not_evaluated", reason=why) for name, why in left_out.items()
+    ]
+
+
+def _column(name: str, first: Chunk, categorical: bool, untyped: bool) -> ColumnSurvey:
+    numeric = not categorical and kinds.is_numeric(first.table[name], untyped)
+    identifier = not (categorical or numeric) and kinds.is_identifier(first.table[name], numeric)
+    return ColumnSurvey(name, "identifier" if identifier else "feature", numeric)
+
+
+def _side(data: Any, title: str, decimal: str | None, stack: ExitStack) -> _Side:
+    if isinstance(data, str | PathLike):
+        from driftloop.warehouse.duck import DuckDB
+        from driftloop.warehouse.table import Table
+
+        engine = DuckDB(None, "UTC")
+        stack.callback(engine.close)
+        file = Table.of_files(engine, Path(data), decimal)
+        return _Side(file.names, file.read, file.is_untyped)
+    table, mixed = _arrow(data, title)
+
+    def read(names: list[str]) -> Iterator[pa.Table]:
+        found = values.match_names(names, table.column_names)
+        yield table.select(list(found.values())).rename_columns(list(found))
+
+    return _Side(table.column_names, read, mixed.__contains__)
+
+
+def _arrow(data: Any, title: str) -> tuple[pa.Table, set[str]]:
+    """The table, and its columns that mix numbers with text."""
+    mixed = set()
+    if isinstance(data, pd.DataFrame):
+        arrays = []
+        for name, column in data.items():
+            try:
+                # NaN needs no mask: it counts as missing either way.
+                arrays.append(
+                    pa.array(column.to_numpy()) if column.dtype == "float64" else pa.array(column, from_pandas=True)
+                )
+            except (pa.ArrowException, OverflowError):
+                arrays.append(pa.array(column.astype("str"), from_pandas=True))
+                mixed.add(str(name))
+        table = pa.table(arrays, names=[str(name) for name in data.columns])
+    else:
+        try:
+            table = pa.table(data)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{title} is a {type(data).__name__}; give a pandas, Polars or Arrow table, or a path"
+            ) from None
+    if len(set(table.column_names)) < table.num_columns:
+        twice = next(name for name in table.column_names if table.column_names.count(name) > 1)
+        raise InputError(f"{title} has two columns named {twice!r}; rename one")
+    return table, mixed

@@ -1,0 +1,83 @@
+"""The evaluate step: replay the charts, incidents and decisions from the earliest window that is new or has changed."""
+
+from datetime import datetime
+from itertools import groupby
+
+from driftloop.config import Monitor
+from driftloop.core import codec
+from driftloop.core.alarms.detectors import HISTORY
+from driftloop.core.baseline import Baseline, LabelBaseline
+from driftloop.core.judge import Judge
+from driftloop.core.policy import Policy
+from driftloop.errors import InputError, nearest
+from driftloop.pipeline.session import Session
+
+
+def evaluate(session: Session) -> int:
+    """Returns how many windows have new or restated results."""
+    measurements = session.measurements
+    with session.alone():
+        waiting = measurements.waiting("evaluate")
+        if waiting:
+            measurements.reopen_from(waiting[0].window_start)
+            # Another run may have profiled more since this one validated; those, and what follows, are its to judge.
+            blocked = [row.window_start for row in measurements.waiting("validate")[:1]]
+            waiting = [row for row in measurements.waiting("evaluate") if not blocked or row.window_start < blocked[0]]
+        for number, group in groupby(waiting, lambda row: row.baseline):
+            _replay(session, number, [row.window_start for row in group])
+        restated = measurements.waiting("restate")
+        for row in restated:
+            session.results.restate(row.window_start)
+        return len(waiting) + len(restated)
+
+
+def judge_for(
+    monitor: Monitor, baseline: Baseline, labels: LabelBaseline | None, retrains: tuple[datetime, ...] = ()
+) -> Judge:
+    _check_thresholds(monitor, baseline, labels)
+    cooldown = monitor.retrain and monitor.retrain.cooldown
+    policy = Policy(cooldown or 7 * monitor.window, retrains)
+    given = monitor.model and monitor.model.importance
+    top = max(given.values(), default=0) if given else 0
+    influence = {name: given.get(name, 0) / top for name in baseline.reference.grid.index} if given and top else None
+    return Judge(baseline, labels, monitor.alarm_settings, monitor.calendar, policy, monitor.horizon, influence)
+
+
+def _check_thresholds(monitor: Monitor, baseline: Baseline, labels: LabelBaseline | None) -> None:
+    if labels is None and monitor.labels:
+        return
+    series = [*baseline.series, *(labels.series if labels else ())]
+    for override in monitor.alarm_settings.overrides:
+        if not any(override.covers(*one.key) for one in series):
+            alike = [one for one in series if one.metric.removeprefix("arrived_") == override.metric]
+            names = [one.column for one in alike] or [one.metric.removeprefix("arrived_") for one in series]
+            hint = nearest(override.column or "" if alike else override.metric, dict.fromkeys(names))
+            where = f"{override.column or 'any column'}{' in ' + override.segment if override.segment else ''}"
+            raise InputError(f"{monitor.file}: alarms.thresholds: there is no {override.metric} of {where}. {hint}")
+
+
+def _replay(session: Session, number: int, starts: list[datetime]) -> None:
+    baseline, labels = session.load_baseline(number)
+    results, measurements = session.results, session.measurements
+    judge = judge_for(session.monitor, baseline, labels, tuple(row.window_start for row in session.retrains.all()))
+    before = results.before(starts[0], HISTORY)
+    if recent := [row for row in before if row.baseline == number]:
+        inputs_wanted, labels_wanted = judge.windows_wanted
+        quiet = set(results.quiet(number, (min(baseline.start, recent[0].window_start), starts[0]), inputs_wanted))
+        if labels:
+            quiet |= set(results.quiet(number, (labels.since, starts[0]), labels_wanted, with_labels=True))
+        history = measurements.observations([row.window_start for row in recent], number)
+        judge.resume(
+            results.tracker(recent[-1].window_start),
+            list(measurements.observations(sorted(quiet), number)),
+            [(seen, row.volume) for seen, row in zip(history, recent, strict=True)],
+        )
+    elif before:
+        session.responses.close_open(before[-1].window_start)
+    written: dict[str, bytes] = {}
+    for seen in session.progress(measurements.observations(starts, number), "Evaluating", len(starts)):
+        judgement = judge.step(seen)
+        now = {incident.name: codec.encode(incident) for incident in judge.tracker.incidents}
+        changed = [incident for incident in judge.tracker.incidents if written.get(incident.name) != now[incident.name]]
+        results.save(seen, number, judgement, judge.tracker, changed)
+        written = now

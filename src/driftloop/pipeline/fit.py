@@ -1,0 +1,178 @@
+"""Fits a baseline: one pass over the reference to choose the grid, and one to count on it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+
+from driftloop.core import influence
+from driftloop.core.baseline import Baseline
+from driftloop.core.chunk import Chunk
+from driftloop.core.grid import Grid, Role
+from driftloop.core.labels.arrivals import TIME
+from driftloop.core.labels.target import Target
+from driftloop.core.profile import Profile
+from driftloop.core.reference import Reference
+from driftloop.core.sample import Sample
+from driftloop.core.series import Track
+from driftloop.core.statistics import REGISTRY, Meter
+from driftloop.core.survey import ColumnSurvey, choose_grid, survey
+from driftloop.core.values import class_name
+from driftloop.core.windows import Window
+from driftloop.errors import InputError, NotReadyError, nearest
+from driftloop.pipeline import columns, measure
+from driftloop.pipeline.session import Warehouse
+from driftloop.pipeline.windowing import rechunk
+
+MAX_REFERENCE_WINDOWS = 20_000
+_TRACK_CELLS = 8_000_000  # limits come from the latest windows that fit
+_KEPT_BYTES = 300_000_000
+_SAMPLE_CELLS = 4_000_000
+_INFLUENCE_ROWS = 10_000
+
+
+@dataclass
+class _Part:
+    """Some columns of the reference, and the rows that they come from."""
+
+    roles: dict[str, Role]
+    read: Callable[[], Iterator[pa.Table]]
+    untyped: list[str]
+    absence: str  # what to say if there are no rows
+
+
+def sample_rows(width: int) -> int:
+    return min(max(_SAMPLE_CELLS // width, 2_000), 100_000)
+
+
+def fit_baseline(
+    warehouse: Warehouse, period: Window | None, earliest: datetime | None, complete_until: datetime
+) -> Baseline:
+    """`earliest` is where the monitor's stored windows end, if it has any."""
+    monitor, calendar = warehouse.monitor, warehouse.monitor.calendar
+    roles, target = columns.roles(monitor, warehouse.log), columns.target_of(monitor)
+    if period and period.end > complete_until:
+        raise NotReadyError(f"nothing is due: the reference period runs until {calendar.name(period.end)}")
+    start = earliest or _first_window(warehouse, period)
+    start = max(start, calendar.ceil(period.end)) if period else start
+    windows = list(islice(calendar.cover(*period), MAX_REFERENCE_WINDOWS + 1)) if period else []
+    if len(windows) > MAX_REFERENCE_WINDOWS:
+        raise InputError(
+            f"the reference has over {MAX_REFERENCE_WINDOWS:,} windows; shorten it, or lengthen the window"
+        )
+    parts = [_from_log(warehouse, roles, period)] if period else _from_table(warehouse, roles, start, complete_until)
+    surveyed = [_survey(warehouse, part) for part in parts]
+    grid = choose_grid([column for found, _, _ in surveyed for column in found], monitor.bins)
+    _check_outputs(grid, target)
+    sample = Chunk(surveyed[0][1])
+
+    typical = surveyed[0][2] / max(len(windows), 1)
+    if period:
+        whole, kept = _profile_windows(warehouse, windows, grid, typical)
+    else:
+        whole, kept = Profile.empty(grid), []
+        for part in parts:
+            for chunk in rechunk(part.read()):
+                whole = whole.merge(Profile.of(grid, chunk, part.roles))
+    reference = Reference(grid, whole)
+    fitted = {name: statistic.fit(reference, sample) for name, statistic in REGISTRY.items()}
+    meter = Meter(reference, fitted)
+    full = [window for window in windows if window == calendar.at(window.start)]
+    full = full[-max(_TRACK_CELLS // len(meter.series), 60) :]
+    track = _track(meter, grid, set(full), measure.scan(warehouse, full, grid, None, typical) if kept is None else kept)
+    outputs = surveyed[-1][1].slice(0, _INFLUENCE_ROWS)
+    return Baseline(
+        start, period, reference, fitted, meter.series, track, target, influence.estimate(reference, Chunk(outputs))
+    )
+
+
+def _first_window(warehouse: Warehouse, period: Window | None) -> datetime:
+    calendar, start = warehouse.monitor.calendar, warehouse.monitor.start
+    if start or period:
+        return calendar.ceil(calendar.utc(start) if start else period.end)  # type: ignore[union-attr]
+    if first := warehouse.log.first_time():
+        return calendar.at(first).start
+    raise NotReadyError("nothing is due: the logs have no rows yet")
+
+
+def _from_log(warehouse: Warehouse, roles: dict[str, Role], span: Window, also: Iterable[str] = ()) -> _Part:
+    log, calendar = warehouse.log, warehouse.monitor.calendar
+    untyped = [name for name in roles if (place := log.locate(name)) and place[0].is_untyped(place[1])]
+    when = f"from {calendar.name(span.start)} to {calendar.name(span.end)}"
+    absence = f"the logs have no rows {when}; check reference, source.timestamp and timezone"
+    return _Part(roles, lambda: log.scan(span, [*roles, *also]), untyped, absence)
+
+
+def _from_table(warehouse: Warehouse, roles: dict[str, Role], start: datetime, complete_until: datetime) -> list[_Part]:
+    """A training set has no outputs, as a rule. Theirs is then the first window of the logs."""
+    table, monitor = warehouse.reference_table, warehouse.monitor
+    held = {name: role for name, role in roles.items() if table.find(name)}
+    for name in (*(monitor.features or ()), *monitor.segments):
+        if name not in held:
+            raise InputError(f"the reference {table.title} has no column {name!r}. {nearest(name, table.names)}")
+    if "feature" not in held.values():
+        raise InputError(f"the reference {table.title} shares no feature with the logs; check its column names")
+    untyped = [name for name in held if table.is_untyped(table.find(name) or "")]
+    parts = [_Part(held, lambda: table.read(list(held)), untyped, f"the reference {table.title} has no rows; fill it")]
+    if outputs := {name: role for name, role in roles.items() if name not in held and role != "feature"}:
+        first = monitor.calendar.at(start)
+        if first.end > complete_until:
+            raise NotReadyError(f"nothing is due: the first window runs until {monitor.calendar.name(first.end)}")
+        parts.append(_from_log(warehouse, outputs, first, also=held))
+    return parts
+
+
+def _survey(warehouse: Warehouse, part: _Part) -> tuple[list[ColumnSurvey], pa.Table, int]:
+    """The columns, a sample of the rows, and how many there were."""
+    chunks = rechunk(part.read())
+    first = next(chunks, None)
+    if first is None:
+        raise InputError(part.absence)
+    found = columns.surveys(warehouse.monitor, part.roles, first.table, part.untyped)
+    sample, rows = None, 0
+    for chunk in chain([first], chunks):
+        rows += survey(found, [chunk])
+        more = Sample.of(chunk.table, sample_rows(len(found)), [TIME, *part.roles])
+        sample = sample.merge(more) if sample else more
+    assert sample is not None
+    return found, sample.rows, rows
+
+
+def _check_outputs(grid: Grid, target: Target) -> None:
+    for column in grid.columns:
+        if column.role != "prediction" or not target.positive:
+            continue
+        classes = {class_name(level) for level in column.levels}
+        if len(classes) > 1 and target.positive not in classes and not classes <= {"0", "1"}:
+            shown = ", ".join(column.levels[:5])
+            raise InputError(
+                f"{column.name} holds {shown}, and never {target.positive!r}; set model.positive to the positive class"
+            )
+
+
+def _profile_windows(
+    warehouse: Warehouse, windows: list[Window], grid: Grid, typical_rows: float
+) -> tuple[Profile, list[measure.Scanned] | None]:
+    """The whole reference's profile, and its windows' if they are small enough to keep; if not, they are read again."""
+    whole, kept, size = Profile.empty(grid), list[measure.Scanned](), 0
+    scanned = measure.scan(warehouse, windows, grid, None, typical_rows)
+    for found in warehouse.progress(scanned, "Reading the reference", len(windows)):
+        if found.profile and found.sample:
+            whole = whole.merge(found.profile)
+            found = replace(found, profile=found.profile.for_storage())
+            size += found.sample.rows.nbytes + whole.counts.nbytes + 5_000 * len(grid.columns)
+        kept = [*kept, found] if size < _KEPT_BYTES else []
+    return whole, kept if size < _KEPT_BYTES else None
+
+
+def _track(meter: Meter, grid: Grid, wanted: set[Window], scanned: Iterable[measure.Scanned]) -> Track:
+    track = Track.of(
+        len(meter.series), [(s.window, meter.measure(s.observed(grid))) for s in scanned if s.window in wanted]
+    )
+    # Only charted series are ever read back, and blanks compress to nothing.
+    idle = np.array([one.family == "none" for one in meter.series])
+    track.values[:, idle] = track.sizes[:, idle] = 0
+    return track

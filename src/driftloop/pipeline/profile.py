@@ -1,0 +1,166 @@
+"""The profile step: find the windows that are due or have changed, and measure them."""
+
+import logging
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import groupby, islice
+
+from driftloop.core.baseline import Baseline
+from driftloop.core.labels.report import Reporter
+from driftloop.core.values import is_text
+from driftloop.core.windows import Window
+from driftloop.pipeline import measure
+from driftloop.pipeline.session import Session
+from driftloop.store.baselines import BaselineEntry
+from driftloop.store.measurements import Inputs, Labels
+
+logger = logging.getLogger(__name__)
+MAX_WINDOWS = 20_000  # in one run
+_GAP_LOOKBACK = timedelta(days=90)
+
+
+@dataclass(frozen=True)
+class _Job:
+    window: Window
+    baseline: int
+    census: tuple[str, str]
+    whole: bool  # False where only its labels have changed
+
+
+def profile(session: Session, until: datetime | None = None, restate_from: datetime | None = None) -> int:
+    """Returns how many windows were measured. `until` is the clock, and declares the logs complete up to it."""
+    monitor, calendar = session.monitor, session.monitor.calendar
+    now = datetime.now(UTC).replace(microsecond=0)
+    clock = calendar.utc(until) if until else now
+    complete_until = clock if until else now - monitor.lateness
+    with session.alone():
+        stored_clock = session.measurements.clock()
+        clock = max(clock, stored_clock or clock)
+        entries, refitted = _baselines(session, complete_until)
+        start = max(session.measurements.end() or entries[-1].starts_at, entries[-1].starts_at)
+        due = list(islice(calendar.complete(start, complete_until), MAX_WINDOWS))
+        if len(due) == MAX_WINDOWS:
+            clock = due[-1].end
+            logger.warning("%s: a run does at most %d windows; the next one carries on", monitor.name, MAX_WINDOWS)
+        look_from = min(stored_clock or clock, now) - max(monitor.horizon, monitor.lookback) - 2 * calendar.size
+        redo_from = calendar.utc(restate_from) if restate_from else None
+        jobs = _jobs(session, entries, due, clock, min(filter(None, (look_from, refitted, redo_from))), redo_from)
+        # Restatements first: were the run to die among the new windows, the next would still find those due.
+        for (number, whole), group in groupby(
+            sorted(jobs, key=lambda job: (job.whole, job.baseline)), lambda job: (job.baseline, job.whole)
+        ):
+            _measure(session, number, list(group), whole, clock)
+        if clock != stored_clock:
+            session.measurements.set_clock(clock, calendar.at(due[-1].end if due else start).end + monitor.lateness)
+        return len(jobs)
+
+
+def _baselines(session: Session, complete_until: datetime) -> tuple[list[BaselineEntry], datetime | None]:
+    """The baselines since the monitor last changed, fitted as need be; and the start of any that just got its labels."""
+    monitor, entries = session.monitor, session.baselines.entries()
+    if not entries or entries[-1].fingerprint != monitor.fingerprint:
+        from driftloop.pipeline.fit import fit_baseline
+
+        baseline = fit_baseline(session, monitor.period, session.measurements.end(), complete_until)
+        adopt(session, baseline, "the monitor changed" if entries else "the reference")
+        if entries:
+            logger.warning(
+                "%s changed, so a new baseline judges windows from %s",
+                monitor.name,
+                monitor.calendar.name(baseline.start),
+            )
+        entries = session.baselines.entries()
+    current, refitted = entries[-1], None
+    if monitor.labels and not current.has_labels:
+        from driftloop.pipeline.fit_labels import fit_labels
+
+        labels, tried = fit_labels(
+            session, session.load_baseline(current.baseline)[0], current.labels_tried, complete_until
+        )
+        if tried and tried != current.labels_tried:
+            session.baselines.add_labels(current.baseline, labels, tried)
+            session.load_baseline.cache_clear()
+            entries, refitted = session.baselines.entries(), current.starts_at if labels else None
+    changed = [index for index, entry in enumerate(entries) if entry.fingerprint != monitor.fingerprint]
+    return entries[changed[-1] + 1 if changed else 0 :], refitted
+
+
+def adopt(session: Session, baseline: Baseline, origin: str) -> None:
+    """Store a baseline, with the columns that a census sums: an output and a feature, and one of each joined table."""
+    by_table: dict[object, str] = {}
+    for column in sorted(baseline.reference.grid.columns, key=lambda column: not column.numeric):
+        if place := session.log.locate(column.name):
+            by_table.setdefault((place[0], column.role == "feature"), column.name)
+    session.baselines.add(baseline, session.monitor.fingerprint, origin, list(by_table.values()))
+
+
+def _jobs(
+    session: Session, entries: list[BaselineEntry], due: list[Window], clock: datetime, look_from: datetime,
+    redo_from: datetime | None,
+) -> list[_Job]:  # fmt: skip
+    monitor, by_number = session.monitor, {entry.baseline: entry for entry in entries}
+    current = entries[-1].baseline
+    stored = session.measurements.since(min(look_from, clock - _GAP_LOOKBACK))
+    # A gap may be filled long after the event.
+    first = next((i for i, row in enumerate(stored) if row.window_start >= look_from or not row.row_count), len(stored))
+    stored = [
+        row for row in stored[first:] if row.baseline in by_number or (redo_from and row.window_start >= redo_from)
+    ]
+    recent = clock - max(monitor.horizon, monitor.lookback, _GAP_LOOKBACK) - 3 * monitor.window
+    counted = [Window(row.window_start, row.window_end) for row in stored] + [w for w in due if w.start >= recent]
+    witnesses = by_number[current].witnesses
+    counts = dict(zip(counted, session.log.census(counted, clock, witnesses), strict=True)) if counted else {}
+
+    def census(window: Window, number: int) -> tuple[str, str]:
+        rows, labels = counts.get(window, ("", ""))
+        entry = by_number[number]
+        # A window's label rows also change when the baseline gets its labels, and when its own have matured.
+        return rows, f"{labels}|{entry.has_labels}|{window.end + entry.hold <= clock}" if monitor.labels else ""
+
+    jobs = []
+    for row in stored:
+        window = Window(row.window_start, row.window_end)
+        if redo_from and row.window_start >= redo_from:
+            jobs.append(_Job(window, current, census(window, current), True))
+        elif (now := census(window, row.baseline)) != (row.rows_census, row.labels_census):
+            jobs.append(_Job(window, row.baseline, now, now[0] != row.rows_census))
+    return jobs + [_Job(window, current, census(window, current), True) for window in due]
+
+
+def _measure(session: Session, number: int, jobs: list[_Job], whole: bool, clock: datetime) -> None:
+    baseline, labels = session.load_baseline(number)
+    grid, windows = baseline.reference.grid, [job.window for job in jobs]
+    reader = measure.reader_for(session, baseline, labels, windows[0].start, clock)
+    reporter, problems = Reporter(baseline.target, labels), _problems(session, baseline)
+    # The user's suite may look at any column.
+    for_suite = (
+        [name for table in session.log.tables for name in table.names] if whole and session.monitor.validation else []
+    )
+    scanned = measure.scan(session, windows, grid if whole else None, reader, baseline.typical_rows, for_suite)
+    for job, found in zip(
+        jobs, session.progress(scanned, "Profiling" if whole else "Restating", len(jobs)), strict=True
+    ):
+        inputs = outcomes = None
+        if whole:
+            observed = found.observed(grid)
+            sample = found.sample.rows if for_suite and found.sample else None
+            inputs = Inputs(
+                observed.profile, baseline.meter.measure(observed), problems if found.profile else {}, sample
+            )
+        if reader:
+            mature = labels is None or job.window.end + labels.hold <= clock
+            outcomes = Labels(found.outcomes.labelled, reporter.rows(found.outcomes, mature), found.outcomes.evidence)
+        session.measurements.save(job.window, number, job.census, inputs, outcomes)
+
+
+def _problems(session: Session, baseline: Baseline) -> dict[str, str]:
+    """How the logs' schema has broken since the baseline."""
+    problems = {}
+    watched = {column.name: column.numeric for column in baseline.reference.grid.columns}
+    for name, numeric in (watched | dict.fromkeys(filter(None, [baseline.target.label]), False)).items():
+        place = session.log.locate(name)
+        if place is None:
+            problems[name] = "absent"
+        elif numeric and is_text(place[0].field(place[1]).type) and not place[0].is_untyped(place[1]):
+            problems[name] = "retyped"
+    return problems

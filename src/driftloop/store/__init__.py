@@ -1,0 +1,1 @@
+"""The record: baselines, profiles and results, in Postgres or SQLite."""

@@ -1,0 +1,168 @@
+"""The first schema."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+TIME = sa.DateTime(timezone=True)
+
+# For each table: its key after `monitor`, then its other columns.
+TABLES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+    "monitors": ({}, {"clock": TIME, "next_due": TIME}),
+    "baselines": (
+        {"baseline": sa.Integer},
+        {
+            "fingerprint": sa.Text,
+            "starts_at": TIME,
+            "reference_start": TIME,
+            "reference_end": TIME,
+            "origin": sa.Text,
+            "payload": sa.LargeBinary,
+            "label_payload": sa.LargeBinary,
+            "labels_tried": TIME,
+            "hold_seconds": sa.Integer,
+            "witnesses": sa.Text,
+        },
+    ),
+    "profiles": (
+        {"window_start": TIME},
+        {
+            "window_end": TIME,
+            "baseline": sa.Integer,
+            "row_count": sa.BigInteger,
+            "labelled_count": sa.BigInteger,
+            "rows_census": sa.Text,
+            "labels_census": sa.Text,
+            "todo": sa.Text,
+            "problems": sa.Text,
+            "profile": sa.LargeBinary,
+            "readings": sa.LargeBinary,
+            "outcomes": sa.LargeBinary,
+            "sample": sa.LargeBinary,
+        },
+    ),
+    "evidence": ({"counted_in": TIME, "window_start": TIME}, {"payload": sa.LargeBinary}),
+    "validations": (
+        {"window_start": TIME, "suite": sa.Text, "expectation": sa.Text, "column_name": sa.Text},
+        {"success": sa.Boolean, "observed": sa.Double, "tolerance": sa.Double, "reason": sa.Text},
+    ),
+    "windows": (
+        {"window_start": TIME},
+        {
+            "window_end": TIME,
+            "baseline": sa.Integer,
+            "row_count": sa.BigInteger,
+            "label_coverage": sa.Double,
+            "status": sa.Text,
+            "reason": sa.Text,
+            "quiet": sa.Boolean,
+            "volume": sa.Double,
+            "tracker": sa.LargeBinary,
+            "published": sa.Boolean,
+        },
+    ),
+    "metrics": (
+        {"window_start": TIME, "segment": sa.Text, "column_name": sa.Text, "metric": sa.Text},
+        {
+            "value": sa.Double,
+            "p_value": sa.Double,
+            "standard_error": sa.Double,
+            "center": sa.Double,
+            "lower_limit": sa.Double,
+            "upper_limit": sa.Double,
+            "status": sa.Text,
+            "reason": sa.Text,
+            "restated": sa.Boolean,
+        },
+    ),
+    "signals": (
+        {"window_start": TIME, "segment": sa.Text, "column_name": sa.Text, "metric": sa.Text, "rule": sa.Text},
+        {
+            "direction": sa.Text,
+            "status": sa.Text,
+            "value": sa.Double,
+            "center": sa.Double,
+            "lower_limit": sa.Double,
+            "upper_limit": sa.Double,
+        },
+    ),
+    "incidents": (
+        {"incident_id": sa.Text},
+        {
+            "opened_window": TIME,
+            "closed_window": TIME,
+            "estimated_start": TIME,
+            "kind": sa.Text,
+            "action": sa.Text,
+            "top_column": sa.Text,
+            "segment": sa.Text,
+            "summary": sa.Text,
+            "columns": sa.Text,
+            "segments": sa.Text,
+            "evidence": sa.Text,
+        },
+    ),
+    "responses": ({"incident_id": sa.Text, "response": sa.Text}, {"responded_at": TIME, "note": sa.Text}),
+    "decisions": ({"window_start": TIME}, {"action": sa.Text, "reason": sa.Text, "incident_id": sa.Text}),
+    "retrains": (
+        {"window_start": TIME},
+        {
+            "outcome": sa.Text,
+            "champion_version": sa.Text,
+            "challenger_version": sa.Text,
+            "champion_score": sa.Double,
+            "challenger_score": sa.Double,
+            "metric": sa.Text,
+            "reason": sa.Text,
+            "plan": sa.Text,
+            "updated_at": TIME,
+        },
+    ),
+}
+VIEWS = {
+    "v_windows": """
+        SELECT monitor, window_start, window_end, row_count, label_coverage, status, reason, baseline FROM windows""",
+    "v_metrics": """
+        SELECT monitor, window_start, segment, column_name, metric, value, p_value, standard_error, center,
+               lower_limit, upper_limit, status, reason
+        FROM metrics""",
+    "v_signals": """
+        SELECT monitor, window_start, segment, column_name, metric, rule, direction, status, value, center,
+               lower_limit, upper_limit
+        FROM signals""",
+    "v_validations": """
+        SELECT monitor, window_start, suite, expectation, column_name, success, observed, tolerance, reason
+        FROM validations""",
+    "v_incidents": """
+        SELECT i.monitor, i.incident_id, opened_window, closed_window, estimated_start, kind, action, top_column,
+               segment, summary, i.columns, segments, evidence, seen.responded_at AS acknowledged_at,
+               accepted.responded_at AS accepted_at, COALESCE(accepted.note, seen.note) AS note
+        FROM incidents AS i
+        LEFT JOIN responses AS seen
+            ON seen.monitor = i.monitor AND seen.incident_id = i.incident_id AND seen.response = 'acknowledged'
+        LEFT JOIN responses AS accepted
+            ON accepted.monitor = i.monitor AND accepted.incident_id = i.incident_id AND accepted.response = 'accepted'""",
+    "v_decisions": "SELECT monitor, window_start, action, reason, incident_id FROM decisions",
+    "v_retrains": """
+        SELECT monitor, window_start, outcome, champion_version, challenger_version, metric, champion_score,
+               challenger_score, reason
+        FROM retrains""",
+}
+
+
+def upgrade() -> None:
+    for name, (keys, others) in TABLES.items():
+        primary = [
+            sa.Column(key, kind, primary_key=True, autoincrement=False)
+            for key, kind in {"monitor": sa.Text, **keys}.items()
+        ]
+        op.create_table(name, *primary, *(sa.Column(column, kind) for column, kind in others.items()))
+    op.execute("CREATE INDEX profiles_todo ON profiles (monitor, window_start) WHERE todo IS NOT NULL")
+    op.execute("CREATE INDEX windows_unpublished ON windows (monitor, window_start) WHERE NOT published")
+    op.execute("CREATE INDEX evidence_window ON evidence (monitor, window_start)")
+    for name, query in VIEWS.items():
+        op.execute(f"CREATE VIEW {name} AS {query}")

@@ -1,0 +1,37 @@
+"""What people have said of incidents."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from driftloop.errors import InputError, nearest
+from driftloop.store.scope import Scope
+from driftloop.store.tables import incidents, responses
+
+
+class Responses(Scope):
+    def incident(self, incident_id: str) -> Any:
+        if found := self.one(self.select(incidents).where(incidents.c.incident_id == incident_id)):
+            return found
+        known = [row.incident_id for row in self.open_incidents()]
+        advice = nearest(incident_id, known) if known else "None is open."
+        raise InputError(f"{self.monitor} has no incident {incident_id!r}. {advice}")
+
+    def open_incidents(self) -> list[Any]:
+        return list(
+            self.database.read(
+                self.select(incidents).where(incidents.c.closed_window.is_(None)).order_by("incident_id")
+            )
+        )
+
+    def record(self, incident_id: str, response: Literal["acknowledged", "accepted"], note: str | None) -> None:
+        with self.database.transaction() as connection:
+            self.database.upsert(
+                connection, responses, monitor=self.monitor, incident_id=incident_id, response=response,
+                responded_at=datetime.now(UTC), note=note,
+            )  # fmt: skip
+
+    def close_open(self, window_start: datetime) -> None:
+        """A new baseline ends every incident of the old one."""
+        still_open = incidents.c.closed_window.is_(None) & (incidents.c.opened_window <= window_start)
+        with self.database.transaction() as connection:
+            connection.execute(self.update(incidents).where(still_open).values(closed_window=window_start))

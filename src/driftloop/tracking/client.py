@@ -1,0 +1,64 @@
+"""An MLflow client that gives up in reasonable time, and fails as a ServiceError."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")
+
+import mlflow
+import sqlalchemy as sa
+from filelock import FileLock
+
+from driftloop.errors import ServiceError, first_line
+
+for _noisy in ("mlflow", "alembic", "urllib3"):
+    logging.getLogger(_noisy).setLevel(logging.ERROR)
+
+
+class Tracking:
+    def __init__(self, uri: str) -> None:
+        self.uri = uri
+        self._folder = Path(uri.removeprefix("sqlite:///")).absolute().parent if uri.startswith("sqlite:///") else None
+        with self.errors():
+            if self._folder is None:
+                self.client = mlflow.MlflowClient(uri, uri)
+                return
+            # The first client creates the tables, and two doing so at once corrupt them.
+            with FileLock(self._folder / "locks" / "mlflow"):
+                self.client = mlflow.MlflowClient(uri, uri)
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (mlflow.MlflowException, sa.exc.SQLAlchemyError, OSError) as error:
+            raise ServiceError(
+                f"MLflow at {self.uri} failed: {first_line(error)[:300]}. Results are safe in the store, "
+                "and the next run sends them; check MLFLOW_TRACKING_URI"
+            ) from None
+
+    def experiment(self, monitor: str) -> str:
+        name = f"driftloop.{monitor}"
+        found = self.client.get_experiment_by_name(name)
+        if found is None:
+            # Left to itself, a local MLflow puts artifacts in whatever folder the process started in.
+            return str(
+                self.client.create_experiment(name, self._folder and (self._folder / "artifacts" / monitor).as_uri())
+            )
+        if found.lifecycle_stage == "deleted":
+            self.client.restore_experiment(found.experiment_id)
+        return str(found.experiment_id)
+
+    def run(self, monitor: str, key: str, name: str) -> mlflow.entities.Run:
+        """The run with this key, made if there is none, so that a retry adds to the same one."""
+        experiment = self.experiment(monitor)
+        found = self.client.search_runs([experiment], f"tags.`driftloop.key` = '{key}'", max_results=1)
+        return found[0] if found else self.client.create_run(experiment, tags={"driftloop.key": key}, run_name=name)
