@@ -13,6 +13,7 @@ from driftloop.core.arrays import Bools, Floats, Ints
 
 MAX_CELLS = 8_000_000
 _THREADED_FROM = 20_000
+_ENDS = np.array([-np.finfo(float).max, np.inf, np.nan])
 _THREADS = min(os.cpu_count() or 1, 4)
 
 Item = TypeVar("Item")
@@ -27,8 +28,8 @@ class Sorted(NamedTuple):
     @classmethod
     def of(cls, numbers: Floats) -> "Sorted":
         ordered = np.sort(numbers)
-        first, end, known = np.searchsorted(ordered, (-np.finfo(float).max, np.inf, np.nan))
-        return cls(ordered[first:end], len(ordered) - int(known), int(first + known - end))
+        first, end, known = ordered.searchsorted(_ENDS).tolist()
+        return cls(ordered[first:end], len(ordered) - known, first + known - end)
 
 
 class Chunk:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from driftloop.core.diagnosis.incident import Action, Incident
+from driftloop.core.diagnosis.incident import Incident
+from driftloop.core.settings import Action
 from driftloop.core.results import Status
 from driftloop.core.windows import Window
 

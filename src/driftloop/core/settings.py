@@ -6,6 +6,7 @@ from typing import Literal
 from driftloop.core.windows import Window
 
 Task = Literal["binary", "multiclass", "regression"]
+Action = Literal["none", "wait", "investigate", "fix_data", "escalate", "retrain"]
 ChartName = Literal["ewma", "cusum", "moving_average"]
 RuleSet = Literal["western_electric", "nelson", "none"]
 

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftloop.core.arrays import Bools, Floats, Ints
+from driftloop.core.arrays import Array, Bools, Floats, Ints
 
 SIZE = 2048
 
@@ -32,15 +32,15 @@ class Summary:
         count = len(ordered)
         if count <= SIZE:
             cuts = _run_starts(ordered)
-            return cls(ordered[cuts], np.diff(cuts, append=count), np.ones(len(cuts), bool))
+            return cls(ordered[cuts], _gaps(cuts, count), np.ones(len(cuts), bool))
         marks = ordered[_ranks(count, SIZE)]
         marks = marks[_run_starts(marks)]
         cuts = np.searchsorted(ordered, marks)
         tied = marks[ordered[np.minimum(cuts + max(count // SIZE // 2, 1), count - 1)] == marks]
         if len(tied):
             ends = np.searchsorted(ordered, tied, "right")
-            cuts = np.union1d(cuts, ends[ends < count])
-        weights = np.diff(cuts, append=count)
+            cuts = _union(cuts, ends[ends < count])
+        weights = _gaps(cuts, count)
         low, high = ordered[cuts], ordered[cuts + weights - 1]
         with np.errstate(over="ignore"):
             return cls(np.clip(np.add.reduceat(ordered, cuts) / weights, low, high), weights, low == high)
@@ -71,7 +71,7 @@ class Summary:
             return self
         cuts = np.searchsorted(self._upto, _ranks(self.count, size), "right")
         after_heavy = np.flatnonzero(self.weights[:-1] * size > self.count) + 1
-        return self._pool(np.union1d(cuts, after_heavy))
+        return self._pool(_union(cuts, after_heavy))
 
     def coarse(self, size: int = 256) -> Self:
         """For storage: fewer points, and no more digits than their spacing can use."""
@@ -79,14 +79,14 @@ class Summary:
         if thin.exact.all():
             return thin
         gaps = np.diff(thin.values)
-        step = np.exp2(np.floor(np.log2(np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]))) - 8)
+        step = np.exp2(np.floor(np.log2(np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1])))) - 8)
         with np.errstate(all="ignore"):
             rounded = np.round(thin.values / step) * step
         return type(self)(np.where(thin.exact | ~np.isfinite(rounded), thin.values, rounded), thin.weights, thin.exact)
 
     def _pool(self, cuts: Ints) -> Self:
         weights = np.add.reduceat(self.weights, cuts)
-        low, high = self.values[cuts], self.values[np.r_[cuts[1:], len(self.values)] - 1]
+        low, high = self.values[cuts], self.values[cuts + _gaps(cuts, len(self.values)) - 1]
         with np.errstate(over="ignore"):
             means = np.clip(np.add.reduceat(self.values * self.weights, cuts) / weights, low, high)
         return type(self)(means, weights, np.logical_and.reduceat(self.exact, cuts) & (low == high))
@@ -122,10 +122,14 @@ class Summary:
         """As `numpy.quantile`."""
         if not self.count:
             return np.full(np.shape(levels), np.nan)
-        first, last = self._upto - self.weights, self._upto - 1
-        inset = np.where(self.exact, 0, (last - first) / 2)
+        wanted = np.asarray(levels) * (self.count - 1)
+        near = np.searchsorted(self._upto, np.ravel(wanted), "right")[:, None] + (-1, 0, 1)
+        near = np.sort(np.clip(near, 0, len(self.values) - 1), axis=None)
+        near = near[_run_starts(near)]
+        first, last = self._upto[near] - self.weights[near], self._upto[near] - 1
+        inset = np.where(self.exact[near], 0, (last - first) / 2)
         ranks = np.column_stack([first + inset, last - inset]).ravel()
-        return np.asarray(np.interp(np.asarray(levels) * (self.count - 1), ranks, np.repeat(self.values, 2)))
+        return np.asarray(np.interp(wanted, ranks, np.repeat(self.values[near], 2)))
 
     def at_rank(self, levels: ArrayLike) -> Floats:
         """The point that holds each quantile, without interpolating."""
@@ -157,14 +161,27 @@ class Summary:
 EMPTY = Summary(np.empty(0), np.empty(0, np.int64), np.empty(0, bool))
 
 
-def _run_starts(ordered: Floats) -> Ints:
+def _run_starts(ordered: Array) -> Ints:
     starts = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
     return np.flatnonzero(starts)
 
 
+def _gaps(cuts: Ints, end: int) -> Ints:
+    gaps = np.empty_like(cuts)
+    np.subtract(cuts[1:], cuts[:-1], out=gaps[:-1])
+    gaps[-1:] = end - cuts[-1:]
+    return gaps
+
+
+def _union(first: Ints, second: Ints) -> Ints:
+    """As `numpy.union1d`, which hashes and is many times slower on sorted input."""
+    both = np.sort(np.concatenate([first, second]), kind="stable")
+    return both[_run_starts(both)]
+
+
 def _ranks(count: int, size: int) -> Ints:
     """Where runs begin: evenly spaced, and ever closer towards both ends, where a few rows can carry a distance."""
-    tail = np.geomspace(1, max(4 * count / size, 1), size // 32).astype(np.int64)
+    tail = (max(4 * count / size, 1) ** (np.arange(size // 32) / (size // 32))).astype(np.int64)
     even = np.arange(size) * count // size
-    return np.sort(np.concatenate([even, tail, count - tail]))
+    return np.sort(np.concatenate([tail, even, count - tail[::-1]]), kind="stable")

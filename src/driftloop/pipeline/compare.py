@@ -37,13 +37,19 @@ def compare(
 
     Returns rows as in `v_metrics`, and for each column one with the metric `verdict`.
     """
+    rows = compare_rows(reference, current, categorical, bins, decimal, min_effect)
+    numeric = ("value", "p_value", "standard_error", "center", "lower_limit", "upper_limit")
+    return pd.DataFrame(rows, columns=list(MetricRow._fields)).astype(dict.fromkeys(numeric, float))
+
+
+def compare_rows(
+    reference: Any, current: Any, categorical: Sequence[str], bins: int, decimal: str | None, min_effect: float = 0.1
+) -> list[MetricRow]:
     if not 2 <= bins <= 200:
         raise InputError(f"bins is {bins}; choose from 2 to 200")
     with ExitStack() as stack:
-        sides = [_side(data, title, decimal, stack) for data, title in ((reference, "reference"), (current, "current"))]
-        rows = _rows(*sides, categorical, bins, min_effect)
-    numeric = ("value", "p_value", "standard_error", "center", "lower_limit", "upper_limit")
-    return pd.DataFrame(rows, columns=list(MetricRow._fields)).astype(dict.fromkeys(numeric, float))
+        usual, other = _side(reference, "reference", decimal, stack), _side(current, "current", decimal, stack)
+        return _rows(usual, other, categorical, bins, min_effect)
 
 
 def _rows(usual: _Side, current: _Side, categorical: Sequence[str], bins: int, min_effect: float) -> list[MetricRow]:

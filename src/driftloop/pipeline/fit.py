@@ -72,6 +72,7 @@ def fit_baseline(
     typical = surveyed[0][2] / max(len(windows), 1)
     if period:
         whole, kept = _profile_windows(warehouse, windows, grid, typical)
+        whole = replace(whole, summaries=[column.summary for column in surveyed[0][0]])
     else:
         whole, kept = Profile.empty(grid), []
         for part in parts:
@@ -156,12 +157,12 @@ def _check_outputs(grid: Grid, target: Target) -> None:
 def _profile_windows(
     warehouse: Warehouse, windows: list[Window], grid: Grid, typical_rows: float
 ) -> tuple[Profile, list[measure.Scanned] | None]:
-    """The whole reference's profile, and its windows' if they are small enough to keep; if not, they are read again."""
+    """The whole reference's counts, and its windows' if they are small enough to keep; if not, they are read again."""
     whole, kept, size = Profile.empty(grid), list[measure.Scanned](), 0
     scanned = measure.scan(warehouse, windows, grid, None, typical_rows)
     for found in warehouse.progress(scanned, "Reading the reference", len(windows)):
         if found.profile and found.sample:
-            whole = whole.merge(found.profile)
+            whole = whole.merge(replace(found.profile, summaries=whole.summaries))
             found = replace(found, profile=found.profile.for_storage())
             size += found.sample.rows.nbytes + whole.counts.nbytes + 5_000 * len(grid.columns)
         kept = [*kept, found] if size < _KEPT_BYTES else []

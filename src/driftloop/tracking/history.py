@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, get_args
 
-from driftloop.core.diagnosis.incident import Action
+from driftloop.core.settings import Action
 from driftloop.core.windows import EPOCH
 from driftloop.tracking.client import Tracking, mlflow
 

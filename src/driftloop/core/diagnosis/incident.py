@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Literal
 
 from driftloop.core.series import Key
+from driftloop.core.settings import Action
 
 Kind = Literal["data_fault", "skew", "feature", "prediction", "label", "concept", "reality", "feedback", "bias"]
-Action = Literal["none", "wait", "investigate", "fix_data", "escalate", "retrain"]
 # What a finding is about. `label` is the labels' mix; `performance` is how they relate to the model's output.
 About = Literal["feature", "output", "label", "performance", "table"]
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from driftloop.core.alarms.verdict import Verdict
 from driftloop.core.diagnosis.findings import LARGE, is_broad
-from driftloop.core.diagnosis.incident import Action, Finding, Incident, Kind
+from driftloop.core.diagnosis.incident import Finding, Incident, Kind
+from driftloop.core.settings import Action
 from driftloop.core.diagnosis.scene import Scene, mean_effect, mean_z, reading
 from driftloop.core.diagnosis.sentences import pair
 

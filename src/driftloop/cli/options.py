@@ -1,0 +1,32 @@
+"""Arguments that several commands share."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from driftloop.pipeline.session import Session
+
+monitor_file = click.argument("monitor", type=click.Path(path_type=Path))
+fail_on_alert = click.option("--fail-on-alert", is_flag=True, help="Exit with status 1 if there is drift.")
+
+
+def moment(_context: click.Context, _parameter: click.Parameter, value: str | None) -> datetime | None:
+    from driftloop.config.fields import parse_moment
+
+    try:
+        return None if value is None else parse_moment(value)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def open_session(path: Path) -> "Session":
+    from driftloop.config import load_monitor
+
+    monitor = load_monitor(path)
+    from driftloop.cli.output import progress
+    from driftloop.pipeline.session import Session
+
+    return Session(monitor, progress=progress)
