@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from driftloop.core.alarms import rows
+from driftloop.core.alarms.traffic import normal_gap
 from driftloop.core.alarms.verdict import Point, Verdict
 from driftloop.core.alarms.watch import Watch
 from driftloop.core.baseline import Baseline, LabelBaseline
@@ -18,13 +19,12 @@ from driftloop.core.labels.evidence import Evidence
 from driftloop.core.policy import Decision, Policy
 from driftloop.core.profile import Profile
 from driftloop.core.results import MetricRow, SignalRow, Status, ValidationRow
-from driftloop.core.series import Readings
+from driftloop.core.series import VOLUME, Readings
 from driftloop.core.settings import AlarmSettings
 from driftloop.core.windows import DAY, Calendar, Window
 
 _LABELS_SHARE = 0.22  # of the budget
 _FEW_ROWS = 30
-VOLUME = ("", "", "count")
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,7 @@ class Judge:
         self._policy, self._horizon, self._influence = policy, horizon, influence or baseline.influence
         self.tracker = Tracker()
         self._inputs = watch_inputs(baseline, settings, calendar)
+        self._gaps = normal_gap(baseline.track.values[:, self._inputs.place[VOLUME]])
         self._arrivals = labels and Watch(
             labels.series, labels.track, np.zeros(len(labels.series), bool), settings, calendar, _LABELS_SHARE
         )
@@ -115,9 +116,11 @@ class Judge:
             self._arrivals.learn([(point.window, point.readings) for point in points if point])
 
     def step(self, seen: Observation) -> Judgement:
-        tracker, window, volume = self.tracker, seen.window, self.tracker.volume
+        tracker, window, volume = self.tracker, seen.window, self.tracker.traffic.level
         restarts, muted = dict(tracker.restarts), self._settings.muted(window)
-        inputs = self._inputs.judge(Point(window, seen.readings, volume), restarts)
+        usual = self._inputs.center(Point(window, seen.readings, volume), VOLUME)
+        stale = not muted and tracker.traffic.is_stale(seen.rows, usual, self._gaps)
+        inputs = self._inputs.judge(Point(window, seen.readings, volume, stale), restarts)
         arrived = self._arrived(seen)
         labels = self._arrivals.judge(arrived, restarts) if self._arrivals and arrived else None
         scene = Scene(
@@ -131,21 +134,14 @@ class Judge:
         quiet = not (off or muted or still_open)
         if quiet:
             self._learn([seen])
-        if not muted and not any(finding.key == VOLUME for finding in off):
-            self._follow_volume(inputs, seen)
+        if not (muted or self._settings.textbook or any(finding.key == VOLUME for finding in off)):
+            tracker.traffic.follow(seen.rows, usual, self._calendar.size)
         verdicts = [
             (verdict, {verdict.place[f.key] for f in off if scene.verdict(f) is verdict})
             for verdict in (inputs, labels) if verdict
         ]  # fmt: skip
         decision = self._policy.decide(window, status, reason, still_open)
         return Judgement(status, reason, quiet, volume, decision, verdicts)
-
-    def _follow_volume(self, inputs: Verdict, seen: Observation) -> None:
-        """Traffic that grows or shrinks slowly is no fault, until under half of it is left."""
-        usual = inputs.center[inputs.place[VOLUME]]
-        if usual >= 1 and not self._settings.textbook:
-            pace = min(1 - 0.9 ** (self._calendar.size / DAY), 0.3)
-            self.tracker.volume = max(self.tracker.volume * (1 + pace * (min(seen.rows / usual, 2) - 1)), 0.5)
 
     def _status(self, seen: Observation, scene: Scene, muted: str | None) -> tuple[Status, str | None]:
         still_open = [incident for incident in self.tracker.incidents if incident.closed is None]

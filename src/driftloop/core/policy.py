@@ -9,7 +9,7 @@ from driftloop.core.settings import Action
 from driftloop.core.results import Status
 from driftloop.core.windows import Window
 
-_URGENCY: tuple[Action, ...] = ("fix_data", "escalate", "retrain", "investigate")
+_URGENCY: tuple[Action, ...] = ("fix_data", "escalate", "retrain", "investigate", "wait")
 
 
 class Decision(NamedTuple):

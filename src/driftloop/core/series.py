@@ -16,6 +16,7 @@ Family = Literal[
     "loss", "label",
 ]  # fmt: skip
 Key = tuple[str, str, str]
+VOLUME: Key = ("", "", "count")
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,13 @@ _WEIGHTS = {
 }  # fmt: skip
 _SEGMENT_WEIGHT = 0.5
 _MOST_PER_WINDOW = 0.04
+_MARGIN = 0.8  # the budget is a ceiling, and real noise is never quite as modelled
 _MOST_RELENT = 4.0
 
 
 def per_window(false_per_year: float, calendar: Calendar) -> float:
     """Long windows get less than they ask for, so that alerts stay rare among them."""
-    return min(false_per_year / calendar.per_year, _MOST_PER_WINDOW * max(false_per_year / 4, 1), 0.5)
+    return min(_MARGIN * false_per_year / calendar.per_year, _MOST_PER_WINDOW * max(false_per_year / 4, 1), 0.5)
 
 
 def weights(series: list[Series]) -> Floats:

@@ -21,6 +21,7 @@ _CAUTION = 0.15
 _WEEK = timedelta(days=7)
 _LEAST_POINTS = 5
 _OUTLIER = 4.5
+_NARROW = 0.1  # of a row's variance lying between windows
 
 
 class Calibration:
@@ -34,9 +35,15 @@ class Calibration:
         with np.errstate(over="ignore", invalid="ignore"):
             seen = np.isfinite(self._values) & ((track.sizes > 0) | self._noise.is_rate)
             used = self._fit_seasons(seen)
+            left = np.where(used, self._values - self._seasons.center[self._slots], np.nan)
+            self._yearly = seasons.fit_yearly(track.windows, left)
+            if self._yearly.any():
+                self._values = self._values - seasons.harmonics(track.windows) @ self._yearly
+                used = self._fit_seasons(seen)
             self.typical_size = np.nan_to_num(nanmedian(np.where(used, track.sizes, np.nan)))
             self._fit_variation(used, seen)
             self._settle_centers(used, anchored)
+            self.blind |= self._shapeless()
 
     def _groups(self, key: Callable[[Series], Hashable], among: Bools) -> list[Ints]:
         groups = defaultdict(list)
@@ -56,6 +63,7 @@ class Calibration:
         """Fit, set aside a bad day or two, and fit again. Outliers that keep coming back are part of normal."""
         weights = np.where(self._noise.is_rate, 1, np.sqrt(self._sizes))
         used, points = seen, seen.sum(0)
+        allowed = np.array([2 if one.family in ("quality", "volume") else 1 for one in self._series])
         for last in (False, False, False, True):
             self._seasons = seasons.fit(self._calendar, self._windows, self._values, weights * used, self._sizes)
             if last or not len(used):
@@ -65,7 +73,7 @@ class Calibration:
             # The worst first, since it drags its season's centre away from the innocent.
             left_out = (seen & ~used) | (size > np.maximum(_OUTLIER * scale, np.nan_to_num(size).max(0) / 2))
             episodes = (left_out & ~np.vstack([np.zeros_like(left_out[:1]), left_out[:-1]])).sum(0)
-            rare = (episodes <= 2 + points / 300) & (left_out.sum(0) <= np.maximum(0.15 * points, 1)) & (points > 6)
+            rare = (episodes <= allowed + points / 300) & (left_out.sum(0) <= np.maximum(0.15 * points, 1)) & (points > 6)
             if not (used & left_out & rare).any():
                 break
             used = used & ~(left_out & rare)
@@ -96,7 +104,8 @@ class Calibration:
         self.memory = np.minimum(lag_one / wandering, slowest)
         self._lag_one = lag_one
         carried = 2 * lag_one / (1 - self.memory)
-        self._level_error = np.minimum(carried / np.maximum(points, 1), 0.5)
+        fitted = 1 + 4 * self._yearly.any(0)
+        self._level_error = np.minimum((fitted * (1 + carried) - 1) / np.maximum(points, 1), 0.5)
         own = own / (1 - self._level_error)
         freedom = np.maximum((points - cells) / (1 + 2 * lag_one**2 / (1 - self.memory**2)), 2)
 
@@ -115,7 +124,7 @@ class Calibration:
         for members in self._groups(lambda one: (one.segment, one.family), informative & (dispersion > 1.5)):
             freedom[members] = np.minimum(freedom[members], pooling.tail_freedom(standard[:, members]))
 
-        self.cautious = (points < _LEAST_POINTS) | (points * (self._calendar.size / _WEEK) < 0.85)
+        self.cautious = (points < _LEAST_POINTS) | (seen.sum(0) * (self._calendar.size / _WEEK) < 0.99)
         self._caution = np.where(self.cautious, _CAUTION**2, 0)
         self.freedom = np.where(self.cautious, np.maximum(freedom, 30), np.minimum(freedom, pooling.NORMAL))
 
@@ -132,13 +141,18 @@ class Calibration:
                 )
         return dispersion
 
+    def _shapeless(self) -> Bools:
+        """A day of hourly temperatures is a narrow slice of the year's, so its shape only restates its level."""
+        pairs = zip(self._series, self._between, strict=True)
+        narrow = {one.key[:2] for one, between in pairs if one.family == "location" and between > _NARROW}
+        return np.array([one.family == "shape" and one.key[:2] in narrow for one in self._series], bool)
+
     def _settle_centers(self, used: Bools, anchored: Bools) -> None:
         center, windows, rows = self._seasons
         pooled, weights = self._noise.pooled, self._sizes * used
         level = ratio((np.nan_to_num(self._values) * weights).sum(0), weights.sum(0))
         anchored = anchored & np.isfinite(pooled)
         center = np.where(anchored, np.nan_to_num(center - level) + pooled, center)
-        center = np.where(self._noise.is_share, np.clip(center, 0, 1), center)
         self.blind = ~anchored & ((used.sum(0) == 0) | (self._noise.is_learnt & (self.points < _LEAST_POINTS)))
         self.blind |= anchored & self._noise.is_learnt & (self.points < _LEAST_POINTS)
         self._leverage = np.where(windows > 0, ratio(1, windows), ~anchored) + self._level_error
@@ -147,16 +161,19 @@ class Calibration:
 
     def at(self, window: Window, sizes: Floats, volume: float = 1.0) -> Limits:
         """`volume` is how far traffic has slowly grown since the reference."""
-        return self._limits(int(seasons.slots(self._calendar, [window])[0]), window.hours, sizes, volume)
+        slot, yearly = int(seasons.slots(self._calendar, [window])[0]), seasons.harmonics([window])[0] @ self._yearly
+        return self._limits(slot, window.hours, sizes, volume, yearly)
 
     def typical(self) -> Limits:
         slot = int(self._slots[0]) if len(self._slots) else 0
         sizes = np.where(self.typical_size > 0, self.typical_size, 1000)
         return self._limits(slot, self._calendar.size / timedelta(hours=1), sizes, 1.0)
 
-    def _limits(self, slot: int, hours: float, sizes: Floats, volume: float) -> Limits:
+    def _limits(self, slot: int, hours: float, sizes: Floats, volume: float, yearly: Floats | float = 0.0) -> Limits:
         noise = self._noise
-        center = np.where(self.blind, np.nan, self._seasons.center[slot]) * np.where(noise.is_rate, volume, 1)
+        center = self._seasons.center[slot] + yearly
+        center = np.where(noise.is_share, np.clip(center, 0, 1), center)
+        center = np.where(self.blind, np.nan, center) * np.where(noise.is_rate, volume, 1)
         with np.errstate(over="ignore", invalid="ignore"):
             spread = noise.at(center, self._seasons.rows[slot], sizes, np.array(hours))
             variance = self._sampling * spread.sampling + self._between * spread.scale**2

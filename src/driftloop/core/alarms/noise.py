@@ -8,6 +8,7 @@ from driftloop.core.arrays import Array, Floats, ratio
 from driftloop.core.series import Series
 
 _VOLUME_UNIT = 3.0  # at the default minimum effect, volume must move by 30%
+_FEW_ROWS_UNIT = 25.0  # and a share by more than two rows
 
 
 class Spread(NamedTuple):
@@ -40,9 +41,10 @@ class Noise:
         exposure = self.exposure(hours)
         rate = np.maximum(center, 0.25 / exposure)
         scale = np.where(self.is_rate, rate, np.where(self.is_share, binomial, self.sd))
+        few = np.minimum(ratio(_FEW_ROWS_UNIT, sizes, 0), 3)
         return Spread(
             sampling=np.where(self.is_rate, rate / exposure, ratio(scale**2, sizes)),
             scale=scale,
             skew=np.where(self.is_rate, 1, np.where(self.is_share, (1 - 2 * share) / binomial, self.skew)),
-            unit=np.where(self.is_rate, _VOLUME_UNIT * rate, np.maximum(self.unit, self.is_share * binomial)),
+            unit=np.where(self.is_rate, _VOLUME_UNIT * rate, np.maximum(self.unit, self.is_share * np.maximum(binomial, few))),
         )

@@ -1,4 +1,4 @@
-"""Daily and weekly cycles, kept for a series only where its windows show one."""
+"""Daily, weekly and yearly cycles, kept for a series only where its windows show one."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,11 @@ import numpy as np
 from scipy.special import fdtrc
 
 from driftloop.core.arrays import Floats, Ints, ratio
-from driftloop.core.windows import DAY, Calendar, Window
+from driftloop.core.windows import DAY, EPOCH, Calendar, Window
 
 _SIGNIFICANCE = 0.005
+_YEAR = 365.25 * DAY
+_YEARLY_SHARE = 0.3  # of the variance; a level that only wanders fits the harmonics less well than this
 
 
 class Seasons(NamedTuple):
@@ -65,3 +67,18 @@ def fit(calendar: Calendar, windows: list[Window], values: Floats, weights: Floa
         best_error, best_cells = np.where(better, error, best_error), np.where(better, cells, best_cells)
     assert best is not None
     return best
+
+
+def harmonics(windows: list[Window]) -> Floats:
+    """A row for each window: the year's first two sines and cosines."""
+    angles = 2 * np.pi * np.array([(window.start - EPOCH) / _YEAR for window in windows])[:, None] * (1, 2)
+    return np.hstack([np.sin(angles), np.cos(angles)])
+
+
+def fit_yearly(windows: list[Window], residuals: Floats) -> Floats:
+    """Each series' weights on the harmonics; zero unless the windows span a year and it clearly follows one."""
+    basis, residuals = harmonics(windows), np.nan_to_num(residuals, posinf=0, neginf=0)
+    if len(windows) < 48 or windows[-1].end - windows[0].start < 0.95 * _YEAR:
+        return np.zeros((4, residuals.shape[1]))
+    weights = np.linalg.pinv(basis) @ residuals
+    return np.asarray(weights * (((basis @ weights) ** 2).sum(0) > _YEARLY_SHARE * (residuals**2).sum(0)))

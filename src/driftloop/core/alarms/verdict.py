@@ -14,6 +14,7 @@ class Point(NamedTuple):
     window: Window
     readings: Readings
     volume: float = 1.0  # how far traffic had slowly grown since the reference
+    stale: bool = False  # it is empty, and that is not normal
 
 
 class Signal(NamedTuple):

@@ -15,7 +15,7 @@ from driftloop.core.alarms.textbook import Textbook
 from driftloop.core.alarms.verdict import Point, Signal, Verdict
 from driftloop.core.arrays import Array, Bools, Floats, nanmean
 from driftloop.core.charts.rules import LONGEST, RULE_SETS
-from driftloop.core.series import Key, Readings, Series, Track
+from driftloop.core.series import VOLUME, Key, Readings, Series, Track
 from driftloop.core.settings import AlarmSettings, Override
 from driftloop.core.windows import Calendar, Window
 
@@ -112,6 +112,9 @@ class Watch:
         """Each series' lower and upper limit, without charting the window."""
         return self._bounds(self._expect(Point(window, readings)))
 
+    def center(self, point: Point, key: Key) -> float:
+        return float(self._expect(point).center[self._charted_place[key]])
+
     def judge(self, point: Point, restarts: dict[Key, datetime]) -> Verdict:
         """`restarts` gives, for series that have recovered, the time before which their charts forget."""
         if len(self._scores) != len(self._recent):
@@ -137,6 +140,9 @@ class Watch:
             effect[:, index] = np.where(np.isnan(effect[:, index]), breach, effect[:, index])
             if abs(breach[-1]) == 1:
                 signals.append(Signal(int(index), "threshold", int(breach[-1]), True, lower[index], upper[index]))
+        if point.stale:
+            z[-1, self.place[VOLUME]] = min(z[-1, self.place[VOLUME]], -_BREACH)
+            signals.append(Signal(self.place[VOLUME], "stale", -1, True, 1.0, np.nan))
         alarms = np.zeros(len(self.series), np.int64)
         for signal in signals:
             alarms[signal.series] = alarms[signal.series] or signal.direction * signal.alarm

@@ -8,6 +8,8 @@ from driftloop.core.arrays import nanmedian
 from driftloop.core.diagnosis.incident import Finding
 from driftloop.core.diagnosis.scene import Scene, reading
 
+_OF_LEVEL = ("rank_mean", "rank_spread", "out_of_range_rate", "extreme_rate", "mean", "std")
+_FAR = 5.0
 _LEVELS = [0.1, 0.25, 0.5, 0.75, 0.9]
 
 
@@ -66,27 +68,27 @@ def classify(finding: Finding, scene: Scene, broad: bool) -> str:
         return "recoded" if now >= 0.5 and typical_repeats < 0.8 and finding.about == "feature" else ""
     if not column.numeric or finding.key[0]:
         return ""
-    if finding.metric in ("rank_mean", "rank_spread", "out_of_range_rate", "mean", "std") and rescaled(
-        finding.column, scene, broad
-    ):
+    if finding.metric in _OF_LEVEL and rescaled(finding.column, scene, broad):
         return "units"
     if finding.metric == "extreme_rate":
         # Where most values are the same, as with rainfall, the range says little of what is possible.
         current, reach = scene.profile.summaries[position].values, summary.values[-1] - summary.values[0]
         wild = max(current[-1] - summary.values[-1], summary.values[0] - current[0]) > 100 * reach
         if wild or commonest < 0.5 * summary.count:
-            return "units" if rescaled(finding.column, scene, broad) else "impossible"
+            return "impossible"
     return ""
 
 
 def _abrupt(finding: Finding, scene: Scene) -> bool:
-    """Did most of the move happen within a window or two? The column's level decides, where that has moved."""
+    """Did most of the move happen within a window or two? Ranks saturate, so raw values decide where they can."""
     verdict = scene.inputs
-    level = verdict.place.get(("", finding.column, "mean"))
-    index = level if level is not None and finding.metric == "extreme_rate" else verdict.place[finding.key]
-    effect = verdict.effect[:, index]
-    before = np.nan_to_num(nanmedian(effect[-4:-1, None])[0])
-    return bool(abs(effect[-1] - before) >= 0.5 * abs(effect[-1]))
+    if finding.metric in _OF_LEVEL and ("", finding.column, "mean") in verdict.place:
+        indices = [verdict.place["", finding.column, metric] for metric in ("mean", "std")]
+        indices = [index for index in indices if abs(verdict.z[-1, index]) > _FAR]
+    else:
+        indices = [verdict.place[finding.key]]
+    effect = verdict.effect[:, indices]
+    return bool((np.abs(effect[-1] - np.nan_to_num(nanmedian(effect[-4:-1]))) >= 0.6 * np.abs(effect[-1])).any())
 
 
 def _stuck(finding: Finding, scene: Scene, usual: float, now: float, broad: bool) -> bool:
@@ -112,11 +114,11 @@ def rescaled(name: str, scene: Scene, broad: bool = False) -> Conversion | None:
         return None
     index = scene.inputs.place["", name, "rank_mean"]
     gap = np.abs(now - usual).mean() / spread
-    tolerance = max(0.2, 2.5 * np.nan_to_num(scene.inputs.sigma[index]))
+    tolerance = np.clip(2.5 * np.nan_to_num(scene.inputs.sigma[index]), 0.2, 1.0)
     stretch = (now[-1] - now[0]) / (usual[-1] - usual[0])
     unnamed = Conversion(f"values scaled by {stretch:.3g}", stretch)
     fits = []
-    for conversion in (*CONVERSIONS, unnamed):
+    for conversion in (*CONVERSIONS, unnamed) if not 0.75 < stretch < 1.33 else CONVERSIONS:
         undone = np.sort((now - conversion.offset) / conversion.scale)
         error = np.abs(undone - usual).mean() / spread
         # A skewed column that shifts looks a little rescaled, so a small factor needs a large effect.

@@ -51,10 +51,11 @@ def _about(series: Series, scene: Scene, verdict: Verdict) -> About:
 
 def _finding(scene: Scene, verdict: Verdict, index: np.intp) -> Finding:
     series, direction = verdict.series[index], int(verdict.alarms[index])
-    # The likeliest start of a step: the run of recent windows whose mean is most significant.
+    # The likeliest start of a step: the run of recent windows whose mean is most significant, a long run
+    # counting for a little less because its points are not independent.
     z = np.nan_to_num(direction * verdict.z[::-1, index])
     z = np.minimum(z, max(z[0], 6))
-    since = verdict.recent[-1 - int(np.argmax(np.cumsum(z) / np.sqrt(np.arange(1, len(z) + 1))))].start
+    since = verdict.recent[-1 - int(np.argmax(np.cumsum(z) / np.arange(1, len(z) + 1) ** 0.6))].start
     effect = abs(mean_effect(verdict, series.key, since))
     sigma = verdict.sigma[index] if verdict.sigma[index] > 0 else effect / 6
     return Finding(
@@ -69,7 +70,8 @@ def refresh(finding: Finding, scene: Scene) -> None:
         return
     finding.segment = _confined(finding, verdict)
     size = finding.direction * verdict.effect[-1, verdict.place[finding.key]]
-    if not finding.sentence or size >= (1.2 if finding.fault else 0.8) * finding.peak:
+    settled = finding.fault in ("units", "volume")  # how it began is the news
+    if not finding.sentence or (not settled and size >= (1.2 if finding.fault else 0.8) * finding.peak):
         finding.sentence, finding.peak = sentences.describe(finding, scene), max(finding.peak, float(size))
 
 
@@ -84,7 +86,7 @@ def _confined(finding: Finding, verdict: Verdict) -> str:
     if not 0 < part < 1 or not effect:
         return finding.segment
     others = (mean_effect(verdict, ("", column, metric), finding.since) - part * effect) / (1 - part) / effect
-    return segment if others < 0.35 and abs(mean_z(verdict, finding.key, finding.since)) * (1 - others) > 3 else ""
+    return segment if others < 0.35 and abs(mean_z(verdict, finding.key, finding.since)) * (1 - others) > 3.5 else ""
 
 
 def follow(finding: Finding, scene: Scene) -> None:

@@ -72,14 +72,15 @@ def _same_onset(incident: Incident, finding: Finding, scene: Scene) -> bool:
     if verdict is None:
         return False
     z = finding.direction * verdict.z[:, verdict.place[finding.key]]
+    if finding.about != "feature" and incident.faults and z[-1] <= _SHARP:
+        return True  # what a broken input does to the output varies from day to day
     slack = scene.calendar.size * (1 if z[-1] > _SHARP else 3)
     due = incident.start + scene.delay if finding.from_labels else incident.start
     if incident.start - slack <= finding.since <= due + slack:
         return True
     # A small effect takes long to prove, but its chart has leant that way ever since the incident began.
-    before = z[verdict.row(due) : verdict.row(finding.since)]
-    after = z[verdict.row(finding.since) :]
-    if finding.since < due:
-        return bool(z[-1] <= _SHARP and nanmean(z[verdict.row(finding.since) : verdict.row(due)]) < 0.6 * z[-1])
-    known = np.isfinite(before).sum()
-    return bool(known == 0 or (nanmean(before) >= nanmean(after) / 4 and nanmean(before) * np.sqrt(known) >= 1.5))
+    first, began = verdict.row(finding.since), verdict.row(due)
+    if first < began:  # or it was leaning by chance before that, and then stepped up with the rest
+        return bool(z[-1] <= _SHARP and nanmean(z[first:began]) < 0.75 * nanmean(z[began:]))
+    before, known = nanmean(z[began:first]), np.isfinite(z[began:first]).sum()
+    return bool(known == 0 or (before >= nanmean(z[first:]) / 4 and before * np.sqrt(known) >= 2))

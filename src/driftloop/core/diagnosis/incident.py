@@ -64,6 +64,7 @@ class Incident:
     linger: int = 0  # calm windows that it waits before closing, if it has kept coming back
     closed: datetime | None = None
     cause: str = ""  # what the labels last said: label, concept or inputs
+    hurt: bool = False  # whether they show more loss than the inputs explain
     errors: tuple[float, float, float] | None = None  # realised, expected and usual
     kind: Kind = "feature"
     action: Action = "investigate"

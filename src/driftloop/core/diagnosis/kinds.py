@@ -10,6 +10,7 @@ from driftloop.core.settings import Action
 from driftloop.core.diagnosis.scene import Scene, mean_effect, mean_z, reading
 from driftloop.core.diagnosis.sentences import pair
 
+_PLAIN = 7.0  # sigmas
 _TOLD = 2  # findings put into words
 _CLEAREST = ("units", "stuck", "schema", "volume", "nulls", "recoded", "impossible", "")
 
@@ -46,6 +47,9 @@ def _read_labels(incident: Incident, labels: Verdict, column: str) -> None:
     if ("", column, "arrived_error") in labels.place and math.isfinite(change("arrived_error")):
         usual, expected = (reading(labels, ("", column, metric))[0] for metric in ("arrived_error", "expected_error"))
         incident.errors = usual + change("arrived_error"), expected + change("expected_error"), usual
+    # Once the labels have raised an alarm, this is one question and not one of hundreds, so it needs less proof.
+    loss = ("", column, "excess_loss")
+    incident.hurt = mean_z(labels, loss, since) > 3 and mean_effect(labels, loss, since) > 0.2
     mixes = [
         s.metric for s in labels.series if not s.segment and s.metric.startswith(("arrived_share", "arrived_rank"))
     ]
@@ -74,8 +78,12 @@ def _diagnose(incident: Incident, scene: Scene) -> Diagnosis:
         return Diagnosis("data_fault", "fix_data", "Fix the feed; retraining is blocked while this lasts.")
     about = {finding.about for finding in findings}
     losses = [f for f in findings if f.about == "performance" and f.family != "label"]
+    if incident.hurt:
+        losses += [finding for finding in findings if finding.from_labels]
     hurt = any(finding.active for finding in losses)
-    action: Action = "retrain" if hurt else "investigate"
+    # A false alarm must not cost a retrain, so a marginal one waits for a second window to agree.
+    proven = any(f.active and (f.effect > _PLAIN * f.sigma or f.windows - f.calm_windows > 1) for f in losses)
+    action: Action = "retrain" if proven else "wait" if hurt else "investigate"
     errors = _errors(incident, scene)
     abrupt = {
         f.column for f in findings

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from driftloop.core.alarms.detectors import HISTORY
+from driftloop.core.alarms.traffic import Traffic
 from driftloop.core.diagnosis import findings, grouping, kinds
 from driftloop.core.diagnosis.incident import Finding, Incident
 from driftloop.core.diagnosis.scene import Scene
@@ -12,6 +13,7 @@ from driftloop.core.series import Key
 _PER_SUBJECT = 8
 _MAX_FINDINGS = 500
 _RECURRENCE = 28  # windows
+_LONGEST_WAIT = 7
 
 
 @dataclass
@@ -20,7 +22,7 @@ class Tracker:
 
     incidents: list[Incident] = field(default_factory=list)  # open, or closed lately
     restarts: list[tuple[Key, datetime]] = field(default_factory=list)
-    volume: float = 1.0
+    traffic: Traffic = field(default_factory=Traffic)
 
     def step(self, scene: Scene, remember: timedelta) -> None:
         """`remember` is how long late labels may still revise a closed incident."""
@@ -38,7 +40,9 @@ class Tracker:
         for incident in self.incidents:
             if incident.off:
                 self._revise(incident, scene)
-            waited = now - incident.last_off >= incident.linger * size
+            # Drift that has lasted must stay away for longer before it is believed gone.
+            lasted = min((incident.last_off - incident.opened) / 4, _LONGEST_WAIT * size) * (not incident.faults)
+            waited = now - incident.last_off >= max(incident.linger * size, lasted)
             if incident.closed is None and waited and not any(finding.active for finding in incident.findings):
                 incident.closed = now
 
