@@ -1,6 +1,7 @@
 """One monitor's DAG. Each task calls one pipeline step; only keys pass between them."""
 
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, get_args
 
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -10,7 +11,7 @@ from airflow.sdk import DAG, Asset, Param
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from driftloop.airflow.retraining import RETRAINING_DAG
-from driftloop.airflow.runtime import session_of
+from driftloop.airflow.runtime import link_to, session_of
 from driftloop.airflow.schedules import schedule_of
 from driftloop.config import Monitor
 from driftloop.config.fields import parse_moment
@@ -48,22 +49,46 @@ def monitoring_dag(monitor: Monitor) -> DAG:
         actions = [_action(monitor, action) for action in get_args(Action)]
         profile >> validate >> evaluate >> [publish, decide]
         decide >> actions >> EmptyOperator(task_id="done", trigger_rule="none_failed")
+        if monitor.can_gate:
+            # Off to the side too, since it needs the registry.
+            review = BranchPythonOperator(task_id="review", python_callable=_review, **step)
+            evaluate >> review >> _trigger("ask_approval", "review", RETRAINING_DAG)
     return dag
 
 
 def _action(monitor: Monitor, action: str) -> Any:
     if action != "retrain" or monitor.retrain is None:
         return EmptyOperator(task_id=action)
-    # The run's id comes from the decision, so however often this is retried or cleared there is one run.
+    failed = partial(_trigger_failed, str(monitor.file))
+    return _trigger(action, "decide", monitor.retrain.dag_id or RETRAINING_DAG, on_failure_callback=failed, retries=0)
+
+
+def _trigger(task_id: str, asked_by: str, dag_id: str, **settings: Any) -> TriggerDagRunOperator:
+    """The run's id comes from the decision, so however often this is retried or cleared there is one run."""
     return TriggerDagRunOperator(
-        task_id=action,
-        trigger_dag_id=monitor.retrain.dag_id or RETRAINING_DAG,
-        trigger_run_id="{{ ti.xcom_pull(task_ids='decide', key='run_id') }}",
-        conf="{{ ti.xcom_pull(task_ids='decide', key='conf') }}",  # type: ignore[arg-type]
+        task_id=task_id,
+        trigger_dag_id=dag_id,
+        trigger_run_id=f"{{{{ ti.xcom_pull(task_ids='{asked_by}', key='run_id') }}}}",
+        conf=f"{{{{ ti.xcom_pull(task_ids='{asked_by}', key='conf') }}}}",  # type: ignore[arg-type]
         logical_date=None,
         skip_when_already_exists=True,
         fail_when_dag_is_paused=True,
+        **settings,
     )
+
+
+def _trigger_failed(path: str, context: Any) -> None:
+    """Release the hold, so that a later window can ask again."""
+    from driftloop.pipeline.announce import announce
+
+    start = datetime.fromisoformat(context["ti"].xcom_pull(task_ids="decide", key="conf")["window_start"])
+    with session_of(path) as session:
+        if session.retrains.get(start).outcome in ("requested", "triggered"):
+            dag_id = context["task"].trigger_dag_id
+            session.retrains.record(
+                start, "failed", reason=f"{dag_id} could not be triggered; check that it exists and is not paused"
+            )
+        announce(session, link_to(context["dag_run"]))
 
 
 def _profile(path: str, params: dict[str, Any]) -> int:
@@ -95,11 +120,11 @@ def _evaluate(path: str) -> int:
         return windows
 
 
-def _publish(path: str) -> int:
-    from driftloop.pipeline.publish import publish
+def _publish(path: str, dag_run: Any) -> None:
+    from driftloop.pipeline.run import tell
 
     with session_of(path, tracks=True) as session:
-        return publish(session)
+        tell(session, link_to(dag_run))
 
 
 def _decide(path: str, ti: Any) -> str:
@@ -107,7 +132,20 @@ def _decide(path: str, ti: Any) -> str:
 
     with session_of(path) as session:
         action, request = decide(session)
+    _hand_on(request, ti)
+    return action
+
+
+def _review(path: str, ti: Any) -> str | None:
+    from driftloop.pipeline.review import review
+
+    with session_of(path, tracks=True) as session:
+        request = review(session)
+    _hand_on(request, ti)
+    return request and "ask_approval"
+
+
+def _hand_on(request: Any, ti: Any) -> None:
     if request:
         ti.xcom_push("run_id", request.run_id)
         ti.xcom_push("conf", request.conf)
-    return action

@@ -1,42 +1,88 @@
-"""The DAG that retrains any monitor's model with its `retrain.trainer`."""
+"""The DAG that trains, gates and promotes any monitor's challenger."""
 
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from airflow.providers.standard.operators.python import PythonOperator
+from airflow.providers.standard.operators.hitl import HITLOperator
+from airflow.providers.standard.operators.python import BranchPythonOperator, PythonOperator
 from airflow.sdk import DAG
 from airflow.sdk.exceptions import AirflowFailException
 
-from driftloop.airflow.runtime import session_of
+from driftloop.airflow.runtime import link_to, session_of
 from driftloop.config import load_folder
 
 RETRAINING_DAG = "driftloop-retrain"
+_PROMOTE, _KEEP = "Promote", "Keep the champion"
 
 
 def retraining_airflow_dag(folder: str | Path) -> DAG:
     with DAG(
         RETRAINING_DAG,
-        description="Trains a new version of a monitored model. Monitors trigger it.",
+        description="Trains, gates and promotes a new version of a monitored model. Monitors trigger it.",
         schedule=None,
         start_date=datetime(1970, 1, 2, tzinfo=UTC),
         is_paused_upon_creation=False,
-        default_args={"execution_timeout": timedelta(hours=12)},
+        max_active_runs=256,  # a run may wait days for its approval
+        default_args={"retries": 1, "retry_delay": timedelta(minutes=1)},
         tags={"driftloop"},
         auto_register=False,
     ) as dag:
-        PythonOperator(task_id="train", python_callable=_train, op_kwargs={"folder": str(folder)})
+        given = {"folder": str(folder)}
+        challenge = BranchPythonOperator(task_id="challenge", python_callable=_challenge, op_kwargs=given)
+        approve = HITLOperator(
+            task_id="approve",
+            subject="Promote the challenger of {{ dag_run.conf['monitor'] }}?",
+            body="{{ ti.xcom_pull(task_ids='challenge', key='question') }}",
+            options=[_PROMOTE, _KEEP],
+            response_timeout=timedelta(days=14),
+            retries=0,
+        )
+        promote = PythonOperator(task_id="promote", python_callable=_promote, op_kwargs=given)
+        report = PythonOperator(task_id="report", python_callable=_report, op_kwargs=given, trigger_rule="all_done")
+        challenge >> approve >> promote >> report
+        # Reports even a failure, and as a teardown does not hide it from the run's state.
+        report.as_teardown(on_failure_fail_dagrun=False)
     return dag
 
 
-def _train(folder: str, dag_run: Any) -> str:
-    from driftloop.pipeline.retrain import retrain
-
+def _request(folder: str, dag_run: Any) -> tuple[Path, datetime]:
     conf = dag_run.conf or {}
     monitor = next((monitor for monitor in load_folder(folder)[0] if monitor.name == conf.get("monitor")), None)
     if monitor is None or "window_start" not in conf:
-        raise AirflowFailException(
-            "This DAG is triggered by a monitor's decision; its conf needs monitor and window_start."
-        )
-    with session_of(monitor.file, tracks=True) as session:
-        return retrain(session, datetime.fromisoformat(conf["window_start"]))
+        raise AirflowFailException("A monitor's decision triggers this DAG; its conf needs monitor and window_start.")
+    return monitor.file, datetime.fromisoformat(conf["window_start"])
+
+
+def _challenge(folder: str, dag_run: Any, ti: Any) -> str | None:
+    from driftloop.pipeline.challenge import challenge
+
+    path, window_start = _request(folder, dag_run)
+    with session_of(path, tracks=True) as session:
+        if challenge(session, window_start) != "awaiting_approval":
+            return None
+        record = session.retrains.get(window_start)
+    ti.xcom_push("question", f"```\nVersion {record.challenger_version} passed the gate: {record.reason}.\n```")
+    _report(folder, dag_run, quietly=True)
+    return "approve"
+
+
+def _promote(folder: str, dag_run: Any, ti: Any) -> str:
+    from driftloop.pipeline.promotion import advance
+
+    path, window_start = _request(folder, dag_run)
+    approved = _PROMOTE in ti.xcom_pull(task_ids="approve")["chosen_options"]
+    with session_of(path, tracks=True) as session:
+        return advance(session, window_start, approved, "declined in Airflow")
+
+
+def _report(folder: str, dag_run: Any, quietly: bool = False) -> None:
+    from driftloop.errors import DriftloopError
+    from driftloop.pipeline.run import tell
+
+    with session_of(_request(folder, dag_run)[0], tracks=True) as session:
+        try:
+            tell(session, link_to(dag_run))
+        except DriftloopError:
+            if not quietly:  # the monitor's next run sends it
+                raise

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from driftloop.cli import monitors, project, tables
+from driftloop.cli import monitors, project, retraining, tables
 from driftloop.errors import DriftloopError
 
 
@@ -19,7 +19,7 @@ def driftloop() -> None:
     """
 
 
-for _module in (monitors, tables, project):
+for _module in (monitors, retraining, tables, project):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             driftloop.add_command(_command)

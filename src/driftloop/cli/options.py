@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -30,3 +30,9 @@ def open_session(path: Path) -> "Session":
     from driftloop.pipeline.session import Session
 
     return Session(monitor, progress=progress)
+
+
+def format_option(default: str) -> Any:
+    return click.option(
+        "--format", "form", type=click.Choice(["json", "csv", "table"]), default=default, show_default=True
+    )

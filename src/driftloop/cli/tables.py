@@ -7,22 +7,16 @@ from typing import Any
 
 import click
 
-from driftloop.cli.options import fail_on_alert, monitor_file, open_session
+from driftloop.cli.options import fail_on_alert, format_option, monitor_file, open_session
 
 _SHOWN = ("psi", "js", "ks", "mean_change_pct", "missing_rate")
 _WORST_FIRST = ("alert", "warning", "not_evaluated", "ok")
 
 
-def _format(default: str) -> Any:
-    return click.option(
-        "--format", "form", type=click.Choice(["json", "csv", "table"]), default=default, show_default=True
-    )
-
-
 @click.command()
 @monitor_file
 @click.argument("view")
-@_format("json")
+@format_option("json")
 def export(monitor: Path, view: str, form: str) -> None:
     """Print a view: windows, metrics, signals, validations, incidents, decisions or retrains."""
     from driftloop.cli.output import write
@@ -36,8 +30,9 @@ def export(monitor: Path, view: str, form: str) -> None:
 @click.command()
 @click.argument("reference", type=click.Path(path_type=Path))
 @click.argument("current", type=click.Path(path_type=Path))
-@_format("table")
+@format_option("table")
 @click.option("--categorical", multiple=True, metavar="COLUMN", help="Treat a numeric column as levels.")
+@click.option("--check", "checks", multiple=True, metavar="NAME", help="Add a multivariate detector.")
 @click.option("--bins", type=int, default=10, show_default=True, help="For PSI and the other binned distances.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The CSV files' decimal mark, where it is ambiguous.")
 @fail_on_alert
@@ -49,11 +44,13 @@ def compare(reference: Path, current: Path, form: str, fail_on_alert: bool, **op
     rows = [row._asdict() for row in compare_rows(reference, current, **options)]
     if form == "table":
         by_column: dict[str, dict[str, Any]] = defaultdict(dict)
-        for row in rows:
+        for row in (row for row in rows if row["column_name"]):
             verdict = {"column": row["column_name"], "status": row["status"], "reason": row["reason"]}
             by_column[row["column_name"]] |= verdict if row["metric"] == "verdict" else {row["metric"]: row["value"]}
         ranked = sorted(by_column.values(), key=lambda row: (_WORST_FIRST.index(row["status"]), -(row.get("psi") or 0)))
         show(ranked, ("column", "status", *_SHOWN, "reason"))
+        if detectors := [row for row in rows if not row["column_name"]]:
+            show(detectors, ("metric", "value", "center", "status", "reason"), "\nDetectors")
     else:
         write(rows, list(rows[0]), form)
     sys.exit(1 if fail_on_alert and any(row["status"] == "alert" for row in rows) else 0)

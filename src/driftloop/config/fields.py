@@ -34,6 +34,11 @@ def parse_duration(value: Any) -> timedelta:
     return timedelta(**{_UNITS[found[2].lower()]: int(found[1])})
 
 
+def spell_duration(length: timedelta) -> str:
+    units = ((letter, timedelta(**{unit: 1})) for letter, unit in reversed(_UNITS.items()))
+    return next(f"{length // unit}{letter}" for letter, unit in units if not length % unit)
+
+
 def parse_moment(value: Any) -> datetime:
     if isinstance(value, datetime):
         return value

@@ -1,176 +1,27 @@
-"""The keys of a monitor file. docs/configuration.md explains each."""
+"""A monitor: its sections, the rules between them, and what the core needs to know of it."""
 
 import hashlib
 import json
 import re
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from driftloop.config.fields import Duration, Function, Moment, Names, Section, Variable, Zone
-from driftloop.core.settings import AlarmSettings, ChartName, Override, RuleSet, Task
+from driftloop.config import sections
+from driftloop.config.fields import Duration, Moment, Names, Section, Zone, spell_duration
+from driftloop.core.checks import OPTIONAL, SEQUENTIAL
+from driftloop.core.settings import AlarmSettings, Comparison, Override, Sequential, Setup
 from driftloop.core.windows import Calendar, Window
-
-
-class Location(Section):
-    """Where rows are. What is left out is taken from `source`."""
-
-    path: str | None = None
-    conn_id: str | None = None
-    url_env: Variable | None = None
-    table: str | None = None
-    query: str | None = None
-    decimal: Literal[".", ","] | None = None
-
-    @model_validator(mode="after")
-    def _one_place(self) -> Self:
-        self.one_of("path", "conn_id", "url_env", required=False)
-        self.one_of("table", "query", required=False)
-        return self
-
-    @property
-    def given(self) -> bool:
-        return bool(self.path or self.table or self.query)
-
-
-class Source(Location):
-    timestamp: str
-    timestamp_format: str | None = None
-    id: str | None = None
-    join: Names = ()
-
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        self.one_of("path", "conn_id", "url_env")
-        if self.path is None:
-            self.one_of("table", "query")
-        if self.join and self.id is None:
-            raise ValueError("join needs id, the column that the tables share")
-        return self
-
-
-class Registry(Section):
-    name: str
-    alias: str = "champion"
-
-
-class Model(Section):
-    task: Task
-    score: str | dict[str, str] | None = None
-    prediction: str | None = None
-    positive: str | None = None
-    version: str | None = None
-    registry: Registry | None = None
-    importance: dict[str, Annotated[float, Field(ge=0)]] | None = None
-
-    @model_validator(mode="after")
-    def _score_fits_task(self) -> Self:
-        if self.task == "multiclass" and isinstance(self.score, str):
-            raise ValueError("for multiclass, score maps each class to its column, as in {cat: p_cat, dog: p_dog}")
-        if self.task != "multiclass" and isinstance(self.score, dict):
-            raise ValueError(f"for {self.task}, score is one column's name")
-        return self
-
-
-class Labels(Location):
-    column: str
-    id: str | None = None
-    arrived_at: str | None = None
-    horizon: Duration = timedelta(days=90)
-
-    @model_validator(mode="after")
-    def _same_warehouse(self) -> Self:
-        if self.conn_id or self.url_env:
-            raise ValueError("labels are joined in the source's warehouse; give only table, query or path")
-        return self
-
-
-class Reference(Location):
-    start: Moment | None = None
-    end: Moment | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _shorthand(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            is_file = re.search(r"\.(parquet|pq|csv|tsv|jsonl|ndjson|json)(\.gz)?$", value, re.IGNORECASE)
-            return {"path" if is_file else "table": value}
-        return value
-
-    @model_validator(mode="after")
-    def _period_or_table(self) -> Self:
-        if self.given and (self.start or self.end):
-            raise ValueError("give either start and end, or a table, query or path; not both")
-        if not self.given and not (self.start and self.end):
-            raise ValueError("give start and end, or a table, query or path that holds the training set")
-        return self
-
-
-class Mute(Section):
-    start: Moment
-    end: Moment
-    reason: str = "a known event"
-
-
-class Threshold(Section):
-    column: str | None = None
-    metric: str
-    segment: str = ""
-    lower: float | None = None
-    upper: float | None = None
-
-    @model_validator(mode="after")
-    def _has_limit(self) -> Self:
-        if self.lower is None and self.upper is None:
-            raise ValueError("give lower, upper or both")
-        return self
-
-
-class Alarms(Section):
-    false_per_year: float = Field(4, gt=0, le=365)
-    min_effect: float = Field(0.1, ge=0, le=10)
-    limits: Literal["calibrated", "textbook"] = "calibrated"
-    charts: tuple[ChartName, ...] = ("ewma",)
-    rules: RuleSet = "western_electric"
-    thresholds: tuple[Threshold, ...] = ()
-    mute: tuple[Mute, ...] = ()
-
-
-class Validation(Section):
-    suite: str
-
-
-class Retrain(Section):
-    trainer: Function | None = None
-    dag_id: str | None = None
-    promote: Literal["approval", "auto"] = "approval"
-    cooldown: Duration | None = None
-    min_labels: int = Field(100, ge=1)
-
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
-        self.one_of("trainer", "dag_id")
-        return self
-
-
-class Schedule(Section):
-    cron: str | None = None
-    assets: Names | None = None
-
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
-        self.one_of("cron", "assets")
-        return self
 
 
 class Monitor(Section):
     name: str
-    source: Source
-    model: Model | None = None
-    labels: Labels | None = None
+    source: sections.Source
+    model: sections.Model | None = None
+    labels: sections.Labels | None = None
     features: Names | None = None
     categorical: Names = ()
     segments: Names = Field((), max_length=10)
@@ -178,13 +29,19 @@ class Monitor(Section):
     timezone: Zone = "UTC"
     lateness: Duration = timedelta(0)
     lookback: Duration = timedelta(days=14)
-    reference: Reference
+    reference: sections.Reference
     start: Moment | None = None
     bins: int = Field(10, ge=2, le=200)
-    alarms: Alarms = Alarms()
-    validation: Validation | None = None
-    retrain: Retrain | None = None
-    schedule: Schedule | None = None
+    alarms: sections.Alarms = sections.Alarms()
+    checks: tuple[sections.Check, ...] = ()
+    comparisons: tuple[sections.Comparison, ...] = ()
+    business: sections.Business | None = None
+    fairness: sections.Fairness | None = None
+    skew: sections.Skew | None = None
+    notify: sections.Notify | None = None
+    validation: sections.Validation | None = None
+    retrain: sections.Retrain | None = None
+    schedule: sections.Schedule | None = None
 
     _file: Path = PrivateAttr(Path("monitor.yaml"))
 
@@ -209,11 +66,35 @@ class Monitor(Section):
             raise ValueError("labels in another table need source.id, the column to join them by")
         if self.retrain and self.retrain.trainer and not (self.labels and self.model):
             raise ValueError("retrain.trainer needs the labels and model sections")
+        self._needs_are_met()
         periods = [("reference", self.period), *(("alarms.mute", mute) for mute, _ in self.alarm_settings.mutes)]
         for key, period in periods:
             if period and period.end <= period.start:
                 raise ValueError(f"{key}: end must be after start (end is exclusive)")
         return self
+
+    def _needs_are_met(self) -> None:
+        model, skew, setup = self.model, self.skew, self.setup
+        if self.fairness and not (model and model.task == "binary" and model.prediction):
+            raise ValueError("fairness needs a binary model with a prediction column")
+        if skew and skew.offline and self.source.id is None:
+            raise ValueError("skew.offline needs source.id, the column to join it by")
+        if skew and not (skew.offline or self.training_table):
+            raise ValueError("skew needs offline, or training where the reference is not the training table")
+        if any(one.column is None for one in setup.sequential) and not (
+            self.labels and model and (model.score or model.prediction)
+        ):
+            raise ValueError(
+                "checks: a sequential detector reads the errors, so it needs labels and the model's output"
+            )
+        if any(one.name == "lfr" for one in setup.sequential) and setup.task != "binary":
+            raise ValueError("checks: lfr is for binary models; use ddm or adwin")
+        if any(
+            not (one.lag and one.span) or one.lag % self.window or one.span % self.window for one in setup.comparisons
+        ):
+            raise ValueError("comparisons: lag and rolling must be one or more whole windows")
+        if self.retrain and self.retrain.loss and (self.retrain.loss in ("mae", "mse")) != (setup.task == "regression"):
+            raise ValueError("retrain.loss: mae and mse are for regression; error, brier and log_loss for classes")
 
     @property
     def file(self) -> Path:
@@ -237,6 +118,49 @@ class Monitor(Section):
         return self._span(start, end) if start and end else None
 
     @property
+    def segment_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.segments, *(self.fairness.groups if self.fairness else ())]))
+
+    @property
+    def training_table(self) -> sections.Dataset | None:
+        """What serving is checked against for skew."""
+        if self.skew is None:
+            return None
+        return self.skew.training or (self.reference if self.reference.given else None)
+
+    @property
+    def registered(self) -> sections.Registry:
+        return (self.model and self.model.registry) or sections.Registry(name=self.name)
+
+    @property
+    def can_gate(self) -> bool:
+        """The user's own DAG can be gated only if we know where it registers its model."""
+        return bool(self.retrain and self.labels and self.model and (self.retrain.trainer or self.model.registry))
+
+    @property
+    def setup(self) -> Setup:
+        comparisons = [
+            Comparison(spell_duration(one.lag), one.lag, self.window) if one.lag is not None
+            else Comparison(f"last_{spell_duration(one.rolling or self.window)}", self.window, one.rolling or timedelta(0))
+            for one in self.comparisons
+        ]  # fmt: skip
+        checks = list(dict.fromkeys(self.checks))
+        return Setup(
+            checks=tuple(check.name for check in checks if check.name in OPTIONAL),
+            functions=tuple(check.name for check in checks if ":" in check.name),
+            sequential=tuple(Sequential(c.name, c.column, c.metric) for c in checks if c.name in SEQUENTIAL),
+            comparisons=tuple(dict.fromkeys(comparisons)),
+            groups=self.fairness.groups if self.fairness else (),
+            max_gap=self.fairness.max_gap if self.fairness else None,
+            max_skew=self.skew.max_linf if self.skew and self.training_table else None,
+            task=self.model.task if self.model else None,
+        )
+
+    @property
+    def retrain_rules(self) -> tuple[Override, ...]:
+        return tuple(Override(**rule.model_dump()) for rule in (self.retrain.when if self.retrain else ()))
+
+    @property
     def horizon(self) -> timedelta:
         return self.labels.horizon if self.labels else timedelta(0)
 
@@ -249,7 +173,7 @@ class Monitor(Section):
             textbook=alarms.limits == "textbook",
             charts=alarms.charts,
             rules=alarms.rules,
-            overrides=tuple(Override(**threshold.model_dump()) for threshold in alarms.thresholds),
+            overrides=tuple(Override(**threshold.model_dump()) for threshold in alarms.thresholds) + self.retrain_rules,
             mutes=tuple((self._span(mute.start, mute.end), mute.reason) for mute in alarms.mute),
         )
 
@@ -261,10 +185,11 @@ class Monitor(Section):
             exclude_defaults=True,
             include={
                 "source": {"table", "query", "timestamp", "id", "join"},
-                "model": {"task", "score", "prediction", "positive", "version"},
+                "model": {"task", "score", "prediction", "positive", "version", "baseline", "cutoffs"},
                 "labels": {"table", "query", "column", "id", "arrived_at"},
                 "reference": {"path", "table", "query", "start", "end"},
                 **dict.fromkeys(("features", "categorical", "segments", "window", "timezone", "bins"), True),
+                **dict.fromkeys(("checks", "comparisons", "business", "fairness", "skew"), True),
             },  # type: ignore[arg-type]
         )
         return hashlib.sha256(json.dumps(measured, sort_keys=True).encode()).hexdigest()[:16]

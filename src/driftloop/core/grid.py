@@ -1,5 +1,6 @@
 """The bins and levels that a baseline freezes, so that every window is measured the same way."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -8,6 +9,7 @@ import numpy as np
 
 from driftloop.core.arrays import Array, Bools, Floats, Ints
 from driftloop.core.chunk import Chunk
+from driftloop.core.row_means import RowMean
 from driftloop.core.summary import Summary
 
 Role = Literal["feature", "score", "prediction", "label", "version", "identifier"]
@@ -99,10 +101,19 @@ class Grid:
 
     columns: list[Column]
     segment_levels: dict[str, list[str]]
+    row_means: list[RowMean] = field(default_factory=list)
+
+    @property
+    def sources(self) -> list[str]:
+        """Every column that a profile reads."""
+        return list(dict.fromkeys([*self.index, *(name for one in self.row_means for name in one.inputs)]))
+
+    def segments_of(self, columns: Iterable[str]) -> list[str]:
+        return [f"{name}={level}" for name in columns for level in self.segment_levels.get(name, ())]
 
     @cached_property
     def segments(self) -> list[str]:
-        return ["", *(f"{name}={level}" for name, levels in self.segment_levels.items() for level in levels)]
+        return ["", *self.segments_of(self.segment_levels)]
 
     @cached_property
     def index(self) -> dict[str, int]:

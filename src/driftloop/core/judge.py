@@ -12,16 +12,18 @@ from driftloop.core.alarms.traffic import normal_gap
 from driftloop.core.alarms.verdict import Point, Verdict
 from driftloop.core.alarms.watch import Watch
 from driftloop.core.baseline import Baseline, LabelBaseline
-from driftloop.core.diagnosis.scene import Scene, reading
+from driftloop.core.diagnosis.scene import Condition, Scene, reading
 from driftloop.core.diagnosis.tracker import Tracker
 from driftloop.core.labels import evidence
 from driftloop.core.labels.evidence import Evidence
-from driftloop.core.policy import Decision, Policy
 from driftloop.core.profile import Profile
 from driftloop.core.results import MetricRow, SignalRow, Status, ValidationRow
+from driftloop.core.retraining.history import IN_FLIGHT, spiral
+from driftloop.core.retraining.policy import Decision, Policy
+from driftloop.core.retraining.prospect import Prospect
 from driftloop.core.series import VOLUME, Readings
 from driftloop.core.settings import AlarmSettings
-from driftloop.core.windows import DAY, Calendar, Window
+from driftloop.core.windows import Calendar, Window
 
 _LABELS_SHARE = 0.22  # of the budget
 _FEW_ROWS = 30
@@ -37,6 +39,7 @@ class Observation:
     evidence: Evidence | None
     load_profile: Callable[[], Profile]
     breaks: list[ValidationRow] = field(default_factory=list)
+    prospect: Prospect | None = None
 
 
 @dataclass(frozen=True)
@@ -70,11 +73,15 @@ class Judgement:
 
 def watch_inputs(baseline: Baseline, settings: AlarmSettings, calendar: Calendar) -> Watch:
     # A table gives features their level for good. Outputs on training rows are not what serving will see.
-    grid = baseline.reference.grid
-    features = {column.name for column in grid.columns if column.role == "feature"}
+    features = {column.name for column in baseline.reference.grid.columns if column.role == "feature"}
     anchored = np.array([baseline.period is None and one.column in features for one in baseline.series], bool)
-    share = 1 - _LABELS_SHARE if baseline.target.label else 1
-    return Watch(baseline.series, baseline.track, anchored, settings, calendar, share)
+    share = _confirming(baseline) * (1 - _LABELS_SHARE if baseline.target.label else 1)
+    return Watch(baseline.series, baseline.track, settings, calendar, share, anchored, baseline.live)
+
+
+def _confirming(baseline: Baseline) -> float:
+    """Sequential detectors can turn a near miss into an alarm, and that comes out of the budget."""
+    return 0.8 if baseline.reference.setup.sequential else 1.0
 
 
 class Judge:
@@ -87,9 +94,8 @@ class Judge:
         self.tracker = Tracker()
         self._inputs = watch_inputs(baseline, settings, calendar)
         self._gaps = normal_gap(baseline.track.values[:, self._inputs.place[VOLUME]])
-        self._arrivals = labels and Watch(
-            labels.series, labels.track, np.zeros(len(labels.series), bool), settings, calendar, _LABELS_SHARE
-        )
+        share = _confirming(baseline) * _LABELS_SHARE
+        self._arrivals = labels and Watch(labels.series, labels.track, settings, calendar, share)
 
     @property
     def windows_wanted(self) -> tuple[int, int]:
@@ -107,7 +113,8 @@ class Judge:
     def _arrived(self, seen: Observation) -> Point | None:
         if self._labels is None or seen.window.end <= self._labels.since:
             return None
-        return Point(seen.window, evidence.read(seen.evidence, self._baseline.target, len(self._labels.series)))
+        readings = evidence.read(seen.evidence, self._baseline.target, len(self._labels.series))
+        return Point(seen.window, readings, stream=seen.evidence and seen.evidence.stream)
 
     def _learn(self, quiet: list[Observation]) -> None:
         self._inputs.learn([(seen.window, seen.readings) for seen in quiet])
@@ -118,16 +125,18 @@ class Judge:
     def step(self, seen: Observation) -> Judgement:
         tracker, window, volume = self.tracker, seen.window, self.tracker.traffic.level
         restarts, muted = dict(tracker.restarts), self._settings.muted(window)
+        streams = self._baseline.reference.setup.sequential, self._baseline.target.label
         usual = self._inputs.center(Point(window, seen.readings, volume), VOLUME)
         stale = not muted and tracker.traffic.is_stale(seen.rows, usual, self._gaps)
-        inputs = self._inputs.judge(Point(window, seen.readings, volume, stale), restarts)
+        inputs = self._inputs.judge(Point(window, seen.readings, volume, stale), restarts, *streams)
         arrived = self._arrived(seen)
-        labels = self._arrivals.judge(arrived, restarts) if self._arrivals and arrived else None
+        labels = self._arrivals.judge(arrived, restarts, *streams) if self._arrivals and arrived else None
         scene = Scene(
-            window, self._calendar, self._baseline, self._influence, inputs, labels, seen.breaks, seen.load_profile,
+            window, self._calendar, self._baseline, self._influence, inputs, labels, self._conditions(seen), seen.load_profile,
             0.0 if self._settings.textbook else self._settings.min_effect,
         )  # fmt: skip
         tracker.step(scene, self._horizon)
+        self._weigh_retrains(seen)
         still_open = [incident for incident in tracker.incidents if incident.closed is None]
         off = [finding for incident in tracker.incidents for finding in incident.findings if finding.off]
         status, reason = self._status(seen, scene, muted)
@@ -140,8 +149,40 @@ class Judge:
             (verdict, {verdict.place[f.key] for f in off if scene.verdict(f) is verdict})
             for verdict in (inputs, labels) if verdict
         ]  # fmt: skip
-        decision = self._policy.decide(window, status, reason, still_open)
+        decision = self._policy.decide(window, status, reason, still_open, tracker.regret)
+        for incident in still_open:
+            incident.escalated |= decision == ("escalate", incident.summary, incident.name)
         return Judgement(status, reason, quiet, volume, decision, verdicts)
+
+    def _conditions(self, seen: Observation) -> list[Condition]:
+        found = [
+            Condition(("", row.column_name, f"{row.suite}:{row.expectation}"), "table", row.reason or "")
+            for row in seen.breaks
+        ]
+        if sentence := spiral(
+            [one for one in self._policy.before(seen.window) if one.window_start >= self._policy.fresh_start]
+        ):
+            found.append(Condition(("", self._baseline.target.label or "", "retrains"), "feedback", sentence))
+        return found
+
+    def _weigh_retrains(self, seen: Observation) -> None:
+        tracker = self.tracker
+        for retrain in self._policy.before(seen.window)[-1:]:
+            if retrain.window_start >= self._baseline.start and retrain.outcome not in (*IN_FLIGHT, "failed"):
+                tracker.regret.answer(retrain.window_start, retrain.outcome == "rejected")
+                if (
+                    retrain.outcome == "promoted"
+                    and retrain.settled_window
+                    and retrain.settled_window < seen.window.start
+                ):
+                    tracker.supersede(retrain.settled_window)
+        # A fresh model can learn its way round a broken feed, which is no reason to have one.
+        if (
+            seen.prospect
+            and not tracker.was_faulty(seen.prospect.tested)
+            and not self._settings.muted(seen.prospect.tested)
+        ):
+            tracker.regret.add(seen.prospect)
 
     def _status(self, seen: Observation, scene: Scene, muted: str | None) -> tuple[Status, str | None]:
         still_open = [incident for incident in self.tracker.incidents if incident.closed is None]

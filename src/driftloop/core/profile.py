@@ -29,6 +29,7 @@ class Profile:
     summaries: list[Summary]
     unseen: list[dict[str, int]]
     buckets: dict[str, Ints]  # for scores and numeric predictions
+    row_sums: Floats  # for each of the grid's row means
 
     @classmethod
     def empty(cls, grid: Grid) -> Self:
@@ -45,6 +46,7 @@ class Profile:
             summaries=[EMPTY] * columns,
             unseen=[{} for _ in range(columns)],
             buckets={c.name: np.zeros(len(c.buckets) - 1, np.int64) for c in grid.columns if len(c.buckets)},
+            row_sums=np.zeros((len(grid.row_means), 4)),
         )
 
     @classmethod
@@ -59,6 +61,8 @@ class Profile:
             fill(column, position, grid.bins(position), chunk, members)
 
         chunk.each(count, [p for p, column in enumerate(grid.columns) if only is None or column.name in only])
+        for sums, one in zip(profile.row_sums, grid.row_means, strict=True):
+            sums[:] = one.of(chunk)
         profile.present[:] = grid.total(profile.counts)
         return profile
 
@@ -124,6 +128,7 @@ class Profile:
                 for a, b in zip(self.unseen, other.unseen, strict=True)
             ],
             buckets={name: counts + other.buckets[name] for name, counts in self.buckets.items()},
+            row_sums=self.row_sums + other.row_sums,
         )
 
     def for_storage(self) -> Self:

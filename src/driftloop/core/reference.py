@@ -1,6 +1,6 @@
 """What windows are compared with: a grid, the reference's profile on it, and its normal scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from driftloop.core.arrays import Floats, ratio
 from driftloop.core.chunk import Chunk
 from driftloop.core.grid import FENCES, OUTSIDE, Grid
 from driftloop.core.profile import Profile
+from driftloop.core.settings import Setup
 
 _MAX_SCORE = 8.0
 
@@ -18,6 +19,7 @@ _MAX_SCORE = 8.0
 class Reference:
     grid: Grid
     profile: Profile
+    setup: Setup = field(default_factory=Setup)
 
     @cached_property
     def blind(self) -> list[str]:

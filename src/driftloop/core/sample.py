@@ -11,7 +11,14 @@ import pyarrow as pa
 from driftloop.core import values
 from driftloop.core.arrays import Array
 
+SAMPLE_ROWS = 2_048  # of a window
+_REFERENCE_CELLS = 4_000_000
 _HASHED_COLUMNS = 8
+
+
+def sample_rows(width: int) -> int:
+    """How many to keep of a reference with that many columns."""
+    return min(max(_REFERENCE_CELLS // width, 2_000), 100_000)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """What is measured each window, and the numbers that come of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from driftloop.core.windows import Window
 # Which part of the false-alarm budget a series draws on. `advisory` is charted but can only warn.
 Family = Literal[
     "none", "advisory", "location", "spread", "shape", "share", "range", "quality", "volume", "multivariate",
-    "loss", "label",
+    "detector", "loss", "slice", "label", "bias",
 ]  # fmt: skip
 Key = tuple[str, str, str]
 VOLUME: Key = ("", "", "count")
@@ -36,11 +36,22 @@ class Series:
     side: int = 0  # 1 if only a rise matters, -1 if only a fall
     quiet: bool = False  # stored only when it raises an alarm
     partner: str = ""  # the second column of a pair
+    about: str = ""  # what an alarm on it is about, where its column does not say
+    limit: float = np.nan  # a fixed limit on its `side`, in place of a learnt one
+    alpha: float = 0.0  # a p-value below this is a warning
+    follows: str = ""  # the metric whose status it takes
     blind: str = ""  # why it can never be computed against this reference
 
     @property
     def key(self) -> Key:
         return self.segment, self.column, self.metric
+
+
+class Note(NamedTuple):
+    """What a detector has to say of a reading, and the columns that it blames."""
+
+    text: str
+    columns: list[str]
 
 
 @dataclass(frozen=True)
@@ -50,17 +61,23 @@ class Readings:
     values: Floats
     sizes: Floats
     p_values: Floats
+    notes: dict[int, Note] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, values: ArrayLike, sizes: ArrayLike, p_values: ArrayLike = np.nan) -> Self:
-        values, sizes, p_values = (
-            np.ravel(part).astype(float) for part in np.broadcast_arrays(values, sizes, p_values)
-        )
-        return cls(np.where(np.isfinite(values), values, np.nan), sizes, p_values)
+    def of(cls, values: ArrayLike, sizes: ArrayLike, p_values: ArrayLike = np.nan, note: Note | None = None) -> Self:
+        values = np.array(values, float).ravel()
+        values[np.isinf(values)] = np.nan
+        rest = (np.full(len(values), np.ravel(part), float) for part in (sizes, p_values))
+        return cls(values, *rest, dict.fromkeys(range(len(values)), note) if note else {})  # type: ignore[call-arg,arg-type]
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([[], *(getattr(p, name) for p in parts)]) for name in cls.__dataclass_fields__))
+        notes, offset = {}, 0
+        for part in parts:
+            notes |= {offset + index: note for index, note in part.notes.items()}
+            offset += len(part.values)
+        arrays = zip(*((part.values, part.sizes, part.p_values) for part in parts), strict=True)
+        return cls(*map(np.concatenate, arrays), notes)  # type: ignore[call-arg,arg-type]
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """What the core needs to know of a monitor's configuration."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal
 
 from driftloop.core.windows import Window
 
 Task = Literal["binary", "multiclass", "regression"]
 Action = Literal["none", "wait", "investigate", "fix_data", "escalate", "retrain"]
+Loss = Literal["error", "brier", "log_loss", "mae", "mse"]
 ChartName = Literal["ewma", "cusum", "moving_average"]
 RuleSet = Literal["western_electric", "nelson", "none"]
 
@@ -40,3 +42,36 @@ class AlarmSettings:
     def muted(self, window: Window) -> str | None:
         """The reason of a mute period that overlaps the window."""
         return next((why for span, why in self.mutes if span.start < window.end and window.start < span.end), None)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """With the `span` of time that ended `lag` before the window did."""
+
+    name: str
+    lag: timedelta
+    span: timedelta
+
+
+@dataclass(frozen=True)
+class Sequential:
+    """A sequential detector on the stream of errors, or on a column's metric."""
+
+    name: str
+    column: str | None = None
+    metric: str | None = None
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a baseline was asked to measure, beyond the defaults."""
+
+    checks: tuple[str, ...] = ()
+    functions: tuple[str, ...] = ()
+    sequential: tuple[Sequential, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
+    groups: tuple[str, ...] = ()  # columns whose levels should be treated alike
+    max_gap: float | None = None
+    max_skew: float | None = None  # None where there is no training table to compare with
+    task: Task | None = None
+    positive: str | None = None

@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 
 import pyarrow as pa
 
 from driftloop.config import Monitor
+from driftloop.config.sections import Outputs
 from driftloop.core import values
 from driftloop.core.grid import Role
 from driftloop.core.labels.target import Target
+from driftloop.core.row_means import BUSINESS, CONTROL, OFFLINE, RowMean
 from driftloop.core.survey import ColumnSurvey
 from driftloop.errors import InputError, nearest
 from driftloop.pipeline.kinds import check_width, is_identifier, is_numeric
@@ -22,29 +25,88 @@ def target_of(monitor: Monitor) -> Target:
     if model is None:
         return Target(None, label, None, {})
     positive = (values.class_name(model.positive) or "1") if model.task == "binary" else None
-    named = {positive or "": model.score} if isinstance(model.score, str) else model.score or {}
-    scores = {values.class_name(name) or "": column for name, column in named.items()}
-    return Target(model.task, label, model.prediction, scores, positive, model.version)
+
+    def of(outputs: Outputs) -> Target:
+        named = {positive or "": outputs.score} if isinstance(outputs.score, str) else outputs.score or {}
+        scores = {values.class_name(name) or "": column for name, column in named.items()}
+        return Target(model.task, label, outputs.prediction, scores, positive)
+
+    return replace(of(model), version=model.version, rival=model.baseline and of(model.baseline))
 
 
-def roles(monitor: Monitor, log: Log) -> dict[str, Role]:
+def row_means(monitor: Monitor, log: Log, found: list[ColumnSurvey]) -> list[RowMean]:
+    target, model, means = target_of(monitor), monitor.model, []
+    scores, regression = list(target.scores.values()), target.task == "regression"
+    output = (target.prediction if regression else None) or next(iter(scores), "")
+    means += [
+        RowMean("above", output, f"share_above:{cutoff:g}", [output], cutoff)
+        for cutoff in dict.fromkeys(model.cutoffs if model else ())
+    ]
+    if (
+        scores
+        and not regression
+        and all(
+            c.summary.count and 0 <= c.summary.values[0] <= c.summary.values[-1] <= 1 for c in found if c.name in scores
+        )
+    ):
+        means.append(RowMean("confidence", output, "average_confidence", scores))
+    if rival := target.rival:
+        theirs = (rival.prediction if regression else None) or next(iter(rival.scores.values()), "")
+        means += [RowMean("gap", output, "baseline_gap", [output, theirs])] if output and theirs else []
+        if target.prediction and rival.prediction and not regression:
+            means.append(
+                RowMean(
+                    "disagreement",
+                    target.prediction,
+                    "baseline_disagreement",
+                    [target.prediction, rival.prediction],
+                    numeric=False,
+                )
+            )
+    if business := monitor.business:
+        inputs = [BUSINESS, CONTROL] if business.control else [BUSINESS]
+        means.append(RowMean("business", business.name, "business_metric", inputs))
+        means += [RowMean("control", business.name, "control_metric", inputs)] if business.control else []
+    if log.offline:
+        shared = [column for column in found if column.role == "feature" and log.offline.find(column.name)]
+        if not shared:
+            raise InputError(
+                f"skew.offline: {log.offline.title} shares no feature with the logs; check its column names"
+            )
+        means += [
+            RowMean("mismatch", c.name, "mismatch_rate", [c.name, OFFLINE + c.name, OFFLINE], numeric=c.numeric)
+            for c in shared
+        ]
+    return means
+
+
+def roles(monitor: Monitor, log: Log, with_outputs: bool = True) -> dict[str, Role]:
     """Every watched column but the label."""
     target = target_of(monitor)
     declared: dict[str, Role] = dict.fromkeys(target.scores.values(), "score")
     declared |= {name: role for name, role in ((target.prediction, "prediction"), (target.version, "version")) if name}  # type: ignore[misc]
     available = [name for table in log.tables for name in table.names]
-    keys = {"features": monitor.features or (), "segments": monitor.segments, "categorical": monitor.categorical}
-    for key, names in (keys | {"model": declared, "labels.column": filter(None, [target.label])}).items():
+    keys = {"features": monitor.features or (), "segments": monitor.segment_columns, "categorical": monitor.categorical}
+    for key, names in (
+        keys | {"labels.column": filter(None, [target.label]), "model": target.columns if with_outputs else ()}
+    ).items():
         for name in names:
             if log.locate(name) is None:
                 raise InputError(f"{key} names {name!r}, but the logs have no such column. {nearest(name, available)}")
     source, labels = monitor.source, monitor.labels
-    named = [source.timestamp, source.id, target.label, labels and labels.arrived_at, *declared]
+    named = [
+        source.timestamp,
+        source.id,
+        target.label,
+        labels and labels.arrived_at,
+        *target.columns,
+        *log.in_business_sql,
+    ]
     taken = [name for name in named if name]
-    spelt = [*(monitor.features or ()), *monitor.segments, *monitor.categorical]
+    spelt = [*(monitor.features or ()), *monitor.segment_columns, *monitor.categorical]
     features = monitor.features if monitor.features is not None else _unclaimed(log, taken, spelt)
     chosen: dict[str, Role] = {
-        name: "feature" for name in (*features, *monitor.segments) if name != target.label
+        name: "feature" for name in (*features, *monitor.segment_columns) if name != target.label
     } | declared
     check_width(len(chosen))
     if not chosen:
@@ -73,17 +135,19 @@ def surveys(monitor: Monitor, chosen: dict[str, Role], first: pa.Table, untyped:
     untyped, found = set(untyped), []
     for name, role in chosen.items():
         if role == "feature":
-            numeric = name not in (*monitor.categorical, *monitor.segments) and is_numeric(first[name], name in untyped)
+            numeric = name not in (*monitor.categorical, *monitor.segment_columns) and is_numeric(
+                first[name], name in untyped
+            )
         else:
             numeric = role == "score" or (
                 role == "prediction" and bool(monitor.model and monitor.model.task == "regression")
             )
-        spelt = name in (*(monitor.features or ()), *monitor.segments, *monitor.categorical)
+        spelt = name in (*(monitor.features or ()), *monitor.segment_columns, *monitor.categorical)
         if role == "feature" and not spelt and is_identifier(first[name], numeric):
             logger.info(
                 "%s looks like an id or a date, so only its missing rate can alarm; list it in features to watch it",
                 name,
             )
             role = "identifier"
-        found.append(ColumnSurvey(name, role, numeric, segment=name in monitor.segments))
+        found.append(ColumnSurvey(name, role, numeric, segment=name in monitor.segment_columns))
     return found

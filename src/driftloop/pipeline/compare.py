@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import reduce
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -13,14 +12,30 @@ import pyarrow as pa
 
 from driftloop.core import values
 from driftloop.core.alarms.once import judge_once
+from driftloop.core.checks import UNIVARIATE
 from driftloop.core.chunk import Chunk
 from driftloop.core.profile import Profile
 from driftloop.core.reference import Reference
 from driftloop.core.results import MetricRow
+from driftloop.core.sample import SAMPLE_ROWS, Sample, sample_rows
+from driftloop.core.statistics import meter
+from driftloop.core.statistics.base import Observed
 from driftloop.core.survey import ColumnSurvey, choose_grid, survey
 from driftloop.errors import InputError, nearest
 from driftloop.pipeline import kinds
 from driftloop.pipeline.windowing import rechunk
+
+# The checks that need only features.
+MULTIVARIATE = (
+    "correlations",
+    "associations",
+    "hdddm",
+    "domain_classifier",
+    "autoencoder",
+    "isolation_forest",
+    "clusters",
+    "novelty",
+)
 
 
 class _Side(NamedTuple):
@@ -31,28 +46,40 @@ class _Side(NamedTuple):
 
 def compare(
     reference: Any, current: Any, *, categorical: Sequence[str] = (), bins: int = 10, min_effect: float = 0.1,
-    decimal: str | None = None,
+    decimal: str | None = None, checks: Sequence[str] = (),
 ) -> pd.DataFrame:  # fmt: skip
     """Compare two pandas, Polars or Arrow tables, or two files.
 
-    Returns rows as in `v_metrics`, and for each column one with the metric `verdict`.
+    Returns rows as in `v_metrics`, and for each column one with the metric `verdict`. `checks` adds
+    multivariate detectors.
     """
-    rows = compare_rows(reference, current, categorical, bins, decimal, min_effect)
+    rows = compare_rows(reference, current, categorical, bins, decimal, checks, min_effect)
     numeric = ("value", "p_value", "standard_error", "center", "lower_limit", "upper_limit")
     return pd.DataFrame(rows, columns=list(MetricRow._fields)).astype(dict.fromkeys(numeric, float))
 
 
 def compare_rows(
-    reference: Any, current: Any, categorical: Sequence[str], bins: int, decimal: str | None, min_effect: float = 0.1
+    reference: Any,
+    current: Any,
+    categorical: Sequence[str],
+    bins: int,
+    decimal: str | None,
+    checks: Sequence[str],
+    min_effect: float = 0.1,
 ) -> list[MetricRow]:
     if not 2 <= bins <= 200:
         raise InputError(f"bins is {bins}; choose from 2 to 200")
+    for name in checks:
+        if name not in MULTIVARIATE:
+            raise InputError(f"compare has no check {name!r}. {nearest(name, MULTIVARIATE)}")
     with ExitStack() as stack:
         usual, other = _side(reference, "reference", decimal, stack), _side(current, "current", decimal, stack)
-        return _rows(usual, other, categorical, bins, min_effect)
+        return _rows(usual, other, categorical, bins, checks, min_effect)
 
 
-def _rows(usual: _Side, current: _Side, categorical: Sequence[str], bins: int, min_effect: float) -> list[MetricRow]:
+def _rows(
+    usual: _Side, current: _Side, categorical: Sequence[str], bins: int, checks: Sequence[str], min_effect: float
+) -> list[MetricRow]:
     kinds.check_width(len(usual.names))
     for name in categorical:
         if name not in usual.names:
@@ -73,12 +100,20 @@ def _rows(usual: _Side, current: _Side, categorical: Sequence[str], bins: int, m
     rows = survey(found, chain([first], chunks))
     grid = choose_grid(found, bins)
 
-    def profile(parts: Iterable[Chunk]) -> Profile:
-        return reduce(Profile.merge, (Profile.of(grid, chunk) for chunk in parts), Profile.empty(grid))
+    def observe(parts: Iterable[Chunk], size: int) -> Observed:
+        whole, sample = Profile.empty(grid), None
+        for chunk in parts:
+            whole = whole.merge(Profile.of(grid, chunk))
+            if checks:
+                more = Sample.of(chunk.table, size, names)
+                sample = sample.merge(more) if sample else more
+        return Observed(whole, Chunk(sample.rows) if sample else Chunk.empty())
 
     # A reference that fits one chunk is already decoded and sorted.
-    reference = Reference(grid, profile([first] if rows == len(first) else rechunk(usual.read(names))))
-    results = judge_once(reference, profile(rechunk(current.read(names))), min_effect)
+    known = observe([first] if rows == len(first) else rechunk(usual.read(names)), sample_rows(len(names)))
+    reference = Reference(grid, known.profile)
+    fitted = meter.fit([*UNIVARIATE, *checks], reference, known.sample)
+    results = judge_once(reference, fitted, observe(rechunk(current.read(names)), min(SAMPLE_ROWS, rows)), min_effect)
     results = [
         row._replace(status="alert", reason="the column is absent")
         if row.metric == "verdict" and row.column_name not in shared

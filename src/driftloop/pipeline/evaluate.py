@@ -1,5 +1,6 @@
 """The evaluate step: replay the charts, incidents and decisions from the earliest window that is new or has changed."""
 
+from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 
@@ -8,7 +9,10 @@ from driftloop.core import codec
 from driftloop.core.alarms.detectors import HISTORY
 from driftloop.core.baseline import Baseline, LabelBaseline
 from driftloop.core.judge import Judge
-from driftloop.core.policy import Policy
+from driftloop.core.retraining.history import Retrain
+from driftloop.core.retraining.policy import Policy
+from driftloop.core.retraining.prospect import rounds
+from driftloop.core.windows import EPOCH
 from driftloop.errors import InputError, nearest
 from driftloop.pipeline.session import Session
 
@@ -31,12 +35,21 @@ def evaluate(session: Session) -> int:
         return len(waiting) + len(restated)
 
 
-def judge_for(
-    monitor: Monitor, baseline: Baseline, labels: LabelBaseline | None, retrains: tuple[datetime, ...] = ()
-) -> Judge:
+def policy_for(
+    monitor: Monitor, baseline: Baseline, history: tuple[Retrain, ...] = (), fresh_start: datetime = EPOCH
+) -> Policy:
+    policy, retrain = (
+        Policy(rounds(monitor.calendar, baseline.typical_rows).size, baseline.start, fresh_start),
+        monitor.retrain,
+    )
+    if retrain is None:
+        return policy
+    settings = retrain.model_dump(include={"cooldown", "min_labels", "every", "max_per_month"})
+    return replace(policy, acts=True, history=history, when=monitor.retrain_rules, **settings)
+
+
+def judge_for(monitor: Monitor, baseline: Baseline, labels: LabelBaseline | None, policy: Policy) -> Judge:
     _check_thresholds(monitor, baseline, labels)
-    cooldown = monitor.retrain and monitor.retrain.cooldown
-    policy = Policy(cooldown or 7 * monitor.window, retrains)
     given = monitor.model and monitor.model.importance
     top = max(given.values(), default=0) if given else 0
     influence = {name: given.get(name, 0) / top for name in baseline.reference.grid.index} if given and top else None
@@ -57,9 +70,15 @@ def _check_thresholds(monitor: Monitor, baseline: Baseline, labels: LabelBaselin
 
 
 def _replay(session: Session, number: int, starts: list[datetime]) -> None:
-    baseline, labels = session.load_baseline(number)
+    baseline, labels = session.baselines.load(number)
     results, measurements = session.results, session.measurements
-    judge = judge_for(session.monitor, baseline, labels, tuple(row.window_start for row in session.retrains.all()))
+    by_people = [
+        e.starts_at
+        for e in session.baselines.entries()
+        if e.baseline <= number and not e.origin.startswith(("promoted", "rolled_back"))
+    ]
+    policy = policy_for(session.monitor, baseline, session.retrains.history(), by_people[-1])
+    judge = judge_for(session.monitor, baseline, labels, policy)
     before = results.before(starts[0], HISTORY)
     if recent := [row for row in before if row.baseline == number]:
         inputs_wanted, labels_wanted = judge.windows_wanted

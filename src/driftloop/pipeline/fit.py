@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import reduce
 from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 
-from driftloop.core import influence
+from driftloop.core import checks, influence
 from driftloop.core.baseline import Baseline
 from driftloop.core.chunk import Chunk
 from driftloop.core.grid import Grid, Role
@@ -16,21 +17,21 @@ from driftloop.core.labels.arrivals import TIME
 from driftloop.core.labels.target import Target
 from driftloop.core.profile import Profile
 from driftloop.core.reference import Reference
-from driftloop.core.sample import Sample
+from driftloop.core.sample import Sample, sample_rows
 from driftloop.core.series import Track
-from driftloop.core.statistics import REGISTRY, Meter
+from driftloop.core.statistics.meter import Meter, fit
 from driftloop.core.survey import ColumnSurvey, choose_grid, survey
 from driftloop.core.values import class_name
 from driftloop.core.windows import Window
 from driftloop.errors import InputError, NotReadyError, nearest
 from driftloop.pipeline import columns, measure
+from driftloop.pipeline.outside import Surroundings
 from driftloop.pipeline.session import Warehouse
 from driftloop.pipeline.windowing import rechunk
 
 MAX_REFERENCE_WINDOWS = 20_000
 _TRACK_CELLS = 8_000_000  # limits come from the latest windows that fit
 _KEPT_BYTES = 300_000_000
-_SAMPLE_CELLS = 4_000_000
 _INFLUENCE_ROWS = 10_000
 
 
@@ -44,14 +45,10 @@ class _Part:
     absence: str  # what to say if there are no rows
 
 
-def sample_rows(width: int) -> int:
-    return min(max(_SAMPLE_CELLS // width, 2_000), 100_000)
-
-
 def fit_baseline(
-    warehouse: Warehouse, period: Window | None, earliest: datetime | None, complete_until: datetime
+    warehouse: Warehouse, period: Window | None, earliest: datetime | None, complete_until: datetime, live: bool = False
 ) -> Baseline:
-    """`earliest` is where the monitor's stored windows end, if it has any."""
+    """`earliest` is where the monitor's stored windows end. `live` says that the period's outputs are not this model's."""
     monitor, calendar = warehouse.monitor, warehouse.monitor.calendar
     roles, target = columns.roles(monitor, warehouse.log), columns.target_of(monitor)
     if period and period.end > complete_until:
@@ -63,30 +60,45 @@ def fit_baseline(
         raise InputError(
             f"the reference has over {MAX_REFERENCE_WINDOWS:,} windows; shorten it, or lengthen the window"
         )
-    parts = [_from_log(warehouse, roles, period)] if period else _from_table(warehouse, roles, start, complete_until)
+    kept_roles = {name: role for name, role in roles.items() if role == "feature" or not live}
+    parts = [_from_log(warehouse, kept_roles, period) if period else _from_table(warehouse, roles)]
+    parts += _first_outputs(warehouse, roles, parts[0], start, complete_until)
     surveyed = [_survey(warehouse, part) for part in parts]
-    grid = choose_grid([column for found, _, _ in surveyed for column in found], monitor.bins)
+    found = [column for columns_, _, _ in surveyed for column in columns_]
+    grid = replace(choose_grid(found, monitor.bins), row_means=columns.row_means(monitor, warehouse.log, found))
     _check_outputs(grid, target)
-    sample = Chunk(surveyed[0][1])
 
-    typical = surveyed[0][2] / max(len(windows), 1)
-    if period:
+    typical, kept = surveyed[0][2] / max(len(windows), 1), None
+    if period and len(parts) == 1:
         whole, kept = _profile_windows(warehouse, windows, grid, typical)
-        whole = replace(whole, summaries=[column.summary for column in surveyed[0][0]])
+        whole = replace(whole, summaries=[column.summary for column in found])
     else:
-        whole, kept = Profile.empty(grid), []
-        for part in parts:
-            for chunk in rechunk(part.read()):
-                whole = whole.merge(Profile.of(grid, chunk, part.roles))
-    reference = Reference(grid, whole)
-    fitted = {name: statistic.fit(reference, sample) for name, statistic in REGISTRY.items()}
+        whole = reduce(Profile.merge, (Profile.of(grid, c, part.roles) for part in parts for c in rechunk(part.read())))
+    reference, outside = (
+        Reference(grid, whole, replace(monitor.setup, positive=target.positive)),
+        Surroundings(warehouse),
+    )
+    fitted = fit(
+        [*checks.UNIVARIATE, *checks.DEFAULT, *reference.setup.checks], reference, Chunk(surveyed[0][1]), outside
+    )
     meter = Meter(reference, fitted)
     full = [window for window in windows if window == calendar.at(window.start)]
     full = full[-max(_TRACK_CELLS // len(meter.series), 60) :]
-    track = _track(meter, grid, set(full), measure.scan(warehouse, full, grid, None, typical) if kept is None else kept)
-    outputs = surveyed[-1][1].slice(0, _INFLUENCE_ROWS)
+    scanned = measure.scan(warehouse, full, grid, None, typical) if kept is None else kept
+    track = _track(
+        meter, reference, warehouse.progress(scanned, "Measuring the reference", len(full)), set(full), outside
+    )
+    if len(parts) > 1:
+        track.values[:, [one.column in parts[1].roles or one.about in ("output", "bias") for one in meter.series]] = (
+            np.nan
+        )
+    reach = max((one.lag + one.span for one in reference.setup.comparisons), default=timedelta(0))
+    profiles = [
+        (moment, profile) for moment, profile in outside.profiles.items() if moment >= start - reach - calendar.size
+    ]
+    weights = influence.estimate(reference, Chunk(surveyed[-1][1].slice(0, _INFLUENCE_ROWS)))
     return Baseline(
-        start, period, reference, fitted, meter.series, track, target, influence.estimate(reference, Chunk(outputs))
+        start, period, reference, fitted, meter.series, track, target, weights, profiles, typical, live or not period
     )
 
 
@@ -107,23 +119,29 @@ def _from_log(warehouse: Warehouse, roles: dict[str, Role], span: Window, also: 
     return _Part(roles, lambda: log.scan(span, [*roles, *also]), untyped, absence)
 
 
-def _from_table(warehouse: Warehouse, roles: dict[str, Role], start: datetime, complete_until: datetime) -> list[_Part]:
-    """A training set has no outputs, as a rule. Theirs is then the first window of the logs."""
+def _from_table(warehouse: Warehouse, roles: dict[str, Role]) -> _Part:
     table, monitor = warehouse.reference_table, warehouse.monitor
     held = {name: role for name, role in roles.items() if table.find(name)}
-    for name in (*(monitor.features or ()), *monitor.segments):
+    for name in (*(monitor.features or ()), *monitor.segment_columns):
         if name not in held:
             raise InputError(f"the reference {table.title} has no column {name!r}. {nearest(name, table.names)}")
     if "feature" not in held.values():
         raise InputError(f"the reference {table.title} shares no feature with the logs; check its column names")
     untyped = [name for name in held if table.is_untyped(table.find(name) or "")]
-    parts = [_Part(held, lambda: table.read(list(held)), untyped, f"the reference {table.title} has no rows; fill it")]
-    if outputs := {name: role for name, role in roles.items() if name not in held and role != "feature"}:
-        first = monitor.calendar.at(start)
-        if first.end > complete_until:
-            raise NotReadyError(f"nothing is due: the first window runs until {monitor.calendar.name(first.end)}")
-        parts.append(_from_log(warehouse, outputs, first, also=held))
-    return parts
+    return _Part(held, lambda: table.read(list(held)), untyped, f"the reference {table.title} has no rows; fill it")
+
+
+def _first_outputs(
+    warehouse: Warehouse, roles: dict[str, Role], known: _Part, start: datetime, complete_until: datetime
+) -> list[_Part]:
+    """Where the reference has none of this model's outputs, as a training set has not, the first window's serve."""
+    outputs, calendar = (
+        {n: role for n, role in roles.items() if n not in known.roles and role != "feature"},
+        warehouse.monitor.calendar,
+    )
+    if outputs and calendar.at(start).end > complete_until:
+        raise NotReadyError(f"nothing is due: the first window runs until {calendar.name(calendar.at(start).end)}")
+    return [_from_log(warehouse, outputs, calendar.at(start), also=known.roles)] if outputs else []
 
 
 def _survey(warehouse: Warehouse, part: _Part) -> tuple[list[ColumnSurvey], pa.Table, int]:
@@ -169,10 +187,16 @@ def _profile_windows(
     return whole, kept if size < _KEPT_BYTES else None
 
 
-def _track(meter: Meter, grid: Grid, wanted: set[Window], scanned: Iterable[measure.Scanned]) -> Track:
-    track = Track.of(
-        len(meter.series), [(s.window, meter.measure(s.observed(grid))) for s in scanned if s.window in wanted]
-    )
+def _track(
+    meter: Meter, reference: Reference, scanned: Iterable[measure.Scanned], wanted: set[Window], outside: Surroundings
+) -> Track:
+    history = []
+    for found in (found for found in scanned if found.window in wanted):
+        observed = found.observed(reference.grid, outside)
+        history.append((found.window, meter.measure(observed)))
+        if reference.setup.comparisons:
+            outside.profiles[found.window.start] = observed.profile.for_storage()
+    track = Track.of(len(meter.series), history)
     # Only charted series are ever read back, and blanks compress to nothing.
     idle = np.array([one.family == "none" for one in meter.series])
     track.values[:, idle] = track.sizes[:, idle] = 0

@@ -12,7 +12,7 @@ from driftloop.core import values
 from driftloop.core.baseline import Baseline, LabelBaseline
 from driftloop.core.chunk import Chunk
 from driftloop.core.grid import Grid
-from driftloop.core.labels import evidence
+from driftloop.core.labels import evidence, slices
 from driftloop.core.labels.arrivals import TIME, Arrivals, telling
 from driftloop.core.labels.expectation import Context
 from driftloop.core.labels.forecast import Forecast
@@ -21,13 +21,12 @@ from driftloop.core.labels.report import Reporter
 from driftloop.core.labels.target import Scored, Target
 from driftloop.core.profile import Profile
 from driftloop.core.reference import Reference
-from driftloop.core.sample import Sample
+from driftloop.core.sample import Sample, sample_rows
 from driftloop.core.series import Track
 from driftloop.core.survey import ColumnSurvey, survey
 from driftloop.core.windows import Window, micros
 from driftloop.errors import InputError
 from driftloop.pipeline import kinds, measure
-from driftloop.pipeline.fit import sample_rows
 from driftloop.pipeline.session import Warehouse
 from driftloop.pipeline.windowing import rechunk
 
@@ -50,7 +49,7 @@ def fit_labels(
 
 
 def _attempts(warehouse: Warehouse, baseline: Baseline, until: datetime) -> Iterator[datetime]:
-    calendar, period = warehouse.monitor.calendar, baseline.period
+    calendar, period = warehouse.monitor.calendar, None if baseline.live else baseline.period
     step = max((period.end - period.start) / 2 if period else 7 * calendar.size, timedelta(days=7), calendar.size)
     moment = calendar.ceil(period.end if period else baseline.start + step)
     while moment <= until:
@@ -113,22 +112,25 @@ def _from_table(warehouse: Warehouse, baseline: Baseline) -> LabelBaseline | Non
     if not all(warehouse.reference_table.find(name) for name in target.columns if name != target.version):
         return None
     found = _table_labels(warehouse, baseline)
-    return found and _draft(baseline, baseline.start, timedelta(0), *found)
+    return found and _draft(baseline, baseline.start, timedelta(0), timedelta(0), *found)
 
 
-def _draft(baseline: Baseline, since: datetime, hold: timedelta, reference: Reference, sample: Chunk) -> LabelBaseline:
+def _draft(
+    baseline: Baseline, since: datetime, hold: timedelta, delay: timedelta, reference: Reference, sample: Chunk
+) -> LabelBaseline:
     """All but what is learnt from the reference's windows."""
     target, grid, column = baseline.target, baseline.reference.grid, reference.grid.columns[0]
     classes = None if column.numeric else list(dict.fromkeys(values.class_name(name) or "" for name in column.levels))
     scored, context = Scored.of(target, sample, classes), Context(grid, sample)
     forecast = Forecast.fit(target, scored, context)
-    scores = forecast.scores(scored, forecast.expect(scored, context) if forecast.heads else None)
-    series = list(evidence.declare(target, scores, grid.segments, grid.members(sample)))
-    return LabelBaseline(since, hold, reference, forecast, series, Track.of(len(series), []), {})
+    level = scored.label if scored.numeric else scored.truth[:, -1 if target.positive else 0]
+    cuts = slices.choose(baseline.reference, baseline.influence, context, level) if forecast.heads else []
+    series = list(evidence.Witness(baseline.reference, forecast, cuts, sample, scored).declare())
+    return LabelBaseline(since, hold, delay, reference, forecast, cuts, series, Track.of(len(series), []), {})
 
 
 def _from_log(warehouse: Warehouse, baseline: Baseline, as_of: datetime) -> LabelBaseline | None:
-    target, names, period = baseline.target, _names(baseline), baseline.period
+    target, names, period = baseline.target, _names(baseline), None if baseline.live else baseline.period
 
     def look(span: Window) -> tuple[ColumnSurvey, Chunk] | None:
         chunks = rechunk(warehouse.log.scan(span, names))
@@ -142,14 +144,14 @@ def _from_log(warehouse: Warehouse, baseline: Baseline, as_of: datetime) -> Labe
         return None
     column, sample = found
     windows = list(warehouse.monitor.calendar.cover(*span))
-    hold, settled = _delays(warehouse, baseline.target, column, sample, span, as_of)
+    hold, delay, settled = _delays(warehouse, baseline.target, column, sample, span, as_of)
     if not settled and as_of < span.start + 2 * warehouse.monitor.horizon:
         return None
     if hold:
         sample = Chunk(sample.table.filter(pa.array(Arrivals.of(sample).time < micros(as_of - hold))))
-    trained_on = _table_labels(warehouse, baseline) if period is None else None
+    trained_on = _table_labels(warehouse, baseline) if baseline.period is None else None
     grid = trained_on[0].grid if trained_on else _label_grid(warehouse, baseline, column)
-    draft = _draft(baseline, as_of, hold, Reference(grid, Profile.empty(grid)), sample)
+    draft = _draft(baseline, as_of, hold, delay, Reference(grid, Profile.empty(grid)), sample)
     reader = measure.reader_for(warehouse, baseline, draft, span.start, as_of)
     mature = [window for window in windows if window.end + hold <= as_of]
     each, whole = [], Outcomes()
@@ -167,13 +169,13 @@ def _from_log(warehouse: Warehouse, baseline: Baseline, as_of: datetime) -> Labe
     ]
     reference = trained_on[0] if trained_on else Reference(grid, whole.labels)
     fitted = replace(draft, reference=reference, track=Track.of(len(draft.series), history))
-    return replace(fitted, usual=Reporter(target, fitted).usual(whole, each))
+    return replace(fitted, usual=Reporter(target, baseline.reference, fitted).usual(whole, each))
 
 
 def _delays(
     warehouse: Warehouse, target: Target, column: ColumnSurvey, sample: Chunk, span: Window, as_of: datetime
-) -> tuple[timedelta, bool]:
-    """How long labels must wait to be judged, and whether enough time has passed to know that."""
+) -> tuple[timedelta, timedelta, bool]:
+    """How long labels must wait to be judged, how long most take, and whether enough time has passed to know that."""
     calendar, arrivals = warehouse.monitor.calendar, Arrivals.of(sample)
     edges = np.array([micros(span.start), *(micros(window.end) for window in calendar.cover(span.start, as_of))])
     delays = arrivals.windows(edges, arrivals.arrived) - arrivals.windows(edges, arrivals.time)
@@ -187,6 +189,7 @@ def _delays(
     settled = longest <= 0.6 * (as_of - span.start) and (column.numeric or len(column.counts) > 1)
     mature = arrivals.time < micros(as_of - longest)
     if mature.sum() < _LEAST_LABELS:
-        return timedelta(0), False
+        return timedelta(0), timedelta(0), False
     is_telling = telling(delays[mature], labels[mature], (arrivals.first != arrivals.arrived)[mature])
-    return longest if is_telling else timedelta(0), settled
+    usual = int(np.quantile(delays[mature], 0.8, method="higher")) * calendar.size
+    return (longest, longest, settled) if is_telling else (timedelta(0), usual, settled)

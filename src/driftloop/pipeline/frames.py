@@ -4,14 +4,13 @@ import pandas as pd
 import pyarrow as pa
 
 from driftloop.core import values
-from driftloop.core.labels.arrivals import DELIVERY, TIMES
 from driftloop.warehouse.log import Log
 
 
 def to_frame(table: pa.Table, log: Log) -> pd.DataFrame:
     """Types are the warehouse's, except that decimals are floats and a CSV's numbers are numbers."""
     columns = {}
-    for name in (name for name in table.column_names if name not in (*TIMES, DELIVERY)):
+    for name in (name for name in table.column_names if not name.startswith("__driftloop_")):
         column, place = table[name], log.locate(name)
         loose = place is not None and place[0].is_untyped(place[1]) and values.is_text(column.type)
         if pa.types.is_decimal(column.type) or (loose and values.reads_as_numbers(column)):

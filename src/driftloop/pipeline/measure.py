@@ -4,19 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
+import pyarrow as pa
+
 from driftloop.core.baseline import Baseline, LabelBaseline
 from driftloop.core.chunk import Chunk
 from driftloop.core.grid import Grid
 from driftloop.core.labels.arrivals import TIME
 from driftloop.core.labels.outcomes import OutcomeReader, Outcomes
 from driftloop.core.profile import Profile
-from driftloop.core.sample import Sample
-from driftloop.core.statistics.base import Observed
+from driftloop.core.sample import SAMPLE_ROWS, Sample
+from driftloop.core.statistics.base import Observed, Outside
 from driftloop.core.windows import Window
 from driftloop.pipeline.session import Warehouse
 from driftloop.pipeline.windowing import by_window, originals
 
-SAMPLE_ROWS = 2_048
 _MEMORY = 200_000_000  # bytes of profiles held during one scan
 
 
@@ -33,8 +34,11 @@ class Scanned:
         self.profile = self.profile.merge(profile) if self.profile else profile
         self.sample = self.sample.merge(sample) if self.sample else sample
 
-    def observed(self, grid: Grid) -> Observed:
-        return Observed(self.profile or Profile.empty(grid), Chunk(self.sample.rows) if self.sample else Chunk.empty())
+    def observed(self, grid: Grid, outside: Outside) -> Observed:
+        """Without the labels, which in a catch-up would be ones from the future."""
+        rows = self.sample.rows if self.sample else pa.table({})
+        sample = Chunk(rows.select([name for name in (TIME, *grid.sources) if name in rows.column_names]))
+        return Observed(self.profile or Profile.empty(grid), sample, self.window, outside)
 
 
 def reader_for(
@@ -44,7 +48,7 @@ def reader_for(
     if baseline.target.label is None:
         return None
     span = Window(start, max(start, clock))
-    return OutcomeReader(baseline.target, baseline.reference.grid, labels, monitor.calendar, span, monitor.horizon)
+    return OutcomeReader(baseline.target, baseline.reference, labels, monitor.calendar, span, monitor.horizon)
 
 
 def scan(
@@ -55,7 +59,7 @@ def scan(
 
     As many windows share a scan as fit in a fixed amount of memory.
     """
-    names = [*(grid.index if grid else ()), *(reader.columns if reader else ()), *(extra or ())]
+    names = [*(grid.sources if grid else ()), *(reader.columns if reader else ()), *(extra or ())]
     bins = len(grid.segments) * int(grid.offsets[-1]) if grid else 0
     each = 40 * min(typical_rows + 1, 2 * SAMPLE_ROWS) * (len(names) + 20 * bool(reader)) + 8 * bins + 20_000
     step = max(int(_MEMORY // each), 1)

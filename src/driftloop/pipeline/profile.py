@@ -3,16 +3,22 @@
 import logging
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import groupby, islice
+from typing import Any
 
 from driftloop.core.baseline import Baseline
 from driftloop.core.labels.report import Reporter
+from driftloop.core.row_means import BUSINESS
 from driftloop.core.values import is_text
 from driftloop.core.windows import Window
 from driftloop.pipeline import measure
+from driftloop.pipeline.outside import Surroundings
+from driftloop.pipeline.prospects import Prospector
 from driftloop.pipeline.session import Session
 from driftloop.store.baselines import BaselineEntry
 from driftloop.store.measurements import Inputs, Labels
+from driftloop.warehouse.census import take as take_census
 
 logger = logging.getLogger(__name__)
 MAX_WINDOWS = 20_000  # in one run
@@ -35,24 +41,53 @@ def profile(session: Session, until: datetime | None = None, restate_from: datet
     complete_until = clock if until else now - monitor.lateness
     with session.alone():
         stored_clock = session.measurements.clock()
-        clock = max(clock, stored_clock or clock)
-        entries, refitted = _baselines(session, complete_until)
-        start = max(session.measurements.end() or entries[-1].starts_at, entries[-1].starts_at)
-        due = list(islice(calendar.complete(start, complete_until), MAX_WINDOWS))
-        if len(due) == MAX_WINDOWS:
-            clock = due[-1].end
-            logger.warning("%s: a run does at most %d windows; the next one carries on", monitor.name, MAX_WINDOWS)
+        clock, done = max(clock, stored_clock or clock), 0
         look_from = min(stored_clock or clock, now) - max(monitor.horizon, monitor.lookback) - 2 * calendar.size
         redo_from = calendar.utc(restate_from) if restate_from else None
-        jobs = _jobs(session, entries, due, clock, min(filter(None, (look_from, refitted, redo_from))), redo_from)
-        # Restatements first: were the run to die among the new windows, the next would still find those due.
-        for (number, whole), group in groupby(
-            sorted(jobs, key=lambda job: (job.whole, job.baseline)), lambda job: (job.baseline, job.whole)
-        ):
-            _measure(session, number, list(group), whole, clock)
+        while True:
+            entries, refitted = _baselines(session, complete_until)
+            start = max(session.measurements.end() or entries[-1].starts_at, entries[-1].starts_at)
+            due = list(islice(calendar.complete(start, complete_until), MAX_WINDOWS))
+            if len(due) == MAX_WINDOWS:
+                clock = due[-1].end
+                logger.warning("%s: a run does at most %d windows; the next one carries on", monitor.name, MAX_WINDOWS)
+            handover = _handover(session, entries, due)
+            due = [window for window in due if handover is None or window.start < handover[1]]
+            jobs = _jobs(session, entries, due, clock, min(filter(None, (look_from, refitted, redo_from))), redo_from)
+            # Restatements first: were the run to die among the new windows, the next would still find those due.
+            jobs.sort(key=lambda job: (job.whole, job.baseline))
+            for (number, whole), group in groupby(jobs, lambda job: (job.baseline, job.whole)):
+                _measure(session, number, list(group), whole, clock)
+            done, redo_from = done + len(jobs), None
+            if handover is None:
+                break
+            from driftloop.pipeline.succession import successor
+
+            adopt(session, successor(session, handover[0], entries[-1].baseline, handover[1]), _origin(handover[0]))
         if clock != stored_clock:
-            session.measurements.set_clock(clock, calendar.at(due[-1].end if due else start).end + monitor.lateness)
-        return len(jobs)
+            next_due = calendar.at(due[-1].end if due else start).end + monitor.lateness
+            session.measurements.set_clock(clock, next_due, live=until is None)
+        return done
+
+
+def _origin(record: Any) -> str:
+    return f"{record.outcome} {record.window_start.isoformat()}"
+
+
+def _handover(session: Session, entries: list[BaselineEntry], due: list[Window]) -> tuple[Any, datetime] | None:
+    """The promotion or rollback that still needs its baseline, and the due window from which it served."""
+    record = next((r for r in reversed(session.retrains.all()) if r.outcome in ("promoted", "rolled_back")), None)
+    if (
+        record is None
+        or not due
+        or entries[-1].starts_at > record.effective_at
+        or entries[-1].origin == _origin(record)
+    ):
+        return None
+    from driftloop.pipeline.succession import switch
+
+    start = switch(session, record, session.baselines.current(), due)
+    return (record, start) if start else None
 
 
 def _baselines(session: Session, complete_until: datetime) -> tuple[list[BaselineEntry], datetime | None]:
@@ -75,11 +110,10 @@ def _baselines(session: Session, complete_until: datetime) -> tuple[list[Baselin
         from driftloop.pipeline.fit_labels import fit_labels
 
         labels, tried = fit_labels(
-            session, session.load_baseline(current.baseline)[0], current.labels_tried, complete_until
+            session, session.baselines.load(current.baseline)[0], current.labels_tried, complete_until
         )
         if tried and tried != current.labels_tried:
             session.baselines.add_labels(current.baseline, labels, tried)
-            session.load_baseline.cache_clear()
             entries, refitted = session.baselines.entries(), current.starts_at if labels else None
     changed = [index for index, entry in enumerate(entries) if entry.fingerprint != monitor.fingerprint]
     return entries[changed[-1] + 1 if changed else 0 :], refitted
@@ -91,7 +125,8 @@ def adopt(session: Session, baseline: Baseline, origin: str) -> None:
     for column in sorted(baseline.reference.grid.columns, key=lambda column: not column.numeric):
         if place := session.log.locate(column.name):
             by_table.setdefault((place[0], column.role == "feature"), column.name)
-    session.baselines.add(baseline, session.monitor.fingerprint, origin, list(by_table.values()))
+    business = [BUSINESS] if session.monitor.business else []
+    session.baselines.add(baseline, session.monitor.fingerprint, origin, [*by_table.values(), *business])
 
 
 def _jobs(
@@ -109,7 +144,7 @@ def _jobs(
     recent = clock - max(monitor.horizon, monitor.lookback, _GAP_LOOKBACK) - 3 * monitor.window
     counted = [Window(row.window_start, row.window_end) for row in stored] + [w for w in due if w.start >= recent]
     witnesses = by_number[current].witnesses
-    counts = dict(zip(counted, session.log.census(counted, clock, witnesses), strict=True)) if counted else {}
+    counts = dict(zip(counted, take_census(session.log, counted, clock, witnesses), strict=True)) if counted else {}
 
     def census(window: Window, number: int) -> tuple[str, str]:
         rows, labels = counts.get(window, ("", ""))
@@ -124,28 +159,44 @@ def _jobs(
             jobs.append(_Job(window, current, census(window, current), True))
         elif (now := census(window, row.baseline)) != (row.rows_census, row.labels_census):
             jobs.append(_Job(window, row.baseline, now, now[0] != row.rows_census))
+    if monitor.comparisons and (changed := [job.window.start for job in jobs if job.whole]):
+        # Later windows were compared with those.
+        later = [
+            (Window(row.window_start, row.window_end), row.baseline) for row in stored if row.window_start > changed[0]
+        ]
+        jobs = [job for job in jobs if job.window.start <= changed[0]] + [
+            _Job(w, n, census(w, n), True) for w, n in later if n in by_number
+        ]
     return jobs + [_Job(window, current, census(window, current), True) for window in due]
 
 
 def _measure(session: Session, number: int, jobs: list[_Job], whole: bool, clock: datetime) -> None:
-    baseline, labels = session.load_baseline(number)
+    baseline, labels = session.baselines.load(number)
     grid, windows = baseline.reference.grid, [job.window for job in jobs]
     reader = measure.reader_for(session, baseline, labels, windows[0].start, clock)
-    reporter, problems = Reporter(baseline.target, labels), _problems(session, baseline)
+    reporter, problems = Reporter(baseline.target, baseline.reference, labels), _problems(session, baseline)
     # The user's suite may look at any column.
     for_suite = (
         [name for table in session.log.tables for name in table.names] if whole and session.monitor.validation else []
     )
+    outside, prospector = Surroundings(session, partial(session.measurements.profile_on, number)), None
+    outside.profiles |= baseline.profiles
+    if whole and session.monitor.can_gate and any(entry.has_labels for entry in session.baselines.entries()):
+        prospector = Prospector(session, baseline, session.baselines.label_delays()[1], windows[-1].end)
     scanned = measure.scan(session, windows, grid if whole else None, reader, baseline.typical_rows, for_suite)
     for job, found in zip(
         jobs, session.progress(scanned, "Profiling" if whole else "Restating", len(jobs)), strict=True
     ):
         inputs = outcomes = None
         if whole:
-            observed = found.observed(grid)
+            observed = found.observed(grid, outside)
             sample = found.sample.rows if for_suite and found.sample else None
             inputs = Inputs(
-                observed.profile, baseline.meter.measure(observed), problems if found.profile else {}, sample
+                observed.profile,
+                baseline.meter.measure(observed),
+                problems if found.profile else {},
+                sample,
+                prospector and prospector.at(job.window),
             )
         if reader:
             mature = labels is None or job.window.end + labels.hold <= clock

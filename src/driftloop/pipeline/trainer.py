@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import logging
 import sys
 import zlib
 from collections.abc import Callable
@@ -46,3 +47,18 @@ def load_function(spec: str, folder: Path) -> Callable[..., Any]:
         functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
         raise InputError(f"{where} has no function {name!r}. {nearest(name, functions)}")
     return function  # type: ignore[no-any-return]
+
+
+def call_trainer(trainer: Callable[..., Any], features: Any, labels: Any, context: TrainingContext) -> Any:
+    if context.task != "regression" and labels.dtype.kind == "f" and (labels % 1 == 0).all():
+        labels = labels.astype("int64")  # they were floats only because other rows have no label yet
+    try:
+        model = trainer(features.reset_index(drop=True), labels.reset_index(drop=True), context)
+    except Exception as error:
+        logging.getLogger(__name__).exception("The trainer failed")
+        raise InputError(
+            f"the trainer raised {type(error).__name__}: {first_line(error)}. Correct retrain.trainer"
+        ) from error
+    if not hasattr(model, "predict"):
+        raise InputError(f"the trainer returned a {type(model).__name__}; it must return a model with `predict`")
+    return model

@@ -28,7 +28,7 @@ def validate(session: Session) -> int:
 
             suite = custom.load(monitor.resolve(monitor.validation.suite)) if monitor.validation else None
             for number, group in groupby(waiting, lambda row: row.baseline):
-                _validate(session, session.load_baseline(number)[0], [row.window_start for row in group], suite)
+                _validate(session, session.baselines.load(number)[0], [row.window_start for row in group], suite)
         return len(waiting)
 
 

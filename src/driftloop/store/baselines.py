@@ -2,10 +2,11 @@
 
 import json
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from driftloop.core import codec
 from driftloop.core.baseline import Baseline, LabelBaseline
+from driftloop.store.database import Database
 from driftloop.store.scope import Scope
 from driftloop.store.tables import baselines
 
@@ -16,23 +17,42 @@ class BaselineEntry(NamedTuple):
     starts_at: datetime
     has_labels: bool
     labels_tried: datetime | None
+    origin: str
     hold: timedelta
+    delay: timedelta
     witnesses: list[str]
 
 
 class Baselines(Scope):
+    def __init__(self, database: Database, monitor: str) -> None:
+        super().__init__(database, monitor)
+        self._loaded: dict[int, tuple[Baseline, LabelBaseline | None]] = {}
+
     def entries(self) -> list[BaselineEntry]:
         columns = ("baseline", "fingerprint", "starts_at", baselines.c.label_payload.is_not(None), "labels_tried")
-        rows = self.database.read(self.select(baselines, *columns, "hold_seconds", "witnesses").order_by("baseline"))
+        rest = ("origin", "hold_seconds", "delay_seconds", "witnesses")
         return [
-            BaselineEntry(*row[:5], timedelta(seconds=row.hold_seconds or 0), json.loads(row.witnesses)) for row in rows
-        ]  # type: ignore[call-arg]
+            BaselineEntry(*row[:6], *(timedelta(seconds=count or 0) for count in row[6:8]), json.loads(row.witnesses))  # type: ignore[call-arg,arg-type]
+            for row in self.database.read(self.select(baselines, *columns, *rest).order_by("baseline"))
+        ]
+
+    def label_delays(self) -> tuple[timedelta, timedelta]:
+        """The hold and the usual delay, as last learnt: a new model's labels come as the old one's did."""
+        known = ((entry.hold, entry.delay) for entry in reversed(self.entries()) if entry.has_labels)
+        return next(known, (timedelta(0), timedelta(0)))
 
     def load(self, number: int) -> tuple[Baseline, LabelBaseline | None]:
-        inputs, labels = self.one(
-            self.select(baselines, "payload", "label_payload").where(baselines.c.baseline == number)
-        )
-        return codec.decode(inputs, Baseline), codec.decode(labels, LabelBaseline) if labels else None
+        """Neither part changes once stored, so each is decoded once."""
+        baseline, labels = self._loaded.get(number, (None, None))
+        row = baselines.c.baseline == number
+        baseline = baseline or codec.decode(self.one(self.select(baselines, "payload").where(row))[0], Baseline)
+        if labels is None and (payload := self.one(self.select(baselines, "label_payload").where(row))[0]):
+            labels = codec.decode(payload, LabelBaseline)
+        self._loaded = dict(list(self._loaded.items())[-3:]) | {number: (baseline, labels)}
+        return baseline, labels
+
+    def current(self) -> Baseline:
+        return self.load(self.entries()[-1].baseline)[0]
 
     def add(self, baseline: Baseline, fingerprint: str, origin: str, witnesses: list[str]) -> None:
         start, end = baseline.period or (None, None)
@@ -45,9 +65,9 @@ class Baselines(Scope):
             connection.execute(baselines.insert(), row)
 
     def add_labels(self, number: int, labels: LabelBaseline | None, tried: datetime) -> None:
-        hold = labels and int(labels.hold.total_seconds())
-        change = self.update(baselines).where(baselines.c.baseline == number)
+        values: dict[str, Any] = {"labels_tried": tried}
+        if labels:
+            seconds = {"hold_seconds": labels.hold.total_seconds(), "delay_seconds": labels.delay.total_seconds()}
+            values |= {"label_payload": codec.encode(labels)} | {name: int(count) for name, count in seconds.items()}
         with self.database.transaction() as connection:
-            connection.execute(
-                change.values(label_payload=labels and codec.encode(labels), labels_tried=tried, hold_seconds=hold)
-            )
+            connection.execute(self.update(baselines).where(baselines.c.baseline == number).values(values))

@@ -17,6 +17,7 @@ from driftloop.core.judge import Observation
 from driftloop.core.labels.evidence import Evidence
 from driftloop.core.profile import Profile
 from driftloop.core.results import MetricRow, ValidationRow
+from driftloop.core.retraining.prospect import Prospect
 from driftloop.core.series import Readings
 from driftloop.core.windows import Window
 from driftloop.store.scope import Scope
@@ -30,6 +31,7 @@ class Inputs(NamedTuple):
     readings: Readings
     problems: dict[str, str]  # by column: absent, or retyped
     sample: pa.Table | None  # kept only until the user's suite has seen it
+    prospect: Prospect | None
 
 
 class Labels(NamedTuple):
@@ -43,9 +45,13 @@ class Measurements(Scope):
         row = self.one(self.select(monitors, "clock"))
         return row[0] if row else None
 
-    def set_clock(self, clock: datetime, next_due: datetime) -> None:
+    def is_live(self) -> bool:
+        """Whether the last run went by the real clock."""
+        return bool(self.one(self.select(monitors, "live"))[0])
+
+    def set_clock(self, clock: datetime, next_due: datetime, live: bool) -> None:
         with self.database.transaction() as connection:
-            self.database.upsert(connection, monitors, monitor=self.monitor, clock=clock, next_due=next_due)
+            self.database.upsert(connection, monitors, monitor=self.monitor, clock=clock, next_due=next_due, live=live)
 
     def end(self) -> datetime | None:
         row = self.one(self.select(profiles, "window_end").order_by(profiles.c.window_start.desc()))
@@ -73,7 +79,8 @@ class Measurements(Scope):
                     connection, profiles, monitor=self.monitor, window_start=window.start, window_end=window.end,
                     baseline=baseline, row_count=int(inputs.profile.rows[0]), rows_census=census[0], todo="validate",
                     problems=json.dumps(inputs.problems), profile=codec.encode(inputs.profile.for_storage()),
-                    readings=codec.encode(inputs.readings), sample=_to_bytes(inputs.sample), **values,
+                    readings=codec.encode(inputs.readings), sample=_to_bytes(inputs.sample),
+                    prospect=inputs.prospect and codec.encode(inputs.prospect), **values,
                 )  # fmt: skip
             if labels:
                 self._save_evidence(connection, window, labels.evidence)
@@ -134,8 +141,12 @@ class Measurements(Scope):
             self.database.insert(connection, validations, {"monitor": self.monitor, "window_start": window.start}, rows)
             connection.execute(self.update(profiles, window.start).values(todo="evaluate", sample=None))
 
+    def skip_validation(self) -> None:
+        with self.database.transaction() as connection:
+            connection.execute(self.update(profiles).where(profiles.c.todo == "validate").values(todo="evaluate"))
+
     def observations(self, starts: Sequence[datetime], baseline: int) -> Iterator[Observation]:
-        for page in self.pages(starts, "readings"):
+        for page in self.pages(starts, "readings", "prospect"):
             moments = [row.window_start for row in page]
             same_baseline = (profiles.c.monitor == evidence.c.monitor) & (
                 profiles.c.window_start == evidence.c.window_start
@@ -158,7 +169,14 @@ class Measurements(Scope):
                     Window(start, row.window_end), row.row_count, codec.decode(row.readings, Readings),
                     reduce(Evidence.merge, arrived) if arrived else None, partial(self.profile, start),
                     [ValidationRow(*broken[:-1]) for broken in breaks if broken.window_start == start],
+                    row.prospect and codec.decode(row.prospect, Prospect),
                 )  # fmt: skip
+
+    def profile_on(self, baseline: int, start: datetime) -> Profile | None:
+        row = self.one(
+            self.select(profiles, "profile").where(profiles.c.window_start == start, profiles.c.baseline == baseline)
+        )
+        return codec.decode(row[0], Profile) if row else None
 
     def profile(self, start: datetime) -> Profile:
         return codec.decode(

@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+import sqlalchemy as sa
+
 from driftloop.errors import InputError, nearest
 from driftloop.store.scope import Scope
 from driftloop.store.tables import incidents, responses
@@ -30,8 +32,9 @@ class Responses(Scope):
                 responded_at=datetime.now(UTC), note=note,
             )  # fmt: skip
 
-    def close_open(self, window_start: datetime) -> None:
-        """A new baseline ends every incident of the old one."""
+    def close_open(self, window_start: datetime, kinds: tuple[str, ...] = ()) -> None:
+        """Those of these kinds, or all."""
         still_open = incidents.c.closed_window.is_(None) & (incidents.c.opened_window <= window_start)
+        still_open &= incidents.c.kind.in_(kinds) if kinds else sa.true()
         with self.database.transaction() as connection:
             connection.execute(self.update(incidents).where(still_open).values(closed_window=window_start))

@@ -92,7 +92,7 @@ class Results(Scope):
         ]  # fmt: skip
         return {
             "incident_id": self.incident_id(incident.name), "opened_window": incident.opened,
-            "closed_window": incident.closed, "estimated_start": incident.start, "kind": incident.kind,
+            "closed_window": incident.closed, "estimated_start": incident.start, "last_off_window": incident.last_off, "kind": incident.kind,
             "action": incident.action, "top_column": next(iter(incident.columns), None),
             "segment": next(iter(incident.segments), ""), "summary": incident.summary,
             "columns": json.dumps(incident.columns), "segments": json.dumps(incident.segments), "evidence": json.dumps(found),

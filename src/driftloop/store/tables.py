@@ -38,17 +38,17 @@ _WINDOW: dict[str, Any] = {"window_start": Time}
 _SERIES = _WINDOW | {"segment": Text, "column_name": Text, "metric": Text}
 _LIMITS = {"center": Double, "lower_limit": Double, "upper_limit": Double}
 
-monitors = _table("monitors", {}, clock=Time, next_due=Time)
+monitors = _table("monitors", {}, clock=Time, live=Boolean, next_due=Time)
 baselines = _table(
     "baselines", {"baseline": Integer},
     fingerprint=Text, starts_at=Time, reference_start=Time, reference_end=Time, origin=Text,
-    payload=LargeBinary, label_payload=LargeBinary, labels_tried=Time, hold_seconds=Integer, witnesses=Text,
+    payload=LargeBinary, label_payload=LargeBinary, labels_tried=Time, hold_seconds=Integer, delay_seconds=Integer, witnesses=Text,
 )  # fmt: skip
 profiles = _table(
     "profiles", _WINDOW,
     window_end=Time, baseline=Integer, row_count=sa.BigInteger, labelled_count=sa.BigInteger,
     rows_census=Text, labels_census=Text, todo=Text, problems=Text,
-    profile=LargeBinary, readings=LargeBinary, outcomes=LargeBinary, sample=LargeBinary,
+    profile=LargeBinary, readings=LargeBinary, outcomes=LargeBinary, prospect=LargeBinary, sample=LargeBinary,
 )  # fmt: skip
 evidence = _table("evidence", {"counted_in": Time} | _WINDOW, payload=LargeBinary)
 validations = _table(
@@ -67,7 +67,7 @@ metrics = _table(
 signals = _table("signals", _SERIES | {"rule": Text}, direction=Text, status=Text, value=Double, **_LIMITS)
 incidents = _table(
     "incidents", {"incident_id": Text},
-    opened_window=Time, closed_window=Time, estimated_start=Time, kind=Text, action=Text, top_column=Text,
+    opened_window=Time, closed_window=Time, estimated_start=Time, last_off_window=Time, kind=Text, action=Text, top_column=Text,
     segment=Text, summary=Text, columns=Text, segments=Text, evidence=Text,
 )  # fmt: skip
 responses = _table("responses", {"incident_id": Text, "response": Text}, responded_at=Time, note=Text)
@@ -75,8 +75,10 @@ decisions = _table("decisions", _WINDOW, action=Text, reason=Text, incident_id=T
 retrains = _table(
     "retrains", _WINDOW,
     outcome=Text, champion_version=Text, challenger_version=Text, champion_score=Double, challenger_score=Double,
-    metric=Text, reason=Text, plan=Text, updated_at=Time,
+    metric=Text, reason=Text, plan=Text, measures=Text, requested_at=Time, updated_at=Time, effective_at=Time,
+    settled_window=Time, reviewed_until=Time, published=Boolean,
 )  # fmt: skip
+notices = _table("notices", {"subject": Text}, state=Text, sent_at=Time)
 
 # Few windows are ever waiting, however long the history.
 for _name, _table_, _where in (

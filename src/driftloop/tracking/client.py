@@ -45,6 +45,21 @@ class Tracking:
                 "and the next run sends them; check MLFLOW_TRACKING_URI"
             ) from None
 
+    @contextmanager
+    def fluent(self) -> Iterator[None]:
+        """Saving and loading models goes by MLflow's global address; users' own code gets theirs back."""
+        tracking, registry = mlflow.get_tracking_uri(), mlflow.get_registry_uri()
+        was_set, variable = mlflow.is_tracking_uri_set(), os.environ.get("MLFLOW_TRACKING_URI")
+        mlflow.set_tracking_uri(self.uri)
+        mlflow.set_registry_uri(self.uri)
+        try:
+            yield
+        finally:
+            mlflow.set_tracking_uri(tracking if was_set else None)
+            mlflow.set_registry_uri(registry if was_set else None)
+            if variable:
+                os.environ["MLFLOW_TRACKING_URI"] = variable
+
     def experiment(self, monitor: str) -> str:
         name = f"driftloop.{monitor}"
         found = self.client.get_experiment_by_name(name)

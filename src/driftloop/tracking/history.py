@@ -1,6 +1,7 @@
 """A monitor's headline metrics and decisions over time, in one MLflow run."""
 
 import hashlib
+import json
 import re
 from collections.abc import Sequence
 from datetime import timedelta
@@ -70,3 +71,21 @@ def publish(tracking: Tracking, monitor: str, size: timedelta, windows: Sequence
         for first in range(0, len(listed), _TAGS_A_BATCH):
             tracking.client.log_batch(run_id, tags=listed[first : first + _TAGS_A_BATCH])
         tracking.client.set_terminated(run_id)
+
+
+def publish_retrain(tracking: Tracking, monitor: str, key: str, record: Any) -> None:
+    """In the run that holds its model."""
+    scores = {name: getattr(record, name) for name in ("champion_score", "challenger_score")} | json.loads(
+        record.measures or "{}"
+    )
+    facts = {
+        name: getattr(record, name)
+        for name in ("outcome", "reason", "metric", "champion_version", "challenger_version", "plan")
+    }
+    stamp = (record.requested_at - EPOCH) // timedelta(milliseconds=1)
+    with tracking.errors():
+        run_id = tracking.run(monitor, key, key).info.run_id
+        points = [mlflow.entities.Metric(name, value, stamp, 0) for name, value in scores.items() if value is not None]
+        tags = [mlflow.entities.RunTag(name, value[:5000]) for name, value in facts.items() if value is not None]
+        tracking.client.log_batch(run_id, points, tags=tags)
+        tracking.client.set_terminated(run_id, "FAILED" if record.outcome == "failed" else "FINISHED")

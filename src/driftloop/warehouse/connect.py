@@ -4,12 +4,12 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import sqlalchemy as sa
 
 from driftloop.config import Monitor
-from driftloop.config.monitor import Location
+from driftloop.config.sections import Location
 from driftloop.errors import InputError
 from driftloop.warehouse.engine import Engine
 
@@ -41,6 +41,10 @@ def from_environment(conn_id: str) -> str:
             f"{name} is not a connection's JSON; give conn_type, host, login, password and schema"
         ) from None
     return url.render_as_string(hide_password=False)
+
+
+def password_of(uri: str) -> str:
+    return unquote(urlsplit(uri).password or "")
 
 
 def is_log_file(location: Location) -> bool:

@@ -68,6 +68,13 @@ class DuckDB(Engine):
         with self._errors():
             return self._connection.sql(f"SELECT * FROM {relation} AS t LIMIT 200").to_arrow_table()
 
+    def append(self, name: str, rows: pa.Table) -> None:
+        """To a scratch table in memory, made on first use."""
+        with self._errors():
+            self._connection.register("incoming", rows)
+            self._connection.execute(f"CREATE TABLE IF NOT EXISTS {name} AS FROM incoming LIMIT 0")
+            self._connection.execute(f"INSERT INTO {name} BY NAME FROM incoming")
+
     def close(self) -> None:
         self._connection.close()
         self._spill.cleanup()

@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from driftloop.config import Monitor
-from driftloop.config.monitor import Location
-from driftloop.core.values import is_text, match_names
+from driftloop.config.sections import Location
+from driftloop.core.values import is_text, match_names, reads_as_numbers
 from driftloop.errors import InputError
 from driftloop.warehouse.connect import is_log_file
 from driftloop.warehouse.engine import MIXED, Engine, Stamp
@@ -67,6 +67,12 @@ class Table:
         field = self.field(column)
         loose = self._untyped is None or column in self._untyped or field.metadata == MIXED
         return bool(pa.types.is_null(field.type) or (is_text(field.type) and loose))
+
+    def with_numbers(self, columns: list[str]) -> "Table":
+        """A CSV is read as text, which SQL cannot do sums on."""
+        numeric = [name for name in columns if self._untyped is None and reads_as_numbers(self.head[name])]
+        casts = ", ".join(f"TRY_CAST({name} AS DOUBLE) AS {name}" for name in map(self.engine.quote, numeric))
+        return Table(self.engine, f"(SELECT * REPLACE ({casts}) FROM {self.sql})", self.title, None) if casts else self
 
     def value(self, alias: str, column: str) -> str:
         return self.engine.value(f"{alias}.{self.engine.quote(column)}", self.field(column))

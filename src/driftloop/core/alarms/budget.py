@@ -11,7 +11,7 @@ from driftloop.core.windows import Calendar
 # Most goes where real changes are subtle. Faults are so large that they need almost none.
 _WEIGHTS = {
     "location": 26, "spread": 5, "shape": 2, "share": 8, "range": 2, "quality": 3, "volume": 2, "multivariate": 6,
-    "loss": 12, "label": 8,
+    "detector": 8, "loss": 12, "slice": 6, "label": 8, "bias": 6,
 }  # fmt: skip
 _SEGMENT_WEIGHT = 0.5
 _MOST_PER_WINDOW = 0.04

@@ -73,7 +73,9 @@ class Calibration:
             # The worst first, since it drags its season's centre away from the innocent.
             left_out = (seen & ~used) | (size > np.maximum(_OUTLIER * scale, np.nan_to_num(size).max(0) / 2))
             episodes = (left_out & ~np.vstack([np.zeros_like(left_out[:1]), left_out[:-1]])).sum(0)
-            rare = (episodes <= allowed + points / 300) & (left_out.sum(0) <= np.maximum(0.15 * points, 1)) & (points > 6)
+            rare = (
+                (episodes <= allowed + points / 300) & (left_out.sum(0) <= np.maximum(0.15 * points, 1)) & (points > 6)
+            )
             if not (used & left_out & rare).any():
                 break
             used = used & ~(left_out & rare)

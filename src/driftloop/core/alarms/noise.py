@@ -46,5 +46,7 @@ class Noise:
             sampling=np.where(self.is_rate, rate / exposure, ratio(scale**2, sizes)),
             scale=scale,
             skew=np.where(self.is_rate, 1, np.where(self.is_share, (1 - 2 * share) / binomial, self.skew)),
-            unit=np.where(self.is_rate, _VOLUME_UNIT * rate, np.maximum(self.unit, self.is_share * np.maximum(binomial, few))),
+            unit=np.where(
+                self.is_rate, _VOLUME_UNIT * rate, np.maximum(self.unit, self.is_share * np.maximum(binomial, few))
+            ),
         )

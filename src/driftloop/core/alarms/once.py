@@ -6,26 +6,27 @@ from scipy.special import ndtr, ndtri
 from driftloop.core.alarms import budget, rows
 from driftloop.core.alarms.limits import Limits
 from driftloop.core.alarms.noise import Noise
-from driftloop.core.alarms.verdict import Verdict
+from driftloop.core.alarms.verdict import Signal, Verdict
 from driftloop.core.arrays import ratio
-from driftloop.core.chunk import Chunk
-from driftloop.core.profile import Profile
 from driftloop.core.reference import Reference
 from driftloop.core.results import MetricRow, Status
-from driftloop.core.statistics import UNIVARIATE, Meter
-from driftloop.core.statistics.base import Observed
+from driftloop.core.series import VOLUME
+from driftloop.core.statistics.base import Fitted, Observed
+from driftloop.core.statistics.meter import Meter
 
 CHANCE = 0.01  # that any column alerts when both sides come from one distribution
 _NEAR_MISS = 5
 _FEW_ROWS = 20
 
 
-def judge_once(reference: Reference, profile: Profile, min_effect: float) -> list[MetricRow]:
-    grid, meter = reference.grid, Meter(reference, UNIVARIATE)
-    readings = meter.measure(Observed(profile, Chunk.empty()))
+def judge_once(
+    reference: Reference, fitted: dict[str, Fitted], observed: Observed, min_effect: float
+) -> list[MetricRow]:
+    grid, meter, profile = reference.grid, Meter(reference, fitted), observed.profile
+    readings = meter.measure(observed)
     series, noise = meter.series, Noise(meter.series)
-    position = np.array([grid.index.get(one.column, 0) for one in series])
-    usual_rows = reference.profile.present[0, position]
+    position = np.array([grid.index.get(one.column, -1) for one in series])
+    usual_rows = np.append(reference.profile.present[0], 0)[position]
     usual_rows = np.where(usual_rows > 0, usual_rows, reference.profile.rows[0])
     # As in a two-sample test, a share's noise is that of both sides together.
     both = ratio(
@@ -37,7 +38,7 @@ def judge_once(reference: Reference, profile: Profile, min_effect: float) -> lis
     sigma = np.sqrt(share.sampling * (1 + readings.sizes / usual_rows))
     lopsided = (usual_rows - readings.sizes) / (usual_rows + readings.sizes)
     limits = Limits(noise.pooled, sigma, np.maximum(lopsided, 0) * share.skew * sigma / share.scale, share.unit)
-    weights = budget.weights(series) * np.isfinite(noise.pooled)
+    weights = budget.weights(series) * np.isfinite(noise.pooled) * ~noise.is_learnt
     side = np.array([one.side for one in series])
     z, effect = limits.standardise(np.where(weights > 0, readings.values, np.nan)), limits.effect(readings.values)
     # The reference's own normal scores were fitted to it, which a small one does too well.
@@ -50,13 +51,13 @@ def judge_once(reference: Reference, profile: Profile, min_effect: float) -> lis
         lower=np.where(side > 0, np.nan, np.minimum(limits.bound(-width), limits.center - least)),
         upper=np.maximum(limits.bound(width), limits.center + least),
         unit=limits.unit, sigma=sigma, p_values=2 * ndtr(-np.abs(z)),
-        alarms=np.where(real & (np.abs(z) > width), np.sign(z), 0).astype(np.int64),
-        near_miss=real & (np.abs(z) > -ndtri(_NEAR_MISS * chance)), signals=[], recent=[], z=z[None], effect=effect[None],
+        near_miss=real & (np.abs(z) > -ndtri(_NEAR_MISS * chance)), recent=[], z=z[None], effect=effect[None],
+        signals=[Signal(i, "we1", int(np.sign(z[i])), True, np.nan, np.nan) for i in np.flatnonzero(real & (np.abs(z) > width)).tolist()],
     )  # fmt: skip
-    found = [row for row in rows.metric_rows(verdict, set(), needs_limits=False) if row.column_name]
+    found = [row for row in rows.metric_rows(verdict, set(), needs_limits=False) if row[:3] != VOLUME]
     alarms, near = (
-        {p: series[i].metric for i, p in reversed(list(zip(np.flatnonzero(hit), position[hit != 0], strict=True)))}
-        for hit in (verdict.alarms, verdict.near_miss)
+        {position[i]: series[i].metric for i in np.flatnonzero(hits)[::-1]}
+        for hits in (verdict.alarms, verdict.near_miss)
     )
     for index, column in enumerate(grid.columns):
         fewest = min(profile.present[0, index], reference.profile.present[0, index])

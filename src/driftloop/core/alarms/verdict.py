@@ -3,7 +3,10 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
+
+import numpy as np
 
 from driftloop.core.arrays import Bools, Floats, Ints
 from driftloop.core.series import Key, Readings, Series
@@ -15,6 +18,7 @@ class Point(NamedTuple):
     readings: Readings
     volume: float = 1.0  # how far traffic had slowly grown since the reference
     stale: bool = False  # it is empty, and that is not normal
+    stream: Ints | None = None  # of errors, for sequential detectors
 
 
 class Signal(NamedTuple):
@@ -39,12 +43,19 @@ class Verdict:
     unit: Floats  # the change that counts as an effect of 1
     sigma: Floats  # in that unit
     p_values: Floats
-    alarms: Ints  # the direction, or 0
     near_miss: Bools
     signals: list[Signal]
     recent: list[Window]  # this window is last
     z: Floats  # a row for each recent window, as is `effect`
     effect: Floats
+
+    @cached_property
+    def alarms(self) -> Ints:
+        """Each series' direction, or 0."""
+        alarms = np.zeros(len(self.series), np.int64)
+        for signal in reversed(self.signals):
+            alarms[signal.series] = signal.direction if signal.alarm else alarms[signal.series]
+        return alarms
 
     def row(self, moment: datetime) -> int:
         """The first recent window from that moment on, or else this one."""

@@ -1,7 +1,7 @@
 """Charts a set of series, window after window."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -10,17 +10,17 @@ from scipy.special import stdtr, stdtrit
 from driftloop.core.alarms import budget
 from driftloop.core.alarms.calibration import Calibration
 from driftloop.core.alarms.detectors import DETECTORS, HISTORY
+from driftloop.core.alarms.extras import FixedLimits, signal_sequential, signal_stale
 from driftloop.core.alarms.limits import Limits
 from driftloop.core.alarms.textbook import Textbook
 from driftloop.core.alarms.verdict import Point, Signal, Verdict
 from driftloop.core.arrays import Array, Bools, Floats, nanmean
 from driftloop.core.charts.rules import LONGEST, RULE_SETS
-from driftloop.core.series import VOLUME, Key, Readings, Series, Track
-from driftloop.core.settings import AlarmSettings, Override
+from driftloop.core.series import Key, Readings, Series, Track
+from driftloop.core.settings import AlarmSettings, Sequential
 from driftloop.core.windows import Calendar, Window
 
 _NEAR_MISS = 5  # a window is a warning if it would have alarmed under this many times the budget
-_BREACH = 6.0  # the z that a user's threshold stands for
 
 Edges = tuple[Floats, Floats]
 
@@ -32,46 +32,52 @@ def enough_windows(calendar: Calendar) -> int:
 
 class Watch:
     def __init__(
-        self, series: list[Series], reference: Track, anchored: Bools, settings: AlarmSettings, calendar: Calendar,
-        share: float, chance: float | None = None,
+        self, series: list[Series], reference: Track, settings: AlarmSettings, calendar: Calendar, share: float,
+        anchored: Bools | None = None, afresh: bool = False,
     ) -> None:  # fmt: skip
-        """`share` is its part of the monitor's budget; `chance` replaces the budget, for a single comparison."""
+        """`share` is its part of the monitor's budget. `afresh` says that some series have no reference windows."""
         self.series, self._settings, self._calendar = series, settings, calendar
         self.place = {one.key: index for index, one in enumerate(series)}
-        self._chance = share * (chance or budget.per_window(settings.false_per_year, calendar))
+        self._chance = share * budget.per_window(settings.false_per_year, calendar)
         self._on = np.flatnonzero([one.family != "none" and not one.blind for one in series])
         self._charted = [series[index] for index in self._on]
         self._charted_place = {one.key: index for index, one in enumerate(self._charted)}
-        self._anchored = anchored[self._on]
+        self._anchored = np.zeros(len(self._on), bool) if anchored is None else anchored[self._on]
         self._is_share = np.array([one.noise == "share" for one in self._charted], bool)
         self._side = np.array([one.side for one in self._charted], int)
         self._shown = ~np.array([one.quiet for one in self._charted], bool)
-        self._lower, self._upper = _fixed_limits(series, settings.overrides)
-        self._fixed = np.isfinite(self._lower) | np.isfinite(self._upper)
+        self._fixed = FixedLimits(series, settings)
         kept = [row for row, window in enumerate(reference.windows) if not settings.muted(window)]
         self._track = reference.select(kept, self._on)
+        self._carried = len(kept) * afresh
+        self._enough = 0 if settings.textbook else self._carried + enough_windows(calendar)
         self._recent: deque[Point] = deque(maxlen=HISTORY)
         self._scores: deque[tuple[Floats, Floats]] = deque(maxlen=HISTORY)
         self._calibrate(len(self._track.windows))
 
     @property
     def windows_learnt(self) -> int:
-        return self._calibrated_on
+        return self._calibrated_on - self._carried
 
     @property
     def learning(self) -> bool:
-        return not self._settings.textbook and self._calibrated_on < enough_windows(self._calendar)
+        return self._calibrated_on < self._enough
 
     @property
     def windows_wanted(self) -> int:
-        return 0 if self._settings.textbook else max(enough_windows(self._calendar) - len(self._track.windows), 0)
+        return max(self._enough - len(self._track.windows), 0)
 
     def learn(self, quiet: list[tuple[Window, Readings]]) -> None:
         """Tighten the limits, at set counts of windows, so that a catch-up does as a live run would."""
-        quiet = quiet[: self.windows_wanted]
+        if not (quiet := quiet[: self.windows_wanted]):
+            return
         self._track = self._track.extend(Track.of(len(self.series), quiet).select(range(len(quiet)), self._on))
-        count, enough = self._calibrated_on, enough_windows(self._calendar)
-        while count < enough and (following := min(count + 1 + count // 8, enough)) <= len(self._track.windows):
+        count = self._calibrated_on
+        while (
+            count
+            < (following := min(count + 1 + (count - self._carried) // 8, self._enough))
+            <= len(self._track.windows)
+        ):
             count = following
         if count != self._calibrated_on:
             self._calibrate(count)
@@ -103,6 +109,10 @@ class Watch:
             sigmas = -stdtrit(model.freedom, levels / 2)
             self._limits[name] = detector.limit(levels, sigmas) * np.sqrt(model.inflation(detector.weights))
 
+    def history(self) -> tuple[Track, dict[Key, int]]:
+        """The windows that the limits rest on, and the place of each charted series in them."""
+        return self._track, self._charted_place
+
     def remember(self, history: list[Point]) -> None:
         """Resume after these windows."""
         self._recent.extend(history)
@@ -110,16 +120,18 @@ class Watch:
 
     def limits(self, window: Window, readings: Readings) -> tuple[Floats, Floats]:
         """Each series' lower and upper limit, without charting the window."""
-        return self._bounds(self._expect(Point(window, readings)))
+        return self._bounds(self.expect(Point(window, readings)), readings)
 
     def center(self, point: Point, key: Key) -> float:
-        return float(self._expect(point).center[self._charted_place[key]])
+        return float(self.expect(point).center[self._charted_place[key]])
 
-    def judge(self, point: Point, restarts: dict[Key, datetime]) -> Verdict:
+    def judge(
+        self, point: Point, restarts: dict[Key, datetime], sequential: Sequence[Sequential], label: str | None
+    ) -> Verdict:
         """`restarts` gives, for series that have recovered, the time before which their charts forget."""
         if len(self._scores) != len(self._recent):
-            self._scores.extend(self._score(past, self._expect(past)) for past in self._recent)
-        limits = self._expect(point)
+            self._scores.extend(self._score(past, self.expect(past)) for past in self._recent)
+        limits = self.expect(point)
         self._recent.append(point)
         self._scores.append(self._score(point, limits))
         recent = [past.window for past in self._recent]
@@ -127,44 +139,33 @@ class Watch:
         for key, moment in restarts.items():
             if key in self._charted_place:
                 z[: sum(window.start < moment for window in recent), self._charted_place[key]] = np.nan
-        lower, upper = self._bounds(limits)
+        lower, upper = self._bounds(limits, point.readings)
         signals, near_miss = self._signals(z, effect, limits, (lower[self._on], upper[self._on]))
-        p_values = self._spread(2 * stdtr(self._freedom, -np.abs(z[-1])))
-        z, effect = self._spread(z), self._spread(effect)
-        for index in np.flatnonzero(self._fixed):
-            values = np.array(
-                [np.nan if self._settings.muted(p.window) else p.readings.values[index] for p in self._recent]
-            )
-            breach = (values > upper[index]).astype(float) - (values < lower[index]) + 0 * values
-            z[:, index] = _BREACH * breach
-            effect[:, index] = np.where(np.isnan(effect[:, index]), breach, effect[:, index])
-            if abs(breach[-1]) == 1:
-                signals.append(Signal(int(index), "threshold", int(breach[-1]), True, lower[index], upper[index]))
-        if point.stale:
-            z[-1, self.place[VOLUME]] = min(z[-1, self.place[VOLUME]], -_BREACH)
-            signals.append(Signal(self.place[VOLUME], "stale", -1, True, 1.0, np.nan))
-        alarms = np.zeros(len(self.series), np.int64)
-        for signal in signals:
-            alarms[signal.series] = alarms[signal.series] or signal.direction * signal.alarm
-        return Verdict(
+        verdict = Verdict(
             series=self.series, place=self.place, readings=point.readings, center=self._spread(limits.center),
-            lower=lower, upper=upper, p_values=p_values, alarms=alarms, near_miss=self._spread(near_miss, False),
-            unit=self._spread(limits.unit), sigma=self._spread(limits.sigma / limits.unit), signals=signals, recent=recent, z=z, effect=effect,
+            lower=lower, upper=upper, unit=self._spread(limits.unit), sigma=self._spread(limits.sigma / limits.unit),
+            p_values=self._spread(2 * stdtr(self._freedom, -np.abs(z[-1]))), near_miss=self._spread(near_miss, False),
+            signals=signals, recent=recent, z=self._spread(z), effect=self._spread(effect),
         )  # fmt: skip
+        self._fixed.signal(verdict, self._recent)
+        if point.stale:
+            signal_stale(verdict)
+        signal_sequential(verdict, self._recent, sequential, label)
+        return verdict
 
-    def _expect(self, point: Point) -> Limits:
+    def expect(self, point: Point) -> Limits:
         return self.model.at(point.window, point.readings.sizes[self._on], point.volume)
 
     def _score(self, point: Point, limits: Limits) -> tuple[Floats, Floats]:
         values = np.nan * limits.center if self._settings.muted(point.window) else point.readings.values[self._on]
         return limits.standardise(values), limits.effect(values)
 
-    def _bounds(self, limits: Limits) -> tuple[Floats, Floats]:
+    def _bounds(self, limits: Limits, readings: Readings) -> tuple[Floats, Floats]:
         width, least = self._limits["we1"][0], self._floor * limits.unit * self._armed
         lower = np.where(self._side > 0, np.nan, np.minimum(limits.bound(-width), limits.center - least))
         upper = np.where(self._side < 0, np.nan, np.maximum(limits.bound(width), limits.center + least))
         lower, upper = (self._spread(np.where(self._is_share, np.clip(side, 0, 1), side)) for side in (lower, upper))
-        return np.where(self._fixed, self._lower, lower), np.where(self._fixed, self._upper, upper)
+        return self._fixed.over(lower, upper, readings.sizes)
 
     def _spread(self, values: Array, fill: float = np.nan) -> Array:
         """From the charted series to all of them."""
@@ -176,7 +177,7 @@ class Watch:
         self, z: Floats, effect: Floats, limits: Limits, bounds: tuple[Floats, Floats]
     ) -> tuple[list[Signal], Bools]:
         textbook, floor = self._settings.textbook, self._floor
-        live = np.isfinite(z[-1]) & ~self._fixed[self._on]
+        live = np.isfinite(z[-1]) & ~self._fixed.applies[self._on]
         found: dict[tuple[int, str], Signal] = {}
 
         def note(rule: str, direction: Array, hits: Bools, alarm: Bools, edges: Callable[[], Edges]) -> None:
@@ -208,13 +209,3 @@ class Watch:
             matters = (textbook or not rule.one_sided) | (direction * effect[-1] >= floor / 2)
             note(name, direction, matters, self._armed & textbook, around(rule.zone))
         return list(found.values()), near_miss
-
-
-def _fixed_limits(series: list[Series], overrides: tuple[Override, ...]) -> Edges:
-    lower, upper = np.full((2, len(series)), np.nan)
-    # A threshold on one column wins over one on every column.
-    for override in sorted(overrides, key=lambda override: override.column is not None):
-        for index, one in enumerate(series):
-            if override.covers(*one.key):
-                lower[index], upper[index] = np.array([override.lower, override.upper], float)
-    return lower, upper

@@ -44,7 +44,7 @@ CONVERSIONS = [
 
 def classify(finding: Finding, scene: Scene, broad: bool) -> str:
     """The kind of fault that this alarm shows, or nothing. When many features move at once, fewer things are faults."""
-    if finding.from_labels or finding.family == "multivariate":
+    if finding.from_labels or finding.family in ("multivariate", "detector") or finding.about in ("skew", "bias"):
         return ""
     usual, now = reading(scene.inputs, finding.key)
     if finding.metric == "count" and not finding.column:

@@ -1,6 +1,7 @@
 """Findings: made from this window's alarms, and followed until their series are back to normal."""
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -30,20 +31,18 @@ def collect(scene: Scene) -> list[Finding]:
     }
     for finding in found:
         finding.fault = faults.classify(finding, scene, is_broad(len(moved), len(scene.features)))
-    for row in scene.breaks:
-        key = ("", row.column_name, f"{row.suite}:{row.expectation}")
-        found.append(
-            Finding(key, "table", "", "", 1, scene.window.start, 1.0, 0.1, 1.0, "", "schema", row.reason or "")
-        )
-    order = ["table", "feature", "output", "performance", "label"]
-    return sorted(found, key=lambda f: (not f.fault, order.index(f.about), bool(f.partner), bool(f.key[0]), -f.effect))
+    for key, about, sentence in scene.conditions:
+        fault = "schema" if about == "table" else ""
+        found.append(Finding(key, about, "", "", 1, scene.window.start, 1.0, 0.1, 1.0, fault=fault, sentence=sentence))
+    order = ["table", "skew", "feature", "output", "performance", "business", "label", "bias", "feedback"]
+    return sorted(
+        found, key=lambda f: (not f.fault, order.index(f.about), bool(f.partner or f.blamed), bool(f.key[0]), -f.effect)
+    )
 
 
 def _about(series: Series, scene: Scene, verdict: Verdict) -> About:
-    if verdict is scene.labels:
-        return (
-            "label" if series.metric.startswith(("arrived_share", "arrived_rank", "arrived_unseen")) else "performance"
-        )
+    if series.about or verdict is scene.labels:
+        return cast(About, series.about or "performance")
     if series.column not in scene.baseline.reference.grid.index:
         return "table" if series.family == "volume" else "feature"
     return "feature" if scene.column(series.column)[1].role == "feature" else "output"
@@ -58,9 +57,11 @@ def _finding(scene: Scene, verdict: Verdict, index: np.intp) -> Finding:
     since = verdict.recent[-1 - int(np.argmax(np.cumsum(z) / np.arange(1, len(z) + 1) ** 0.6))].start
     effect = abs(mean_effect(verdict, series.key, since))
     sigma = verdict.sigma[index] if verdict.sigma[index] > 0 else effect / 6
+    note = verdict.readings.notes.get(int(index))
     return Finding(
-        series.key, _about(series, scene, verdict), series.family, series.partner, direction, since, effect, sigma
-    )
+        series.key, _about(series, scene, verdict), series.family, series.partner, direction, since, effect, sigma,
+        from_labels=verdict is scene.labels, blamed=note.columns if note else [],
+    )  # fmt: skip
 
 
 def refresh(finding: Finding, scene: Scene) -> None:
@@ -93,7 +94,7 @@ def follow(finding: Finding, scene: Scene) -> None:
     """One step of a sequential test of 'back to normal' against 'still as far off as it has been'."""
     verdict = scene.verdict(finding)
     if verdict is None:
-        broken = any(finding.key[1:] == (row.column_name, f"{row.suite}:{row.expectation}") for row in scene.breaks)
+        broken = any(finding.key == condition.key for condition in scene.conditions)
         z, expected = 4.0 * broken, 4.0
     else:
         index = verdict.place[finding.key]

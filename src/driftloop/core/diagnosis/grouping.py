@@ -11,7 +11,7 @@ _SHARP = 8.0  # with a z this large, the start is known to a window
 
 def home(finding: Finding, incidents: list[Incident], scene: Scene) -> Incident | None:
     """`incidents` are the open ones and those that closed lately, oldest first."""
-    open_now = [incident for incident in incidents if incident.closed is None]
+    open_now = [incident for incident in incidents if incident.closed is None or incident.superseded]
     if finding.fault:
         same = (i for i in open_now if any(_same_fault(finding, other) for other in i.faults))
         together = (i for i in open_now if i.faults and i.opened == scene.window.start)
@@ -25,7 +25,7 @@ def home(finding: Finding, incidents: list[Incident], scene: Scene) -> Incident 
     candidates = [
         i for i in reversed(incidents if finding.from_labels else open_now) if not _outlived(i, finding, scene)
     ]
-    known = (i for i in candidates if _has_subject(i, finding) and (i.closed is None or i.off))
+    known = (i for i in candidates if _has_subject(i, finding) and (i.closed is None or i.off or i.superseded))
     related = (i for i in candidates if _could_cause(i, finding, scene) and _same_onset(i, finding, scene))
     return next(known, None) or next(related, None)
 
@@ -51,7 +51,7 @@ def _has_subject(incident: Incident, finding: Finding) -> bool:
 def _outlived(incident: Incident, finding: Finding, scene: Scene) -> bool:
     """Has the finding gone on after the fault, or the closed incident, that might have explained it?"""
     causes = incident.faults or (incident.findings if incident.closed else [])
-    if not causes or any(cause.off and not cause.from_labels for cause in causes):
+    if incident.superseded or not causes or any(cause.off and not cause.from_labels for cause in causes):
         return False
     rows_from = scene.window.start - (scene.delay if finding.from_labels else 0 * scene.delay)
     return rows_from > incident.last_off + scene.calendar.size + (
@@ -60,6 +60,8 @@ def _outlived(incident: Incident, finding: Finding, scene: Scene) -> bool:
 
 
 def _could_cause(incident: Incident, finding: Finding, scene: Scene) -> bool:
+    if finding.about == "feedback" or incident.kind == "feedback":
+        return False
     if not incident.faults:
         return True
     if any(fault.fault == "volume" for fault in incident.faults):

@@ -9,7 +9,8 @@ from driftloop.core.settings import Action
 
 Kind = Literal["data_fault", "skew", "feature", "prediction", "label", "concept", "reality", "feedback", "bias"]
 # What a finding is about. `label` is the labels' mix; `performance` is how they relate to the model's output.
-About = Literal["feature", "output", "label", "performance", "table"]
+About = Literal["feature", "output", "label", "performance", "table", "business", "skew", "bias", "feedback"]
+ANSWERED_BY_RETRAINING = ("concept", "label", "reality")
 
 
 @dataclass
@@ -28,6 +29,8 @@ class Finding:
     segment: str = ""  # where the change is confined to, if anywhere
     fault: str = ""
     sentence: str = ""
+    from_labels: bool = False
+    blamed: list[str] = field(default_factory=list)  # by a detector that looks at many columns at once
     windows: int = 1
     calm: float = 0.0  # evidence that it is back to normal
     calm_windows: int = 0
@@ -35,7 +38,7 @@ class Finding:
 
     @property
     def column(self) -> str:
-        return self.key[1]
+        return self.key[1] or next(iter(self.blamed), "")
 
     @property
     def metric(self) -> str:
@@ -43,11 +46,7 @@ class Finding:
 
     @property
     def subject(self) -> tuple[str, ...]:
-        return (self.about, self.column, self.partner) if self.about in ("feature", "table") else (self.about,)
-
-    @property
-    def from_labels(self) -> bool:
-        return self.about in ("label", "performance")
+        return (self.about, self.column, self.partner) if self.about in ("feature", "table", "skew") else (self.about,)
 
     @property
     def off(self) -> bool:
@@ -64,6 +63,9 @@ class Incident:
     linger: int = 0  # calm windows that it waits before closing, if it has kept coming back
     closed: datetime | None = None
     cause: str = ""  # what the labels last said: label, concept or inputs
+    labels: int | None = None  # how many have come since it began, where it rests on them
+    escalated: bool = False
+    superseded: bool = False  # closed by a promotion, while the old model may still be serving
     hurt: bool = False  # whether they show more loss than the inputs explain
     errors: tuple[float, float, float] | None = None  # realised, expected and usual
     kind: Kind = "feature"

@@ -6,11 +6,17 @@ from typing import NamedTuple
 from driftloop.core.alarms.verdict import Verdict
 from driftloop.core.diagnosis.findings import LARGE, is_broad
 from driftloop.core.diagnosis.incident import Finding, Incident, Kind
-from driftloop.core.settings import Action
 from driftloop.core.diagnosis.scene import Scene, mean_effect, mean_z, reading
 from driftloop.core.diagnosis.sentences import pair
+from driftloop.core.settings import Action
 
 _PLAIN = 7.0  # sigmas
+_TOLD_FIRST = {
+    "label": ("label", "performance"),
+    "concept": ("performance", "business", "label"),
+    "skew": ("skew",),
+    "bias": ("bias",),
+}
 _TOLD = 2  # findings put into words
 _CLEAREST = ("units", "stuck", "schema", "volume", "nulls", "recoded", "impossible", "")
 
@@ -27,7 +33,7 @@ def revise(incident: Incident, scene: Scene) -> None:
     diagnosis = _diagnose(incident, scene)
     ranked = _rank(incident, diagnosis.kind, scene)
     incident.kind, incident.action = diagnosis.kind, diagnosis.action
-    incident.columns = list(dict.fromkeys(name for f in ranked for name in (f.column, f.partner) if name))
+    incident.columns = list(dict.fromkeys(name for f in ranked for name in (f.column, f.partner, *f.blamed) if name))
     top = [finding for finding in ranked if finding.subject == ranked[0].subject]
     incident.segments = list(dict.fromkeys(finding.segment for finding in top if finding.segment))
     incident.summary = f"{_story(incident, ranked, scene)} {diagnosis.meaning}"
@@ -77,9 +83,22 @@ def _diagnose(incident: Incident, scene: Scene) -> Diagnosis:
     if incident.faults:
         return Diagnosis("data_fault", "fix_data", "Fix the feed; retraining is blocked while this lasts.")
     about = {finding.about for finding in findings}
-    losses = [f for f in findings if f.about == "performance" and f.family != "label"]
+    if "feedback" in about:
+        return Diagnosis(
+            "feedback",
+            "escalate",
+            "Retraining again will not help: add features, try another model, or retire this one.",
+        )
+    if skew := _skew(incident, scene):
+        return skew
+    losses = [f for f in findings if f.about in ("performance", "business") and f.family != "label"]
+    groups = scene.baseline.reference.grid.segments_of(scene.baseline.reference.setup.groups)
+    if "bias" in about and (
+        not losses or any(finding.segment in groups for finding in findings if finding.about != "bias")
+    ):
+        return Diagnosis("bias", "investigate", "The model treats this group differently from the rest.")
     if incident.hurt:
-        losses += [finding for finding in findings if finding.from_labels]
+        losses += [finding for finding in findings if finding.about in ("label", "performance")]
     hurt = any(finding.active for finding in losses)
     # A false alarm must not cost a retrain, so a marginal one waits for a second window to agree.
     proven = any(f.active and (f.effect > _PLAIN * f.sigma or f.windows - f.calm_windows > 1) for f in losses)
@@ -97,6 +116,8 @@ def _diagnose(incident: Incident, scene: Scene) -> Diagnosis:
     if losses and broad and _collapsed(incident):
         meaning = f"{len(abrupt)} of {len(scene.features)} features moved at once.{errors} Have someone look before retraining."
         return Diagnosis("reality", "escalate" if hurt else "investigate", meaning)
+    if losses and all(finding.about == "business" for finding in losses):
+        return Diagnosis("concept", action, "The model is no longer earning what it did.")
     if losses:
         return Diagnosis("concept", action, f"The relation between inputs and label has changed.{errors}")
     if about <= {"label", "performance"} and incident.cause != "inputs":
@@ -114,6 +135,19 @@ def _diagnose(incident: Incident, scene: Scene) -> Diagnosis:
         "The model's output has not moved." if scene.baseline.target.has_outputs else "Find out what changed upstream."
     )
     return Diagnosis("feature", "investigate", f"{breadth}{steady}{verdict}")
+
+
+def _skew(incident: Incident, scene: Scene) -> Diagnosis | None:
+    """Serving that drifts away from the training table later on is drift; skew is what the pipelines do."""
+    skews = [finding for finding in incident.findings if finding.about == "skew"]
+    if any(finding.metric == "mismatch_rate" for finding in skews):
+        return Diagnosis(
+            "skew", "fix_data", "The online and offline pipelines disagree; retraining is blocked until they match."
+        )
+    from_the_start = incident.start <= scene.baseline.start + scene.calendar.size
+    if skews and (from_the_start or len(skews) == len(incident.findings)):
+        return Diagnosis("skew", "investigate", "The model is not being served what it was trained on.")
+    return None
 
 
 def _collapsed(incident: Incident) -> bool:
@@ -158,17 +192,20 @@ def _drives_output(incident: Incident, scene: Scene) -> bool:
 
 
 def _rank(incident: Incident, kind: Kind, scene: Scene) -> list[Finding]:
-    first = {"label": ("label", "performance"), "concept": ("performance", "label")}.get(kind, ("table", "feature"))
+    first = _TOLD_FIRST.get(kind, ("table", "feature"))
     # Where outputs moved, the blame goes by influence; otherwise the size of the change counts most.
     base = 0.02 if kind == "prediction" else 0.5
 
-    def blame(finding: Finding) -> tuple[int, int, bool, bool, float]:
+    def blame(finding: Finding) -> tuple[int, int, bool, float]:
         place = first.index(finding.about) if finding.about in first else len(first)
         size = max(finding.effect, finding.peak / 2) * (base + scene.influence.get(finding.column, 0))
         # A shift also stretches tails and spills out of range; it is told as the shift.
-        secondary = finding.family in ("spread", "shape", "range", "quality") or finding.metric == "residual"
+        secondary = (
+            finding.family in ("spread", "shape", "range", "quality", "detector", "slice")
+            or finding.metric == "residual"
+        )
         vague = bool(finding.key[0]) and not finding.segment
-        return _CLEAREST.index(finding.fault), place, vague, False, -size * (0.3 if secondary else 1)
+        return _CLEAREST.index(finding.fault), place, vague, -size * (0.3 if secondary else 1)
 
     return sorted(incident.findings, key=blame)
 

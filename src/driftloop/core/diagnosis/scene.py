@@ -4,21 +4,29 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from driftloop.core.alarms.verdict import Verdict
 from driftloop.core.arrays import nanmean
 from driftloop.core.baseline import Baseline
-from driftloop.core.diagnosis.incident import Finding
+from driftloop.core.diagnosis.incident import About, Finding
 from driftloop.core.grid import Column
 from driftloop.core.labels.evidence import DELAY
 from driftloop.core.profile import Profile
-from driftloop.core.results import ValidationRow
 from driftloop.core.series import Key
 from driftloop.core.windows import Calendar, Window
 
 INFLUENTIAL = 0.1
+
+
+class Condition(NamedTuple):
+    """Something known to be wrong without any chart: a broken expectation, or retraining that no longer works."""
+
+    key: Key
+    about: About
+    sentence: str
 
 
 @dataclass
@@ -29,7 +37,7 @@ class Scene:
     influence: dict[str, float]
     inputs: Verdict
     labels: Verdict | None
-    breaks: list[ValidationRow]
+    conditions: list[Condition]
     load_profile: Callable[[], Profile]
     min_effect: float
 
@@ -37,9 +45,9 @@ class Scene:
     def profile(self) -> Profile:
         return self.load_profile()
 
-    @cached_property
+    @property
     def features(self) -> list[str]:
-        return [column.name for column in self.baseline.reference.grid.columns if column.role == "feature"]
+        return self.baseline.features
 
     def column(self, name: str) -> tuple[int, Column]:
         grid = self.baseline.reference.grid

@@ -15,6 +15,16 @@ _RATES = {
     "out_of_range_rate": "outside the reference's range",
     "arrived_unseen_rate": "a new class",
 }
+_PLAIN = {
+    "association_change": "the way {name} goes with {level} changed",
+    "label_relation": "the way the label depends on {name} changed",
+    "training_linf": "{name} differs from the training table, by {share} of rows in one bin,",
+    "mismatch_rate": "{name} differs from its offline value in {share} of rows",
+    "demographic_parity": "the gap in positive predictions between {segment} and the rest went from {usual:+.0%} to {now:+.0%}",
+    "arrived_equal_opportunity": "the gap in recall between {segment} and the rest went from {usual:+.0%} to {now:+.0%}",
+    "arrived_false_positive_gap": "the gap in false positives between {segment} and the rest went from {usual:+.0%} to {now:+.0%}",
+    "arrived_predictive_parity": "the gap in precision between {segment} and the rest went from {usual:+.0%} to {now:+.0%}",
+}
 
 
 def pair(usual: float, now: float) -> tuple[str, str]:
@@ -57,6 +67,17 @@ def describe(finding: Finding, scene: Scene) -> str:
         return f"the share of {level or 'rare levels'} in {name} {moved} from {percent(usual)} to {percent(now)}"
     if kind == "correlation":
         return f"the correlation of {column} with {level} went from {math.tanh(usual):.2f} to {math.tanh(now):.2f}"
+    if (note := verdict.readings.notes.get(verdict.place[finding.key])) and (note.columns or kind == "schema_skew"):
+        said = (
+            f"{column} has another schema"
+            if column
+            else f"{kind.replace('_', ' ')} {moved} from {usual:.3g} to {now:.3g}"
+        )
+        return f"{said}; {note.text}"
+    if kind in _PLAIN:
+        return _PLAIN[kind].format(
+            name=name, level=level, share=percent(now), usual=usual, now=now, segment=finding.key[0]
+        )
     if kind == "excess_loss":
         return f"the model's errors{' in ' + segment if segment else ''} rose beyond what its inputs explain"
     if kind in ("residual", "arrived_rank_mean"):
@@ -70,9 +91,9 @@ def describe(finding: Finding, scene: Scene) -> str:
     if kind in ("rank_mean", "rank_spread"):
         return _level_or_spread(finding, scene, segment, name)
     if math.isnan(usual):
-        return f"{metric.removeprefix('arrived_')} of {name} reached {now:.3g}, past its threshold,"
+        return f"{metric.removeprefix('arrived_')} of {name or 'the rows'} reached {now:.3g}, past its threshold,"
     before, after = pair(usual, now)
-    return f"{metric.removeprefix('arrived_')} of {name or 'the features'} {moved} from about {before} to {after}"
+    return f"{metric.removeprefix('arrived_')} of {name or 'the rows'} {moved} from about {before} to {after}"
 
 
 def _level_or_spread(finding: Finding, scene: Scene, segment: str, name: str) -> str:

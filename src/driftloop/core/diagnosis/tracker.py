@@ -6,9 +6,11 @@ from datetime import datetime, timedelta
 from driftloop.core.alarms.detectors import HISTORY
 from driftloop.core.alarms.traffic import Traffic
 from driftloop.core.diagnosis import findings, grouping, kinds
-from driftloop.core.diagnosis.incident import Finding, Incident
+from driftloop.core.diagnosis.incident import ANSWERED_BY_RETRAINING, Finding, Incident
 from driftloop.core.diagnosis.scene import Scene
+from driftloop.core.retraining.prospect import Regret
 from driftloop.core.series import Key
+from driftloop.core.windows import Window
 
 _PER_SUBJECT = 8
 _MAX_FINDINGS = 500
@@ -22,6 +24,7 @@ class Tracker:
 
     incidents: list[Incident] = field(default_factory=list)  # open, or closed lately
     restarts: list[tuple[Key, datetime]] = field(default_factory=list)
+    regret: Regret = field(default_factory=Regret)
     traffic: Traffic = field(default_factory=Traffic)
 
     def step(self, scene: Scene, remember: timedelta) -> None:
@@ -29,7 +32,7 @@ class Tracker:
         now, size = scene.window.start, scene.calendar.size
         self.restarts = [(key, moment) for key, moment in self.restarts if moment > now - HISTORY * size]
         keep_after = now - max(remember, _RECURRENCE * size)
-        self.incidents = [i for i in self.incidents if i.closed is None or i.closed > keep_after]
+        self.incidents = [i for i in self.incidents if i.closed is None or i.superseded or i.closed > keep_after]
         for incident in self.incidents:
             for finding in (finding for finding in incident.findings if finding.active):
                 findings.follow(finding, scene)
@@ -45,6 +48,15 @@ class Tracker:
             waited = now - incident.last_off >= max(incident.linger * size, lasted)
             if incident.closed is None and waited and not any(finding.active for finding in incident.findings):
                 incident.closed = now
+
+    def supersede(self, promoted: datetime) -> None:
+        """A promotion in that window answers the incidents that a new model can."""
+        for incident in self.incidents:
+            if incident.closed is None and incident.opened <= promoted and incident.kind in ANSWERED_BY_RETRAINING:
+                incident.closed, incident.superseded = promoted, True
+
+    def was_faulty(self, span: Window) -> bool:
+        return any(i.action == "fix_data" and i.start < span.end and i.last_off >= span.start for i in self.incidents)
 
     def _restart(self, finding: Finding, scene: Scene) -> None:
         """Its column's charts forget the episode, or what they still remember would reopen it."""
@@ -99,4 +111,6 @@ class Tracker:
         for finding in incident.findings:
             if finding.off:
                 findings.refresh(finding, scene)
+        if scene.labels and any(finding.from_labels for finding in incident.findings):
+            incident.labels = (incident.labels or 0) + int(scene.labels.readings.sizes[0])
         kinds.revise(incident, scene)

@@ -15,7 +15,6 @@ ARRIVED = "__driftloop_arrived"
 REPLACED = "__driftloop_replaced"  # when the next delivery came
 FIRST = "__driftloop_first"
 DELIVERY = "__driftloop_delivery"  # 1, 2, ...; absent where labels are in the log itself
-TIMES = (TIME, ARRIVED, REPLACED, FIRST)
 NEVER = np.iinfo(np.int64).max
 
 

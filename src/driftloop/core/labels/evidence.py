@@ -1,18 +1,24 @@
 """Labels charted by the window in which they are learnt, so each is used once and no alarm is ever restated."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from driftloop.core.arrays import Floats, Ints, nanmean, ratio
-from driftloop.core.labels import performance
+from driftloop.core.arrays import Floats, Ints, moments, ratio
+from driftloop.core.chunk import Chunk
+from driftloop.core.labels import fairness, performance
+from driftloop.core.labels.expectation import Context
+from driftloop.core.labels.forecast import Forecast
+from driftloop.core.labels.slices import Cut
 from driftloop.core.labels.tally import Tally
-from driftloop.core.labels.target import Target
+from driftloop.core.labels.target import Scored, Target
+from driftloop.core.reference import Reference
 from driftloop.core.series import Family, Readings, Series
 
 DELAY = "label_delay_hours"
+_STREAM_ROWS = 4_096
 _FAMILIES: dict[str, Family] = {
     "arrived_share": "label",
     "arrived_rank_mean": "label",
@@ -24,63 +30,127 @@ _FAMILIES: dict[str, Family] = {
 
 @dataclass(frozen=True)
 class Evidence:
-    """Sums of row scores, by segment and score."""
-
-    sums: Floats
+    sums: Floats  # of row scores, in the order of the series
     counts: Floats
     delay_hours: float  # summed over the rows
-    tally: Tally
-
-    @classmethod
-    def of(cls, scores: Floats, members: list[Ints], rows: Ints, delay_hours: float, tally: Tally) -> Self:
-        """`scores` has a row for each score and a column for each row of the chunk, of which `rows` count."""
-        counted = np.zeros(scores.shape[1], bool)
-        counted[rows] = True
-        parts = [scores[:, chosen] for chosen in (rows, *(member[counted[member]] for member in members))]
-        sums, counts = [np.nansum(part, axis=1) for part in parts], [np.isfinite(part).sum(1) for part in parts]
-        return cls(np.array(sums), np.array(counts, float), delay_hours * len(rows), tally)
+    tallies: dict[str, Tally]  # of all rows, and of each protected group
+    stream: Ints  # for sequential detectors, in time order: twice the label plus the prediction
 
     def merge(self, other: Self) -> Self:
-        sums, counts = self.sums + other.sums, self.counts + other.counts
-        return type(self)(sums, counts, self.delay_hours + other.delay_hours, self.tally.merge(other.tally))
+        return type(self)(
+            self.sums + other.sums,
+            self.counts + other.counts,
+            self.delay_hours + other.delay_hours,
+            {segment: tally.merge(other.tallies[segment]) for segment, tally in self.tallies.items()},
+            _thin(np.concatenate([self.stream, other.stream])),
+        )
 
     def same(self, other: Self) -> bool:
         """To rounding, which depends on the order in which rows came."""
         return np.array_equal(self.counts, other.counts) and np.allclose(self.sums, other.sums, rtol=1e-9, atol=1e-9)
 
     def for_storage(self) -> Self:
-        return type(self)(self.sums, self.counts, self.delay_hours, self.tally.for_storage())
+        return replace(self, tallies={segment: tally.for_storage() for segment, tally in self.tallies.items()})
 
 
-def declare(target: Target, scores: dict[str, Floats], segments: list[str], members: list[Ints]) -> Iterator[Series]:
-    """From the reference rows' scores, in the order that `read` gives."""
-    label = target.label or ""
-    for segment, rows in zip(segments, [slice(None), *members], strict=True):
-        for name, every in scores.items():
-            values = every[rows] if np.isfinite(every[rows]).sum() >= 30 else every
-            center = float(nanmean(values))
-            sd = float(np.sqrt(nanmean((values - center) ** 2, otherwise=0)))
-            skew = float(ratio(nanmean((values - center) ** 3, otherwise=0), sd**3, 0))
-            kind = name.partition(":")[0]
-            family = _FAMILIES.get(kind, "none" if segment else "advisory")
-            quiet = bool(segment) or (family == "advisory" and not kind.endswith("_error"))
-            if kind in ("arrived_share", "arrived_unseen_rate"):
-                side = int(kind == "arrived_unseen_rate")
-                yield Series(segment, label, name, family, "share", center, unit=0.1, side=side, quiet=quiet)
-            else:
-                unit = {"label": sd, "loss": sd / 2}.get(family, 1.0) or 0.1
-                yield Series(segment, label, name, family, "mean", center, sd, skew, unit, int(family == "loss"), quiet)
-    yield Series("", label, DELAY)
-    for metric in performance.metrics(Tally(), target):
-        yield Series("", label, f"arrived_{metric.name}", quiet=True)
+class Witness:
+    """Some rows' scores, from which series are declared (for the reference) or evidence is taken (for any window)."""
+
+    def __init__(self, reference: Reference, forecast: Forecast, cuts: list[Cut], chunk: Chunk, scored: Scored) -> None:
+        self._reference, self._target, self._cuts, self._scored = reference, forecast.target, cuts, scored
+        self._context, self.members = Context(reference.grid, chunk), reference.grid.members(chunk)
+        self.expected = forecast.expect(scored, self._context) if forecast.heads else None
+        self._scores = forecast.scores(scored, self.expected)
+        self._matrix = np.array(list(self._scores.values()))
+        residuals = [values for name, values in self._scores.items() if name.startswith("residual")]
+        self._excess = self._scores.get("excess_loss", self._matrix[0])
+        self._residual = residuals[0] if len(residuals) == 1 else self._excess
+
+    def declare(self) -> Iterator[Series]:
+        label, setup = self._target.label or "", self._reference.setup
+        for segment, rows in zip(self._reference.grid.segments, [slice(None), *self.members], strict=True):
+            for name, every in self._scores.items():
+                yield _series(segment, label, name, every[rows] if np.isfinite(every[rows]).sum() >= 30 else every)
+        for cut in self._cuts:
+            yield from cut.declare(label, self._context, self._excess, self._residual)
+        yield Series("", label, DELAY)
+        tallies = self._tallies(np.arange(self._matrix.shape[1]))
+        yield from (
+            Series("", label, f"arrived_{m.name}", quiet=True) for m in performance.metrics(tallies[""], self._target)
+        )
+        for segment, gap in _gaps(tallies, self._target):
+            yield fairness.series(segment, label, gap, setup.max_gap, "arrived_")
+        yield from (Series("", label, one.name) for one in setup.sequential if one.column is None)
+
+    def _within(self, rows: Ints) -> list[Ints]:
+        counted = np.zeros(self._matrix.shape[1], bool)
+        counted[rows] = True
+        return [rows, *(member[counted[member]] for member in self.members)]
+
+    def _tallies(self, rows: Ints) -> dict[str, Tally]:
+        if not self._target.has_outputs:
+            return {"": Tally()}
+        grid, binary = self._reference.grid, bool(self._target.positive)
+        tallies = {"": Tally.of(self._scored.take(rows), binary)}
+        if groups := grid.segments_of(self._reference.setup.groups):
+            within, unscored = (
+                dict(zip(grid.segments, self._within(rows), strict=True)),
+                replace(self._scored, scores={}),
+            )
+            tallies |= {segment: Tally.of(unscored.take(within[segment]), binary) for segment in groups}
+        return tallies
+
+    def take(self, rows: Ints, times: Ints, delay_hours: float) -> Evidence:
+        parts = [self._matrix[:, chosen] for chosen in self._within(rows)]
+        found = [(np.nansum(part, axis=1), np.isfinite(part).sum(1)) for part in parts]
+        found += [cut.sums(self._context, self._excess, self._residual, rows) for cut in self._cuts]
+        sums, counts = (np.concatenate(side, dtype=float) for side in zip(*found, strict=True))
+        return Evidence(sums, counts, delay_hours * len(rows), self._tallies(rows), self._stream(rows, times))
+
+    def _stream(self, rows: Ints, times: Ints) -> Ints:
+        if self.expected is None or not any(one.column is None for one in self._reference.setup.sequential):
+            return np.empty(0, np.int64)
+        rows = rows[np.isfinite(self._excess[rows])]
+        rows = _thin(rows[np.lexsort((self._excess[rows], times[rows]))])
+        if self._target.positive:
+            return np.asarray(2 * self._scored.label[rows] + self._scored.prediction[rows])
+        # A regression errs when it misses by over twice what was expected.
+        wrong = self._excess[rows] > 1 if self._scored.numeric else self._scores["arrived_error"][rows] > 0
+        return wrong.astype(np.int64)
+
+
+def _thin(ordered: Ints) -> Ints:
+    return ordered[:: len(ordered) // (_STREAM_ROWS + 1) + 1]
+
+
+def _series(segment: str, label: str, name: str, values: Floats) -> Series:
+    (center, sd, skew), kind = moments(values), name.partition(":")[0]
+    family = _FAMILIES.get(kind, "none" if segment else "advisory")
+    quiet = bool(segment) or (family == "advisory" and not kind.endswith("_error"))
+    about = "label" if family == "label" and kind != "residual" else "performance"
+    if kind in ("arrived_share", "arrived_unseen_rate"):
+        side = int(kind == "arrived_unseen_rate")
+        return Series(segment, label, name, family, "share", center, unit=0.1, side=side, quiet=quiet, about=about)
+    unit = {"label": sd, "loss": sd / 2}.get(family, 1.0) or 0.1
+    return Series(
+        segment, label, name, family, "mean", center, sd, skew, unit, int(family == "loss"), quiet, about=about
+    )
+
+
+def _gaps(tallies: dict[str, Tally], target: Target) -> Iterator[tuple[str, performance.Metric]]:
+    for segment in filter(None, tallies):
+        found = fairness.gaps(tallies[segment], tallies[""], target.positive or "")
+        yield from ((segment, gap) for gap in found if gap.name != "equalised_odds")  # which is the worse of two others
 
 
 def read(evidence: Evidence | None, target: Target, width: int) -> Readings:
-    if evidence is None:
-        return Readings.of(np.full(width, np.nan), 0)
-    rows = evidence.counts[0, 0]
-    metrics = [metric.value for metric in performance.metrics(evidence.tally, target)]
-    return Readings.join([
-        Readings.of(ratio(evidence.sums, evidence.counts), evidence.counts),
-        Readings.of([float(ratio(evidence.delay_hours, rows)), *metrics], rows),
-    ])  # fmt: skip
+    """In the order that `Witness.declare` gives. Sequential detectors fill in their own."""
+    parts = []
+    if evidence is not None:
+        metrics = [metric.value for metric in performance.metrics(evidence.tallies[""], target)]
+        parts.append(Readings.of(ratio(evidence.sums, evidence.counts), evidence.counts))
+        parts.append(
+            Readings.of([float(ratio(evidence.delay_hours, evidence.counts[0])), *metrics], evidence.counts[0])
+        )
+        parts += [fairness.reading(gap) for _, gap in _gaps(evidence.tallies, target)]
+    return Readings.join([*parts, Readings.of(np.full(width - sum(len(part.values) for part in parts), np.nan), 0)])

@@ -31,12 +31,15 @@ class Context:
         self._grid, self._chunk, self._bins = grid, chunk, dict[str, Ints]()
         self.candidates = [column.name for column in grid.columns if column.role == "feature"]
 
-    def bins(self, name: str) -> tuple[Ints, int]:
+    def bins(self, name: str, rows: Ints | None = None) -> tuple[Ints, int]:
+        """Of all the rows, or of those given; and how many bins there are."""
         column = self._grid.columns[self._grid.index[name]]
         width = min(column.width + 1, _MAX_BINS)
         if name not in self._bins:
+            if rows is not None and len(rows) < len(self._chunk) / 4 > 5_000 and name in self._chunk.names:
+                return np.minimum(column.bin_rows(Chunk(self._chunk.table.select([name]).take(rows))), width - 1), width
             self._bins[name] = np.minimum(column.bin_rows(self._chunk), width - 1)
-        return self._bins[name], width
+        return self._bins[name] if rows is None else self._bins[name][rows], width
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from driftloop.core.arrays import Floats, Ints
+from driftloop.core.arrays import Ints
 from driftloop.core.baseline import LabelBaseline
 from driftloop.core.chunk import Chunk
-from driftloop.core.grid import MAX_SEGMENTS, Grid
+from driftloop.core.grid import MAX_SEGMENTS
 from driftloop.core.labels.arrivals import Arrivals
-from driftloop.core.labels.evidence import Evidence
-from driftloop.core.labels.expectation import Context
+from driftloop.core.labels.evidence import Evidence, Witness
 from driftloop.core.labels.tally import Tally
 from driftloop.core.labels.target import Scored, Target
 from driftloop.core.profile import Profile
+from driftloop.core.reference import Reference
 from driftloop.core.windows import Calendar, Window, from_micros, micros
 
 _MICROS_AN_HOUR = 3.6e9
@@ -32,6 +32,7 @@ class Outcomes:
     estimated: dict[str, Tally] = field(default_factory=dict)
     labels: Profile | None = None
     evidence: dict[datetime, Evidence] = field(default_factory=dict)  # by the window in which it counts
+    rival: dict[str, Tally] = field(default_factory=dict)
 
     def merge(self, other: Self) -> Self:
         return type(self)(
@@ -41,6 +42,7 @@ class Outcomes:
             _merged(self.estimated, other.estimated),
             self.labels.merge(other.labels) if self.labels and other.labels else self.labels or other.labels,
             _merged(self.evidence, other.evidence),
+            _merged(self.rival, other.rival),
         )
 
     def slim(self) -> Self:
@@ -55,11 +57,12 @@ def _merged(first: dict[K, Any], second: dict[K, Any]) -> dict[K, Any]:
 
 class OutcomeReader:
     def __init__(
-        self, target: Target, grid: Grid, baseline: LabelBaseline | None, calendar: Calendar, span: Window,
+        self, target: Target, inputs: Reference, baseline: LabelBaseline | None, calendar: Calendar, span: Window,
         horizon: timedelta,
     ) -> None:  # fmt: skip
         """`span` runs from the first window's start to the clock."""
-        self._target, self._grid, self._baseline, self._horizon = target, grid, baseline, horizon
+        self._target, self._inputs, self._baseline, self._horizon = target, inputs, baseline, horizon
+        self._grid = inputs.grid
         self._clock, self._calendar = span.end, calendar
         self._hold = baseline.hold if baseline else timedelta(0)
         windows = calendar.cover(span.start, calendar.at(span.end + self._hold + calendar.size).end)
@@ -67,7 +70,9 @@ class OutcomeReader:
 
     @property
     def columns(self) -> list[str]:
-        context = self._baseline.forecast.features if self._baseline else []
+        context = (
+            [*self._baseline.forecast.features, *(cut.feature for cut in self._baseline.cuts)] if self._baseline else []
+        )
         return list(dict.fromkeys([*self._target.columns, *self._grid.segment_levels, *context]))
 
     def read(self, window: Window, chunk: Chunk) -> Outcomes:
@@ -76,7 +81,8 @@ class OutcomeReader:
         scored = Scored.of(target, chunk, classes)
         cutoff = micros(min(self._clock, window.end + self._horizon))
         current = arrivals.valid(cutoff) & scored.known(scored.label)
-        members = self._grid.members(chunk)
+        witness = baseline and Witness(self._inputs, baseline.forecast, baseline.cuts, chunk, scored)
+        members = witness.members if witness else self._grid.members(chunk)
         groups = dict(zip(self._grid.segments, [np.arange(len(chunk)), *members], strict=True)) | self._versions(chunk)
 
         def by_segment(tally: Callable[[Ints], Tally], chosen: Any) -> dict[str, Tally]:
@@ -88,21 +94,25 @@ class OutcomeReader:
             return Tally.of(scored.take(rows), bool(target.positive))
 
         outcomes = Outcomes(int(arrivals.original.sum()), int(current.sum()), by_segment(realised, current))
-        if baseline is None:
+        if target.rival:
+            outcomes.rival = {
+                "": Tally.of(
+                    Scored.of(target.rival, chunk, classes).take(np.flatnonzero(current)), bool(target.positive)
+                )
+            }
+        if baseline is None or witness is None:
             return outcomes
         forecast, label_grid = baseline.forecast, baseline.reference.grid
         kept = [name for name in dict.fromkeys([target.label, *label_grid.segment_levels]) if name in chunk.names]
         outcomes.labels = Profile.of(label_grid, Chunk(chunk.table.select(kept).filter(pa.array(current))))
-        expected = forecast.expect(scored, Context(self._grid, chunk)) if forecast.heads else None
+        expected = witness.expected
         if expected is not None:
             outcomes.estimated = by_segment(
                 lambda rows: forecast.estimate(scored.take(rows), expected[rows]), arrivals.original
             )
-        scores: Floats = np.array(list(forecast.scores(scored, expected).values()))
         for index, rows in self._counted(window, arrivals, scored, cutoff).items():
             delay = (self._edges[index] - micros(window.start)) / _MICROS_AN_HOUR
-            tally = realised(rows) if target.has_outputs else Tally()
-            outcomes.evidence[from_micros(self._edges[index])] = Evidence.of(scores, members, rows, delay, tally)
+            outcomes.evidence[from_micros(self._edges[index])] = witness.take(rows, arrivals.time, delay)
         return outcomes
 
     def _counted(self, window: Window, arrivals: Arrivals, scored: Scored, cutoff: int) -> dict[int, Ints]:

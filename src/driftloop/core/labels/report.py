@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from driftloop.core import checks
 from driftloop.core.alarms.rows import DISTANCES, undefined
 from driftloop.core.baseline import LabelBaseline
 from driftloop.core.chunk import Chunk
-from driftloop.core.labels import performance
+from driftloop.core.labels import fairness, performance
 from driftloop.core.labels.outcomes import Outcomes
 from driftloop.core.labels.performance import NO_LABELS, Metric
 from driftloop.core.labels.target import Target
+from driftloop.core.reference import Reference
 from driftloop.core.results import MetricRow, Status, number
-from driftloop.core.statistics import UNIVARIATE, Meter
+from driftloop.core.statistics import meter
 from driftloop.core.statistics.base import Observed
 
 _NOT_ESTIMATED = ("calibration_error", "mean_error")
@@ -22,14 +24,31 @@ _SIGMAS = 3
 
 
 class Reporter:
-    def __init__(self, target: Target, baseline: LabelBaseline | None) -> None:
-        self._target, self._baseline = target, baseline
-        self._meter = Meter(baseline.reference, UNIVARIATE) if baseline else None
+    def __init__(self, target: Target, inputs: Reference, baseline: LabelBaseline | None) -> None:
+        self._target, self._baseline, self._meter = target, baseline, None
+        self._groups = inputs.grid.segments_of(inputs.setup.groups)
+        if baseline:
+            names = [*checks.UNIVARIATE, *(name for name in inputs.setup.checks if name in checks.OF_OUTPUTS)]
+            self._meter = meter.Meter(baseline.reference, meter.fit(names, baseline.reference, Chunk.empty()))
+        self._alphas = {one.metric: one.alpha for one in self._meter.series} if self._meter else {}
 
     def measures(self, outcomes: Outcomes) -> Iterator[tuple[str, Metric, float]]:
         """Each segment's metrics, with the p-value where there is one."""
         for segment, tally in outcomes.realised.items():
             yield from ((segment, metric, math.nan) for metric in performance.metrics(tally, self._target))
+        for segment in (segment for segment in self._groups if segment in outcomes.realised):
+            gaps = fairness.gaps(outcomes.realised[segment], outcomes.realised[""], self._target.positive or "")
+            yield from ((segment, gap, math.nan) for gap in gaps)
+        if self._target.rival and outcomes.rival:
+            ours = {metric.name: metric.value for metric in performance.metrics(outcomes.realised[""], self._target)}
+            for metric in performance.metrics(outcomes.rival[""], self._target.rival):
+                yield "", metric._replace(name=f"baseline_{metric.name}"), math.nan
+                if metric.name in ours:
+                    yield (
+                        "",
+                        Metric(f"{metric.name}_over_baseline", ours[metric.name] - metric.value, reason=metric.reason),
+                        math.nan,
+                    )
         for segment, tally in outcomes.estimated.items():
             for metric in performance.metrics(tally, self._target):
                 if metric.name not in _NOT_ESTIMATED:
@@ -38,7 +57,9 @@ class Reporter:
         if self._meter is None or outcomes.labels is None:
             return
         readings = self._meter.measure(Observed(outcomes.labels, Chunk.empty()))
-        for one, value, size, p_value in zip(self._meter.series, *vars(readings).values(), strict=True):
+        for one, value, size, p_value in zip(
+            self._meter.series, readings.values, readings.sizes, readings.p_values, strict=True
+        ):
             if one.column and not one.quiet and one.metric != "missing_rate":
                 sd = math.sqrt(one.center * (1 - one.center)) if one.noise == "share" else one.sd
                 reason = "" if value == value else undefined(one, size) if outcomes.labelled else NO_LABELS
@@ -86,6 +107,8 @@ class Reporter:
         elif not mature and realised == metric.name:
             reason = "early labels are not typical, and the rest are still to come"
         else:
-            status = "warning" if abs(value - center) > reach + 1e-12 else "ok"
+            status = (
+                "warning" if abs(value - center) > reach + 1e-12 or p_value < self._alphas.get(metric.name, 0) else "ok"
+            )
         limits = map(number, (p_value, metric.standard_error, center, center - reach, center + reach))
         return MetricRow(segment, self._target.label or "", metric.name, value, *limits, status, reason)  # type: ignore[call-arg,arg-type]

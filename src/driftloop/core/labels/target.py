@@ -21,10 +21,17 @@ class Target:
     scores: dict[str, str]  # class to column; one entry for binary and regression
     positive: str | None = None
     version: str | None = None
+    rival: "Target | None" = None  # a fixed baseline model, logged beside it
 
     @property
     def columns(self) -> list[str]:
-        named = (self.label, self.prediction, *self.scores.values(), self.version)
+        named = (
+            self.label,
+            self.prediction,
+            *self.scores.values(),
+            self.version,
+            *(self.rival.columns if self.rival else ()),
+        )
         return list(dict.fromkeys(name for name in named if name))
 
     @property
@@ -75,6 +82,11 @@ class Scored:
         return np.where(self.label[:, None] < 0, np.nan, self.label[:, None] == np.arange(len(self.classes)))
 
 
+def is_positive(name: str, positive: str) -> bool:
+    """Labels may say "yes" where predictions say 1."""
+    return name == positive or (name == "1" and not positive.lstrip("-").isdigit())
+
+
 def _finite(chunk: Chunk, column: str | None) -> Floats:
     values = chunk.numbers(column or "")[0]
     return np.where(np.isfinite(values), values, np.nan)
@@ -88,8 +100,7 @@ def _indices(chunk: Chunk, column: str | None, names: list[str], positive: str |
         if name is None:
             lookup.append(-1)
         elif positive:
-            # Labels may say "yes" where predictions say 1.
-            lookup.append(int(name == positive or (name == "1" and not positive.lstrip("-").isdigit())))
+            lookup.append(int(is_positive(name, positive)))
         else:
             if name not in place and len(names) < MAX_CLASSES:
                 place[name] = len(names)

@@ -1,19 +1,32 @@
 """The interface that every statistic implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, Protocol
 
 import numpy as np
 
 from driftloop.core.arrays import Array, Bools
 from driftloop.core.chunk import Chunk
+from driftloop.core.grid import Grid
 from driftloop.core.profile import Profile
 from driftloop.core.reference import Reference
 from driftloop.core.series import Readings, Series
+from driftloop.core.settings import Comparison
+from driftloop.core.windows import Window
 
 Fitted = dict[str, Array]
+
+
+class Outside(Protocol):
+    """The few things that need I/O. The pipeline provides them."""
+
+    def frame(self, sample: Chunk) -> Any: ...
+    def function(self, spec: str) -> Callable[..., Any]: ...
+    def model(self, sample: Chunk) -> tuple[Any, str]: ...
+    def past(self, window: Window, comparison: Comparison) -> list[Profile]: ...
+    def training(self, grid: Grid) -> tuple[Profile, dict[str, str]]: ...
 
 
 @dataclass(frozen=True)
@@ -22,18 +35,18 @@ class Observed:
 
     profile: Profile
     sample: Chunk
+    window: Window | None = None
+    outside: Outside | None = None
 
 
 class Statistic(ABC):
     """Declares its series once, then gives one reading for each, in the same order, for any window."""
 
-    needs_sample: ClassVar[bool] = False
-
     def __init__(self, reference: Reference, fitted: Fitted) -> None:
         self.reference, self.grid, self.fitted = reference, reference.grid, fitted
 
     @classmethod
-    def fit(cls, reference: Reference, sample: Chunk) -> Fitted:
+    def fit(cls, reference: Reference, sample: Chunk, outside: Outside | None) -> Fitted:
         """Whatever it must learn from the reference's rows. Plain arrays, so that any later version can load them."""
         return {}
 

@@ -8,7 +8,7 @@ from driftloop.core.arrays import Floats, ratio
 from driftloop.core.chunk import Chunk
 from driftloop.core.reference import Reference
 from driftloop.core.series import Readings, Series
-from driftloop.core.statistics.base import Fitted, Observed, Statistic
+from driftloop.core.statistics.base import Fitted, Observed, Outside, Statistic
 
 MAX_PAIRS = 8_000  # beyond this, the most correlated are kept
 _LEAST_ROWS = 20
@@ -17,10 +17,8 @@ _LEAST_ROWS = 20
 class Correlations(Statistic):
     """Pearson's r as Fisher's z (its inverse hyperbolic tangent), whose noise does not depend on r."""
 
-    needs_sample = True
-
     @classmethod
-    def fit(cls, reference: Reference, sample: Chunk) -> Fitted:
+    def fit(cls, reference: Reference, sample: Chunk, outside: Outside | None) -> Fitted:
         grid = reference.grid
         # Where one value fills most rows, a correlation rests on the few others and is far from normal.
         varied = np.maximum.reduceat(reference.chances[0], grid.offsets[:-1]) < 0.8

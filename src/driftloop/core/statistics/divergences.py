@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtrc, rel_entr
 
 from driftloop.core.arrays import Array, Floats, ratio
+from driftloop.core.profile import Profile
 from driftloop.core.reference import Reference
 from driftloop.core.series import Readings, Series
 from driftloop.core.statistics.base import Fitted, Observed, Statistic
@@ -32,7 +33,15 @@ class Divergences(Statistic):
                 yield Series(segment, column, metric, blind=blind)
 
     def measure(self, observed: Observed) -> Iterator[Readings]:
-        profile = observed.profile
+        values, freedom = self.compute(observed.profile)
+        p_values = np.where(values["chi2"] == 0, 1, chdtrc(np.maximum(freedom, 1), values["chi2"]))
+        for metric, cells in self._cells.items():
+            yield Readings.of(
+                values[metric][cells], observed.profile.present[cells], p_values[cells] if metric == "chi2" else np.nan
+            )
+
+    def compute(self, profile: Profile) -> tuple[dict[str, Floats], Floats]:
+        """Each metric by segment and column, and chi-squared's degrees of freedom."""
         counts, usual = np.add.reduceat(profile.counts, self._starts, axis=1), self._usual
         rows, usual_rows = profile.present[:, self._owner], self.reference.profile.present[:, self._owner]
         p, q = ratio(counts, rows), ratio(usual, usual_rows)
@@ -54,11 +63,7 @@ class Divergences(Statistic):
             "linf": np.maximum.reduceat(gaps, self._offsets[:-1], axis=1),
             "chi2": chi2,
         }
-        p_values = np.where(chi2 == 0, 1, chdtrc(np.maximum(freedom, 1), chi2))
-        for metric, cells in self._cells.items():
-            yield Readings.of(
-                values[metric][cells], profile.present[cells], p_values[cells] if metric == "chi2" else np.nan
-            )
+        return values, freedom
 
     def _total(self, per_bin: Array) -> Floats:
         return np.add.reduceat(per_bin, self._offsets[:-1], axis=1, dtype=float)

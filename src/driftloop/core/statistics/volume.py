@@ -11,11 +11,12 @@ class Volume(Statistic):
 
     def series(self) -> Iterator[Series]:
         yield Series("", "", "count", "volume", "rate")
+        yield from (Series(segment, "", "count") for segment in self.grid.segments[1:])
         for segment, column, _ in self.named(self.cells(by_segment=True)):
             yield Series(segment, column, "count")
 
     def measure(self, observed: Observed) -> Iterator[Readings]:
         rows = observed.profile.rows
-        yield Readings.of(rows[0], rows[0])
+        yield Readings.of(rows, rows)
         by_cell = rows[self.cells(by_segment=True).nonzero()[0]]
         yield Readings.of(by_cell, by_cell)

@@ -12,7 +12,7 @@ TIME = sa.DateTime(timezone=True)
 
 # For each table: its key after `monitor`, then its other columns.
 TABLES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-    "monitors": ({}, {"clock": TIME, "next_due": TIME}),
+    "monitors": ({}, {"clock": TIME, "live": sa.Boolean, "next_due": TIME}),
     "baselines": (
         {"baseline": sa.Integer},
         {
@@ -25,6 +25,7 @@ TABLES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
             "label_payload": sa.LargeBinary,
             "labels_tried": TIME,
             "hold_seconds": sa.Integer,
+            "delay_seconds": sa.Integer,
             "witnesses": sa.Text,
         },
     ),
@@ -42,6 +43,7 @@ TABLES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
             "profile": sa.LargeBinary,
             "readings": sa.LargeBinary,
             "outcomes": sa.LargeBinary,
+            "prospect": sa.LargeBinary,
             "sample": sa.LargeBinary,
         },
     ),
@@ -96,6 +98,7 @@ TABLES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
             "opened_window": TIME,
             "closed_window": TIME,
             "estimated_start": TIME,
+            "last_off_window": TIME,
             "kind": sa.Text,
             "action": sa.Text,
             "top_column": sa.Text,
@@ -119,9 +122,16 @@ TABLES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
             "metric": sa.Text,
             "reason": sa.Text,
             "plan": sa.Text,
+            "measures": sa.Text,
+            "requested_at": TIME,
             "updated_at": TIME,
+            "effective_at": TIME,
+            "settled_window": TIME,
+            "reviewed_until": TIME,
+            "published": sa.Boolean,
         },
     ),
+    "notices": ({"subject": sa.Text}, {"state": sa.Text, "sent_at": TIME}),
 }
 VIEWS = {
     "v_windows": """
@@ -138,9 +148,10 @@ VIEWS = {
         SELECT monitor, window_start, suite, expectation, column_name, success, observed, tolerance, reason
         FROM validations""",
     "v_incidents": """
-        SELECT i.monitor, i.incident_id, opened_window, closed_window, estimated_start, kind, action, top_column,
-               segment, summary, i.columns, segments, evidence, seen.responded_at AS acknowledged_at,
-               accepted.responded_at AS accepted_at, COALESCE(accepted.note, seen.note) AS note
+        SELECT i.monitor, i.incident_id, opened_window, closed_window, estimated_start, last_off_window, kind, action,
+               top_column, segment, summary, i.columns, segments, evidence,
+               seen.responded_at AS acknowledged_at, accepted.responded_at AS accepted_at,
+               COALESCE(accepted.note, seen.note) AS note
         FROM incidents AS i
         LEFT JOIN responses AS seen
             ON seen.monitor = i.monitor AND seen.incident_id = i.incident_id AND seen.response = 'acknowledged'

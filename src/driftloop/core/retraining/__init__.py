@@ -1,0 +1,1 @@
+"""When to retrain, on which rows, and whether the result may go to production."""

@@ -1,0 +1,67 @@
+"""Users' own checks: functions of a DataFrame of the window's sample."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from driftloop.core.chunk import Chunk
+from driftloop.core.reference import Reference
+from driftloop.core.series import Note, Readings, Series
+from driftloop.core.statistics.base import Fitted, Observed, Outside, Statistic
+from driftloop.errors import InputError, first_line
+
+
+class Custom(Statistic):
+    """A number is charted under the budget. True or False is a rule, and False alarms. A dict gives several."""
+
+    @classmethod
+    def fit(cls, reference: Reference, sample: Chunk, outside: Outside | None) -> Fitted:
+        fitted = {}
+        for spec in reference.setup.functions if outside else ():
+            assert outside is not None
+            function = outside.function(spec)
+            try:
+                results = _results(spec, function(outside.frame(sample)))
+                is_rule = [isinstance(value, bool | np.bool_) for value in results.values()]
+                fitted[f"values {spec}"] = np.array([[float(value) for value in results.values()], is_rule], float)
+            except Exception as error:  # users' code can raise anything
+                raise InputError(
+                    f"the check {spec} failed on the reference: {first_line(error)}. "
+                    "It takes a DataFrame, and returns a number, True or False, or a dict of them"
+                ) from None
+            fitted[f"names {spec}"] = np.array(list(results), str)
+        return fitted
+
+    def series(self) -> Iterator[Series]:
+        for spec in self.reference.setup.functions:
+            for name, (usual, is_rule) in zip(
+                self.fitted[f"names {spec}"].tolist(), self.fitted[f"values {spec}"].T, strict=True
+            ):
+                if is_rule:
+                    yield Series("", "", name, sd=0.0, side=-1, limit=0.5)
+                else:
+                    # Nothing is known of its scale, so the least effect is a hundredth of its level.
+                    yield Series("", "", name, "detector", center=usual, unit=abs(np.nan_to_num(usual)) / 10 or 1e-6)
+
+    def measure(self, observed: Observed) -> Iterator[Readings]:
+        for spec in self.reference.setup.functions:
+            names, note = self.fitted[f"names {spec}"].tolist(), None
+            values = [np.nan] * len(names)
+            if observed.outside and len(observed.sample):
+                try:
+                    results = _results(spec, observed.outside.function(spec)(observed.outside.frame(observed.sample)))
+                    values = [float(results.get(name, np.nan)) for name in names]
+                except Exception as error:  # one broken check must not stop the others
+                    # The message is left out, since it may quote a row.
+                    note = Note(f"the check raised {type(error).__name__}", [])
+            yield from (Readings.of(value, len(observed.sample), note=note) for value in values)
+
+
+def _results(spec: str, returned: Any) -> dict[str, Any]:
+    name = f"custom:{spec.rpartition(':')[2]}"
+    return (
+        {f"{name}:{key}": value for key, value in returned.items()}
+        if isinstance(returned, Mapping)
+        else {name: returned}
+    )

@@ -1,0 +1,51 @@
+"""Skew between the training table and what is served: in the schema, and in each feature's distribution."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftloop.core.chunk import Chunk
+from driftloop.core.reference import Reference
+from driftloop.core.series import Note, Readings, Series
+from driftloop.core.statistics.base import Fitted, Observed, Outside, Statistic
+
+
+class TrainingSkew(Statistic):
+    """Its limits are fixed and not learnt, because skew that is in the reference period too is still skew."""
+
+    @classmethod
+    def fit(cls, reference: Reference, sample: Chunk, outside: Outside | None) -> Fitted:
+        if reference.setup.max_skew is None or outside is None:
+            return {}
+        profile, differences = outside.training(reference.grid)
+        return {"counts": profile.counts[0], "differences": np.array(list(differences.items()), str).reshape(-1, 2)}
+
+    def series(self) -> Iterator[Series]:
+        if not self.fitted:
+            return
+        for name, _ in self.fitted["differences"].tolist():
+            yield Series("", name, "schema_skew", sd=0.0, side=1, about="skew", limit=0.5)
+        for _, name, _ in self.named(self.cells(self._compared)):
+            yield Series(
+                "", name, "training_linf", sd=0.5, side=1, about="skew", limit=self.reference.setup.max_skew or 0
+            )
+
+    def measure(self, observed: Observed) -> Iterator[Readings]:
+        if not self.fitted:
+            return
+        profile, grid, trained = observed.profile, self.grid, self.fitted["counts"]
+        for _, difference in self.fitted["differences"].tolist():
+            yield Readings.of(1.0 if profile.rows[0] else np.nan, profile.rows[0], note=Note(difference, []))
+        for position in np.flatnonzero(self._compared):
+            served, usual = (
+                np.add.reduceat(c[grid.bins(position)], grid.columns[position].coarse)
+                for c in (profile.counts[0], trained)
+            )
+            rows = served.sum()
+            gap = np.abs(served / rows - usual / usual.sum()).max() if rows else np.nan
+            yield Readings.of(gap, rows * float(usual.sum()) / (rows + usual.sum()))
+
+    @property
+    def _compared(self) -> np.ndarray:
+        features = np.array([column.role == "feature" for column in self.grid.columns])
+        return np.asarray(features & (self.grid.total(self.fitted["counts"]) > 0))

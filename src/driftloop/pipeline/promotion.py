@@ -1,0 +1,71 @@
+"""Moves the registry's alias. The intent is stored first, so whoever comes after a crash finishes the job."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from driftloop.core.diagnosis.incident import ANSWERED_BY_RETRAINING
+from driftloop.errors import InputError
+from driftloop.pipeline.session import Session
+
+
+def key(record: Any) -> str:
+    return f"retrain-{record.window_start:%Y%m%dT%H%M}"
+
+
+def advance(session: Session, window_start: datetime, approved: bool | None = None, note: str = "") -> str:
+    """Take a retrain as far as it can go, given a person's answer if there is one. Returns its outcome."""
+    retrains, retrain = session.retrains, session.monitor.retrain
+    with session.alone():
+        record = retrains.get(window_start)
+        if record.outcome == "awaiting_approval":
+            if approved or (approved is None and retrain and retrain.promote == "auto"):
+                retrains.record(window_start, "promoting", champion_version=session.registry.champion())
+            elif approved is False:
+                retrains.record(window_start, "declined", reason=f"{note or 'declined'}; {record.reason}")
+            record = retrains.get(window_start)
+        if record.outcome == "promoting":
+            session.registry.point(record.challenger_version)
+            latest = session.results.latest()
+            session.responses.close_open(latest.window_start, ANSWERED_BY_RETRAINING)
+            retrains.record(window_start, "promoted", settled_window=latest.window_start, effective_at=_now(session))
+        elif record.outcome == "rolling_back":
+            session.registry.point(record.champion_version)
+            retrains.record(window_start, "rolled_back", effective_at=_now(session))
+        return str(retrains.get(window_start).outcome)
+
+
+def _now(session: Session) -> datetime:
+    """By the logs' clock, which is in the past where history is being replayed."""
+    now, clock = datetime.now(UTC), session.measurements.clock()
+    return now if clock is None or session.measurements.is_live() else clock
+
+
+def waiting(session: Session) -> Any:
+    """The retrain that awaits a person's answer."""
+    if record := next((record for record in session.retrains.all() if record.outcome == "awaiting_approval"), None):
+        return record
+    raise InputError(
+        f"no challenger of {session.monitor.name} awaits approval; `driftloop export MONITOR retrains` lists them all"
+    )
+
+
+def roll_back(session: Session, reason: str) -> Any:
+    """Undo the latest promotion. Returns its record."""
+    with session.alone():
+        record = next(
+            (r for r in reversed(session.retrains.all()) if r.outcome in ("promoted", "rolling_back", "rolled_back")),
+            None,
+        )
+        if record is None or record.outcome == "rolled_back":
+            raise InputError(
+                f"{session.monitor.name} has no promotion to undo; to go further back, move the alias in MLflow"
+            )
+        if record.champion_version is None:
+            raise InputError(
+                f"{session.registry} had no version before {record.challenger_version}; move the alias in MLflow"
+            )
+        if (champion := session.registry.champion()) not in (record.challenger_version, record.champion_version):
+            raise InputError(f"{session.registry} has since been moved to version {champion}; move it back in MLflow")
+        session.retrains.record(record.window_start, "rolling_back", reason=reason)
+    advance(session, record.window_start)
+    return record

@@ -1,0 +1,60 @@
+"""What the DAGs do, in one process."""
+
+import logging
+from contextlib import ExitStack
+from datetime import datetime
+
+from driftloop.errors import NotReadyError
+from driftloop.pipeline.announce import announce
+from driftloop.pipeline.decide import decide
+from driftloop.pipeline.evaluate import evaluate
+from driftloop.pipeline.profile import profile
+from driftloop.pipeline.publish import publish
+from driftloop.pipeline.review import review
+from driftloop.pipeline.session import Session
+from driftloop.pipeline.validate import validate
+
+logger = logging.getLogger(__name__)
+
+
+def run(session: Session, until: datetime | None = None, restate_from: datetime | None = None) -> None:
+    """A failure of MLflow, a trainer or a notification stops nothing else, and is raised at the end."""
+    try:
+        profile(session, until, restate_from)
+    except NotReadyError as waiting:
+        logger.warning("%s: %s", session.monitor.name, waiting)
+        return
+    # Each callback runs whatever became of the others, last added first.
+    with ExitStack() as steps:
+        steps.callback(tell, session)
+        steps.callback(_judge, session)
+        review(session)
+
+
+def _judge(session: Session) -> None:
+    validate(session)
+    evaluate(session)
+    retrain(session)
+
+
+def tell(session: Session, link: str | None = None) -> None:
+    """MLflow and people; an outage of one does not keep the news from the other."""
+    try:
+        announce(session, link)
+    finally:
+        publish(session)
+
+
+def retrain(session: Session) -> None:
+    """Train for the newest decision, or for a request that a crash left unanswered."""
+    settings = session.monitor.retrain
+    if settings and settings.dag_id and (latest := session.results.latest()) and latest.action == "retrain":
+        logger.warning(
+            "%s: only Airflow can trigger %s, so this decision is advice", session.monitor.name, settings.dag_id
+        )
+    elif settings and settings.trainer:
+        decide(session)
+        for record in (record for record in session.retrains.all() if record.outcome == "requested"):
+            from driftloop.pipeline.challenge import challenge
+
+            challenge(session, record.window_start)

@@ -1,0 +1,88 @@
+"""Cheap aggregate queries, by window, that say whether anything has changed since it was measured."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from driftloop.core.labels.arrivals import ARRIVED, DELIVERY, TIME
+from driftloop.core.values import level
+from driftloop.core.windows import Window
+from driftloop.warehouse.log import Log
+
+
+class Census(NamedTuple):
+    rows: str = ""
+    labels: str = ""
+
+
+class _Query:
+    """Over the same rows that a scan of these windows would give."""
+
+    def __init__(self, log: Log, windows: list[Window], names: list[str]) -> None:
+        self._log, self._starts = log, [window.start for window in windows]
+        self._sql, columns = log.select(Window(windows[0].start, windows[-1].end), names)
+        self.alias = {name: f"c{index}" for index, name in enumerate(columns)}
+
+    def number(self, name: str) -> str | None:
+        place = self._log.locate(name)
+        return self._log.engine.number(self.alias[name], place[0].field(place[1])) if place else self.alias[name]
+
+    def run(self, group: str | None, totals: list[str]) -> Iterator[tuple[Any, ...]]:
+        """The window's index, the group's value, then the totals."""
+        marked = (
+            f"SELECT {self._bucket(0, len(self._starts))} AS w, {group or 0} AS g, scan.* FROM ({self._sql}) AS scan"
+        )
+        for batch in self._log.engine.stream(
+            f"SELECT w, g, {', '.join(totals)} FROM ({marked}) AS marked GROUP BY w, g"
+        ):
+            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+    def _bucket(self, low: int, high: int) -> str:
+        """A binary search, since CASE is the one way to bucket times that every database shares."""
+        if high - low == 1:
+            return str(low)
+        middle = (low + high) // 2
+        edge = self._log.literal(self._starts[middle], self._log.time)
+        return f"CASE WHEN {self.alias[TIME]} < {edge} THEN {self._bucket(low, middle)} ELSE {self._bucket(middle, high)} END"
+
+
+def take(log: Log, windows: list[Window], now: datetime, witnesses: list[str]) -> list[Census]:
+    """`witnesses` are columns whose counts or sums go into the rows' digest."""
+    monitor = log.monitor
+    label = monitor.labels.column if monitor.labels else ""
+    query = _Query(log, windows, [*witnesses, label])
+    alias = query.alias
+    once = f"COALESCE({alias[DELIVERY]}, 1) = 1" if DELIVERY in alias else "1 = 1"
+    of_rows = [f"COUNT(CASE WHEN {once} THEN 1 END)"]
+    for name in (name for name in witnesses if name in alias):
+        number = query.number(name)
+        of_rows.append(f"{'SUM' if number else 'COUNT'}(CASE WHEN {once} THEN {number or alias[name]} END)")
+    of_labels, group = [], None
+    if label in alias:
+        known = f"{alias[ARRIVED]} <= {log.literal(now, log.arrived)}" if log.arrived else "1 = 1"
+        of_labels = [f"COUNT(CASE WHEN {known} THEN {alias[label]} END)"]
+        if monitor.model and monitor.model.task != "regression":
+            group = f"CASE WHEN {known} THEN {alias[label]} END"
+        elif number := query.number(label):
+            of_labels.append(f"SUM(CASE WHEN {known} THEN {number} END)")
+    rows: dict[int, list[float]] = defaultdict(lambda: [0.0] * len(of_rows))
+    labels = defaultdict(list)
+    for index, value, *totals in query.run(group, of_rows + of_labels):
+        rows[index] = [so_far + float(total or 0) for so_far, total in zip(rows[index], totals, strict=False)]
+        if of_labels and totals[len(of_rows)]:
+            labels[index].append(f"{value}:{_digest(totals[len(of_rows) :])}")
+    return [Census(_digest(rows[index]), ";".join(sorted(labels[index]))) for index in range(len(windows))]
+
+
+def levels(log: Log, windows: list[Window], name: str) -> list[Counter[str | None]]:
+    """Each window's count of each of a column's values."""
+    query, found = _Query(log, windows, [name]), [Counter[str | None]() for _ in windows]
+    for index, value, count in query.run(query.alias.get(name), ["COUNT(*)"]):
+        found[index][level(value)] += count
+    return found
+
+
+def _digest(totals: list[float]) -> str:
+    # Sums of floats differ in their last digits from one query plan to the next.
+    return ",".join(f"{float(total or 0):.10g}" for total in totals)
