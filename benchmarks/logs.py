@@ -91,9 +91,9 @@ class Logs(NamedTuple):
 
 
 def generate(background, change="none", seed=0, quiet_days=14, changed_days=21):
-    """`background` is a name or a Background. With no change, all the days after the reference are quiet."""
+    """`background` is a name or a Background. Up to the onset, a seed gives the same rows whatever the change."""
     world = BACKGROUNDS.get(background, background)
-    rng = np.random.default_rng([seed, *f"{background}{change}".encode()])
+    rng = np.random.default_rng([seed, *str(background).encode()])
     onset = world.reference_days + quiet_days
     days = np.arange(onset + changed_days)
     volume = world.rows * np.where((days % 7 >= 5) & (world.weekend > 0), 0.6, 1) * (1 + world.growth) ** days

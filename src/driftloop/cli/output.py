@@ -65,7 +65,9 @@ def show(rows: Iterable[Row], columns: Sequence[str], title: str | None = None) 
         )
     for row in rows:
         table.add_row(*(_cell(row.get(name)) for name in columns))
-    console().print(table)
+    with (terminal := console()).capture() as captured:
+        terminal.print(table)
+    print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n", flush=True)
 
 
 def _cell(value: Any) -> Text:

@@ -36,6 +36,7 @@ class Chunk:
     def __init__(self, table: pa.Table) -> None:
         self.table = table
         self.names = set(table.column_names)
+        self.bins: dict[str, tuple[object, Ints]] = {}  # by column: whose bins they are, and each row's
         self._numbers: dict[str, tuple[Floats, Bools | None]] = {}
         self._sorted: dict[str, Sorted] = {}
         self._levels: dict[str, tuple[Ints, list[str | None]]] = {}

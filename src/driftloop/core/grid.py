@@ -54,6 +54,11 @@ class Column:
 
     def bin_rows(self, chunk: Chunk) -> Ints:
         """The bin of each row; one past the last for what is missing or infinite."""
+        if (cached := chunk.bins.get(self.name)) is None or cached[0] is not self:
+            cached = chunk.bins[self.name] = self, self._bin_rows(chunk)
+        return cached[1]
+
+    def _bin_rows(self, chunk: Chunk) -> Ints:
         if not self.numeric:
             codes, names = chunk.levels(self.name)
             return self.bins_of(names)[codes]

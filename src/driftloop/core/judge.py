@@ -1,5 +1,6 @@
 """Judges windows in order: charts, then incidents, then the decision."""
 
+from driftloop.core.diagnosis.incident import ANSWERED_BY_RETRAINING
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -124,13 +125,16 @@ class Judge:
 
     def step(self, seen: Observation) -> Judgement:
         tracker, window, volume = self.tracker, seen.window, self.tracker.traffic.level
-        restarts, muted = dict(tracker.restarts), self._settings.muted(window)
+        (restarts, labels_restart), muted = tracker.restarts(), self._settings.muted(window)
         streams = self._baseline.reference.setup.sequential, self._baseline.target.label
         usual = self._inputs.center(Point(window, seen.readings, volume), VOLUME)
         stale = not muted and tracker.traffic.is_stale(seen.rows, usual, self._gaps)
         inputs = self._inputs.judge(Point(window, seen.readings, volume, stale), restarts, *streams)
         arrived = self._arrived(seen)
-        labels = self._arrivals.judge(arrived, restarts, *streams) if self._arrivals and arrived else None
+        labels = None
+        if self._arrivals and arrived:
+            restarts = {one.column: labels_restart for one in self._arrivals.series} if labels_restart else {}
+            labels = self._arrivals.judge(arrived, restarts, *streams)
         scene = Scene(
             window, self._calendar, self._baseline, self._influence, inputs, labels, self._conditions(seen), seen.load_profile,
             0.0 if self._settings.textbook else self._settings.min_effect,
@@ -159,9 +163,9 @@ class Judge:
             Condition(("", row.column_name, f"{row.suite}:{row.expectation}"), "table", row.reason or "")
             for row in seen.breaks
         ]
-        if sentence := spiral(
-            [one for one in self._policy.before(seen.window) if one.window_start >= self._policy.fresh_start]
-        ):
+        history = [one for one in self._policy.before(seen.window) if one.window_start >= self._policy.fresh_start]
+        hurt = [i.opened for i in self.tracker.incidents if i.closed is None and i.kind in ANSWERED_BY_RETRAINING and i.hurt]
+        if sentence := spiral(history, min(hurt, default=None)):
             found.append(Condition(("", self._baseline.target.label or "", "retrains"), "feedback", sentence))
         return found
 

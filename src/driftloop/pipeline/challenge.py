@@ -13,7 +13,7 @@ from driftloop.core.baseline import Baseline
 from driftloop.core.chunk import Chunk
 from driftloop.core.results import number
 from driftloop.core.retraining import gate, plan
-from driftloop.core.retraining.losses import row_losses
+from driftloop.core.retraining.losses import Gain, row_losses
 from driftloop.core.retraining.rows import Recent
 from driftloop.core.windows import Window, micros
 from driftloop.errors import DriftloopError, InputError, first_line
@@ -66,10 +66,10 @@ class Trial:
         return {
             "outcome": "awaiting_approval" if ruling.passed else "rejected", "metric": recent.loss, "reason": ruling.reason,
             "champion_score": number(ruling.overall.first), "challenger_score": number(ruling.overall.second),
-            "measures": json.dumps(self._measures(min(ruling.overall.first, ruling.overall.second))),
+            "measures": json.dumps(self._measures(ruling.overall)),
         }  # fmt: skip
 
-    def _measures(self, best: float) -> dict[str, float]:
+    def _measures(self, overall: Gain) -> dict[str, float]:
         """What tells, over several retrains, whether they still work and whether the data is narrowing."""
         recent, scored = self.recent, self.recent.scored.take(self.held)
         if not len(self.held):
@@ -87,7 +87,7 @@ class Trial:
         columns = recent.features[self.held]
         spreads = nanmean((columns - nanmean(columns)) ** 2)
         found = {
-            "relative_loss": ratio(best, guess),
+            "gain": overall.relative, "relative_loss": ratio(min(overall.first, overall.second), guess),
             "label_variance": variance,
             "feature_variance": np.exp(nanmean(np.log(spreads[spreads > 0]))),
         }

@@ -153,12 +153,14 @@ def _from_log(warehouse: Warehouse, baseline: Baseline, as_of: datetime) -> Labe
     grid = trained_on[0].grid if trained_on else _label_grid(warehouse, baseline, column)
     draft = _draft(baseline, as_of, hold, delay, Reference(grid, Profile.empty(grid)), sample)
     reader = measure.reader_for(warehouse, baseline, draft, span.start, as_of)
+    assert reader is not None
+    reader.estimates = False  # limits do not need them
     mature = [window for window in windows if window.end + hold <= as_of]
     each, whole = [], Outcomes()
     scanned = measure.scan(warehouse, mature, None, reader, baseline.typical_rows)
     for one in warehouse.progress(scanned, "Reading the reference's labels", len(mature)):
         cells = {moment: cell.for_storage() for moment, cell in one.outcomes.evidence.items()}
-        whole = whole.merge(replace(one.outcomes, estimated={}, evidence=cells))
+        whole = whole.merge(replace(one.outcomes, evidence=cells))
         each.append(one.outcomes.slim())
     if whole.labels is None:
         return None

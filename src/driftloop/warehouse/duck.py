@@ -34,13 +34,8 @@ class DuckDB(Engine):
                 "SET enable_progress_bar = false; SET enable_external_file_cache = false"
             )
             if database:
-                self._connection.execute(
-                    f"ATTACH {sql_text(str(database))} (READ_ONLY); USE {self.quote(self._attached())}"
-                )
-
-    def _attached(self) -> str:
-        query = "SELECT database_name FROM duckdb_databases() WHERE path IS NOT NULL"
-        return str(self._connection.execute(query).fetchall()[0][0])
+                name = self.quote(database.stem + "_db" * (database.stem.lower() in ("memory", "main", "system", "temp")))
+                self._connection.execute(f"ATTACH {sql_text(str(database))} AS {name} (READ_ONLY); USE {name}")
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

@@ -32,7 +32,7 @@ class Calibration:
         self._slots = seasons.slots(calendar, track.windows)
         self._hours = np.array([window.hours for window in track.windows])
         self._values = track.values / self._noise.exposure(self._hours)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             seen = np.isfinite(self._values) & ((track.sizes > 0) | self._noise.is_rate)
             used = self._fit_seasons(seen)
             left = np.where(used, self._values - self._seasons.center[self._slots], np.nan)
@@ -176,7 +176,7 @@ class Calibration:
         center = self._seasons.center[slot] + yearly
         center = np.where(noise.is_share, np.clip(center, 0, 1), center)
         center = np.where(self.blind, np.nan, center) * np.where(noise.is_rate, volume, 1)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             spread = noise.at(center, self._seasons.rows[slot], sizes, np.array(hours))
             variance = self._sampling * spread.sampling + self._between * spread.scale**2
             # The centre's error is that of the windows it came from, however large this one is.

@@ -33,7 +33,7 @@ def judge_once(
         noise.pooled * usual_rows + np.nan_to_num(readings.values) * readings.sizes, usual_rows + readings.sizes
     )
     share = noise.at(
-        np.where(usual_rows < readings.sizes, both, noise.pooled), usual_rows, readings.sizes, np.array(1.0)
+        both, usual_rows, readings.sizes, np.array(1.0)
     )
     sigma = np.sqrt(share.sampling * (1 + readings.sizes / usual_rows))
     lopsided = (usual_rows - readings.sizes) / (usual_rows + readings.sizes)

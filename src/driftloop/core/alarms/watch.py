@@ -44,6 +44,7 @@ class Watch:
         self._charted_place = {one.key: index for index, one in enumerate(self._charted)}
         self._anchored = np.zeros(len(self._on), bool) if anchored is None else anchored[self._on]
         self._is_share = np.array([one.noise == "share" for one in self._charted], bool)
+        self._columns = np.array([one.column for one in self._charted])
         self._side = np.array([one.side for one in self._charted], int)
         self._shown = ~np.array([one.quiet for one in self._charted], bool)
         self._fixed = FixedLimits(series, settings)
@@ -126,9 +127,9 @@ class Watch:
         return float(self.expect(point).center[self._charted_place[key]])
 
     def judge(
-        self, point: Point, restarts: dict[Key, datetime], sequential: Sequence[Sequential], label: str | None
+        self, point: Point, restarts: dict[str, datetime], sequential: Sequence[Sequential], label: str | None
     ) -> Verdict:
-        """`restarts` gives, for series that have recovered, the time before which their charts forget."""
+        """`restarts` gives, for columns that have recovered, the time before which their charts forget."""
         if len(self._scores) != len(self._recent):
             self._scores.extend(self._score(past, self.expect(past)) for past in self._recent)
         limits = self.expect(point)
@@ -136,9 +137,8 @@ class Watch:
         self._scores.append(self._score(point, limits))
         recent = [past.window for past in self._recent]
         z, effect = (np.array(part) for part in zip(*self._scores, strict=True))
-        for key, moment in restarts.items():
-            if key in self._charted_place:
-                z[: sum(window.start < moment for window in recent), self._charted_place[key]] = np.nan
+        for column, moment in restarts.items():
+            z[: sum(window.start < moment for window in recent), self._columns == column] = np.nan
         lower, upper = self._bounds(limits, point.readings)
         signals, near_miss = self._signals(z, effect, limits, (lower[self._on], upper[self._on]))
         verdict = Verdict(

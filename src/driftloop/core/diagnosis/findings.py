@@ -61,6 +61,7 @@ def _finding(scene: Scene, verdict: Verdict, index: np.intp) -> Finding:
     return Finding(
         series.key, _about(series, scene, verdict), series.family, series.partner, direction, since, effect, sigma,
         from_labels=verdict is scene.labels, blamed=note.columns if note else [],
+        sudden=any(s.alarm and s.series == index and s.rule in ("we1", "threshold", "stale") for s in verdict.signals),
     )  # fmt: skip
 
 
@@ -113,4 +114,4 @@ def follow(finding: Finding, scene: Scene) -> None:
     # Short windows give more chances to close by mistake.
     needed = _CALM + max(math.log(DAY / scene.calendar.size), 0)
     if finding.calm >= needed and finding.calm_windows >= _LEAST_CALM_WINDOWS:
-        finding.active = False
+        finding.active, finding.ended = False, scene.window.start

@@ -35,6 +35,8 @@ class Finding:
     calm: float = 0.0  # evidence that it is back to normal
     calm_windows: int = 0
     active: bool = True
+    sudden: bool = True  # this window alone was enough to alarm
+    ended: datetime | None = None
 
     @property
     def column(self) -> str:

@@ -23,21 +23,17 @@ class Tracker:
     """All that one window hands to the next."""
 
     incidents: list[Incident] = field(default_factory=list)  # open, or closed lately
-    restarts: list[tuple[Key, datetime]] = field(default_factory=list)
     regret: Regret = field(default_factory=Regret)
     traffic: Traffic = field(default_factory=Traffic)
 
     def step(self, scene: Scene, remember: timedelta) -> None:
         """`remember` is how long late labels may still revise a closed incident."""
         now, size = scene.window.start, scene.calendar.size
-        self.restarts = [(key, moment) for key, moment in self.restarts if moment > now - HISTORY * size]
-        keep_after = now - max(remember, _RECURRENCE * size)
+        keep_after = now - max(remember, HISTORY * size)
         self.incidents = [i for i in self.incidents if i.closed is None or i.superseded or i.closed > keep_after]
         for incident in self.incidents:
             for finding in (finding for finding in incident.findings if finding.active):
                 findings.follow(finding, scene)
-                if not finding.active:
-                    self._restart(finding, scene)
         for finding in findings.collect(scene):
             self._place(finding, scene)
         for incident in self.incidents:
@@ -58,14 +54,19 @@ class Tracker:
     def was_faulty(self, span: Window) -> bool:
         return any(i.action == "fix_data" and i.start < span.end and i.last_off >= span.start for i in self.incidents)
 
-    def _restart(self, finding: Finding, scene: Scene) -> None:
-        """Its column's charts forget the episode, or what they still remember would reopen it."""
-        if verdict := scene.verdict(finding):
-            keys = [one.key for one in verdict.series if one.column == finding.column and one.family == finding.family]
-            self.restarts = [
-                *(item for item in self.restarts if item[0] not in keys),
-                *((k, scene.window.start) for k in keys),
-            ]
+    def restarts(self) -> tuple[dict[str, datetime], datetime | None]:
+        """When each column's charts, and when the labels', last recovered.
+
+        They forget what came before, or what they still remember of an episode would open it again.
+        """
+        columns: dict[str, datetime] = {}
+        labels = None
+        for finding in (finding for incident in self.incidents for finding in incident.findings):
+            if (ended := finding.ended) and finding.from_labels:
+                labels = max(labels or ended, ended)
+            elif ended:
+                columns |= {name: max(columns.get(name, ended), ended) for name in (finding.key[1], finding.partner) if name or not finding.key[1]}
+        return columns, labels
 
     def _place(self, finding: Finding, scene: Scene) -> None:
         incident = grouping.home(finding, self.incidents, scene) or self._open(finding, scene)
@@ -75,6 +76,8 @@ class Tracker:
                 for stale in (f for f in other.findings if f.subject == finding.subject and not f.fault):
                     stale.active = False
         peers = [other for other in incident.findings if other.subject == finding.subject]
+        if not finding.sudden and any(other.active for other in peers) and not any(other.off for other in peers):
+            return  # a chart's memory of the episode is no sign that it goes on
         twin = next(
             (other for other in peers if (other.key, other.direction) == (finding.key, finding.direction)), None
         )

@@ -20,26 +20,27 @@ _Term = tuple[Ints, Floats, int]  # each row's coefficient, what it is multiplie
 _MAX_CONTEXT = 16
 _ROWS_PER_FEATURE = 1_000
 _MAX_BINS = 50
+_LONG = 5_000
 _PRIOR_SD = 0.3  # of a bin's coefficient; the curve's are all but free
 _FREE = 20.0
 
 
 class Context:
-    """Features' bins for some rows, found once for all heads."""
+    """Features' bins for some rows."""
 
     def __init__(self, grid: Grid, chunk: Chunk) -> None:
-        self._grid, self._chunk, self._bins = grid, chunk, dict[str, Ints]()
+        self._grid, self._chunk = grid, chunk
         self.candidates = [column.name for column in grid.columns if column.role == "feature"]
 
     def bins(self, name: str, rows: Ints | None = None) -> tuple[Ints, int]:
         """Of all the rows, or of those given; and how many bins there are."""
         column = self._grid.columns[self._grid.index[name]]
         width = min(column.width + 1, _MAX_BINS)
-        if name not in self._bins:
-            if rows is not None and len(rows) < len(self._chunk) / 4 > 5_000 and name in self._chunk.names:
-                return np.minimum(column.bin_rows(Chunk(self._chunk.table.select([name]).take(rows))), width - 1), width
-            self._bins[name] = np.minimum(column.bin_rows(self._chunk), width - 1)
-        return self._bins[name] if rows is None else self._bins[name][rows], width
+        if rows is None:
+            return np.minimum(column.bin_rows(self._chunk), width - 1), width
+        if len(rows) < len(self._chunk) / 4 > _LONG and name in self._chunk.names:
+            return np.minimum(column.bin_rows(Chunk(self._chunk.table.select([name]).take(rows))), width - 1), width
+        return np.minimum(column.bin_rows(self._chunk)[rows], width - 1), width
 
 
 @dataclass(frozen=True)

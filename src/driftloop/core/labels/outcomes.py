@@ -62,7 +62,7 @@ class OutcomeReader:
     ) -> None:  # fmt: skip
         """`span` runs from the first window's start to the clock."""
         self._target, self._inputs, self._baseline, self._horizon = target, inputs, baseline, horizon
-        self._grid = inputs.grid
+        self._grid, self.estimates = inputs.grid, True
         self._clock, self._calendar = span.end, calendar
         self._hold = baseline.hold if baseline else timedelta(0)
         windows = calendar.cover(span.start, calendar.at(span.end + self._hold + calendar.size).end)
@@ -81,7 +81,7 @@ class OutcomeReader:
         scored = Scored.of(target, chunk, classes)
         cutoff = micros(min(self._clock, window.end + self._horizon))
         current = arrivals.valid(cutoff) & scored.known(scored.label)
-        witness = baseline and Witness(self._inputs, baseline.forecast, baseline.cuts, chunk, scored)
+        witness = Witness(self._inputs, baseline.forecast, baseline.cuts, chunk, scored) if baseline else None
         members = witness.members if witness else self._grid.members(chunk)
         groups = dict(zip(self._grid.segments, [np.arange(len(chunk)), *members], strict=True)) | self._versions(chunk)
 
@@ -106,7 +106,7 @@ class OutcomeReader:
         kept = [name for name in dict.fromkeys([target.label, *label_grid.segment_levels]) if name in chunk.names]
         outcomes.labels = Profile.of(label_grid, Chunk(chunk.table.select(kept).filter(pa.array(current))))
         expected = witness.expected
-        if expected is not None:
+        if expected is not None and self.estimates:
             outcomes.estimated = by_segment(
                 lambda rows: forecast.estimate(scored.take(rows), expected[rows]), arrivals.original
             )

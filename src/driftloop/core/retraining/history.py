@@ -13,6 +13,7 @@ Outcome = Literal[
 IN_FLIGHT = ("requested", "awaiting_approval", "promoting", "rolling_back")
 _PACE = 0.19  # retrains earned each round; at most two can be saved up
 _RUN = 3
+_POOR_GAIN = 0.15
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Retrain:
     window_start: datetime  # of the decision
     outcome: Outcome
     settled_window: datetime | None = None  # the newest window when it was promoted
-    # The better model's loss as a share of a constant guess's, and the variances of the label and the features.
+    # The gain, the better model's loss as a share of a constant guess's, and the label's and features' variances.
     measures: dict[str, float] = field(default_factory=dict)
 
 
@@ -37,9 +38,15 @@ def too_soon(history: Sequence[Retrain], now: datetime, size: timedelta, cooldow
     return saved < 1 or now - times[-1] < 2 * size
 
 
-def spiral(history: Sequence[Retrain]) -> str | None:
-    """What shows, if anything, that retraining has stopped working or is feeding on itself."""
-    measured = [retrain.measures for retrain in history if retrain.measures]
+def spiral(history: Sequence[Retrain], hurt_since: datetime | None) -> str | None:
+    """What shows, if anything, that retraining has stopped working or is feeding on itself.
+
+    `hurt_since` is when the oldest open incident that calls for retraining began.
+    """
+    last = [retrain for retrain in history if retrain.outcome != "failed"][-_RUN:]
+    if hurt_since and len(last) == _RUN and all(r.outcome == "rejected" and r.window_start >= hurt_since for r in last):
+        return f"the last {_RUN} retrains did not bring back the old performance"
+    measured = [retrain.measures for retrain in history if retrain.measures and retrain.outcome != "rolled_back"]
 
     def runs(name: str, step: float, total: float) -> list[float] | None:
         """The last few values, if each moved on from the one before by `step`, and all of them by `total`."""
@@ -48,7 +55,8 @@ def spiral(history: Sequence[Retrain]) -> str | None:
         steady = all((b / a > step) == rising for a, b in pairwise(values))
         return values if len(values) > _RUN and steady and (values[-1] / values[0] > total) == rising else None
 
-    if (values := runs("relative_loss", 1.03, 1.3)) and values[-1] >= max(m.get("relative_loss", 0) for m in measured):
+    # A stream that is merely restless also has runs of bad luck, but there retraining goes on paying.
+    if (values := runs("relative_loss", 1.03, 1.3)) and sum(m.get("gain", 0) for m in measured[-2:]) < 2 * _POOR_GAIN:
         return (
             f"the last {_RUN} retrains each recovered less than the one before: the best loss went from "
             f"{values[0]:.0%} to {values[-1]:.0%} of a constant guess's"

@@ -16,6 +16,7 @@ from driftloop.core.windows import Window, from_micros, micros
 
 LENGTHS = (2, 4, 8, 16)  # in rounds
 LONGEST = 2 * LENGTHS[-1]
+_OLDEST_WEIGHT = 0.25
 _ALIKE = {"ks": 0.1, "js": 0.02, "kl": 0.1}  # two periods within all of these have the same inputs
 _FAR = {"ks": 0.3, "js": 0.1, "kl": 0.5}
 
@@ -108,7 +109,7 @@ def _within(distances: dict[str, float], limits: dict[str, float]) -> bool:
 
 
 def weights(recent: Recent, rows: Ints) -> Floats:
-    """More for the regions where the logged model has lately been weak; they average 1.
+    """More for newer rows, and for the regions where the logged model has lately been weak. They average 1.
 
     A region is defined by inputs alone, so weighting cannot bend what is learnt of the label.
     """
@@ -116,9 +117,10 @@ def weights(recent: Recent, rows: Ints) -> Floats:
 
     lately = rows[len(rows) // 2 :][-20_000:]
     lately = lately[np.isfinite(recent.served[lately])]
+    found = np.geomspace(_OLDEST_WEIGHT, 1, len(rows))
     if len(lately) < 5 * LEAST_ROWS:
-        return np.ones(len(rows))
+        return found / found.mean()
     tree = DecisionTreeRegressor(max_depth=3, min_samples_leaf=max(len(lately) // 20, LEAST_ROWS), random_state=0)
     expected = tree.fit(recent.features[lately], recent.served[lately]).predict(recent.features[rows])
-    found = np.clip(np.sqrt(ratio(expected, recent.served[lately].mean(), 1)), 0.7, 1.5)
+    found *= np.clip(np.sqrt(ratio(expected, recent.served[lately].mean(), 1)), 0.8, 1.25)
     return np.asarray(found / found.mean())

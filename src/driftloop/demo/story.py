@@ -1,0 +1,61 @@
+"""The demo's two acts. It is run as a child process, since Airflow takes over the logging of whatever imports it."""
+
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from driftloop.config import load_monitor
+from driftloop.demo import world
+from driftloop.demo.project import MONITOR, Courier
+from driftloop.demo.services import has_airflow
+from driftloop.pipeline.run import run
+from driftloop.pipeline.session import Session
+
+STAGE = "@stage "
+
+
+def stage(text: str) -> None:
+    print(f"{STAGE}{text}", file=sys.__stdout__, flush=True)
+
+
+def in_airflow(project: Path, until: datetime) -> None:
+    """The monitor's DAG, then the run that it triggers; `dag.test` creates that one but does not execute it."""
+    from driftloop.airflow import load_airflow_dags, retraining_airflow_dag
+
+    def execute(dag: Any, conf: dict[str, Any]) -> Any:
+        stage(f"Running the DAG {dag.dag_id}")
+        dag.fileloc = str(project / "dags" / ("monitors.py" if "until" in conf else "retrain.py"))
+        if (dag_run := dag.test(run_conf=conf)).state != "success":
+            raise SystemExit(f"{dag.dag_id} failed")
+        return dag_run
+
+    (monitoring,) = load_airflow_dags(project / MONITOR.parent).values()
+    dag_run = execute(monitoring, {"until": until.isoformat()})
+    if conf := dag_run.get_task_instance("decide").xcom_pull("decide", key="conf"):
+        execute(retraining_airflow_dag(project / MONITOR.parent), conf)
+
+
+def play(project: Path) -> None:
+    monitor, courier = load_monitor(project / MONITOR), Courier(project, world.DAYS)
+    if has_airflow():
+        stage("Preparing Airflow")
+        from airflow.utils.db import initdb
+
+        initdb()
+    stage("Training the first model and writing its logs")
+    with Session(monitor) as session:
+        session.registry.point(session.registry.register(courier.first_model(), monitor.name, "first"))
+    for day in (world.NOTICED_BY, world.DAYS):
+        with Session(monitor) as session:
+            version = session.registry.champion() or ""
+            courier.serve(session.registry.load(version), version, courier.day(day))
+            if has_airflow():
+                in_airflow(project, courier.day(day))
+            else:
+                stage("Running the pipeline")
+                run(session, courier.day(day))
+
+
+if __name__ == "__main__":
+    play(Path(sys.argv[1]))
