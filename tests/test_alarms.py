@@ -170,7 +170,7 @@ def test_textbook_limits_are_those_of_the_xbar_s_and_p_charts(tmp_path):
     ("case", "until", "expected"),
     [
         ("bike, a year of reference", "2012-11-05", [("2012-10-29", "data_fault")]),
-        ("metro, a year of reference", "2014-09", [("2014-01-31", "data_fault"), ("2014-08-09", "data_fault")]),
+        ("metro, a year of reference", "2015-07", [("2014-01-31", "data_fault"), ("2014-08-09", "data_fault")]),
         ("fremont, with a model", "2020-05", [("2020-03", "concept")]),
     ],
 )

@@ -86,7 +86,7 @@ def test_a_regression_that_goes_wrong_is_concept_drift(tmp_path):
 
 def test_labels_restate_their_window_as_they_come_and_are_corrected(tmp_path):
     frame = logs(30, 200).assign(key=lambda rows: rows.index)
-    first = frame[["key", "label", "label_ts"]]
+    first = frame[["key", "label"]].assign(label_ts=frame["label_ts"] + pd.Timedelta(seconds=1))
     wrong = between(frame, 28, 29) & (frame.index % 4 == 0)
     corrections = first[wrong].assign(label_ts=pd.Timestamp(day(33.5)))
     too_late = first[wrong].assign(label=0, label_ts=pd.Timestamp(day(45)))

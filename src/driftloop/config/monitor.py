@@ -24,6 +24,7 @@ class Monitor(Section):
     labels: sections.Labels | None = None
     features: Names | None = None
     categorical: Names = ()
+    sensitive: Names = ()
     segments: Names = Field((), max_length=10)
     window: Duration
     timezone: Zone = "UTC"
@@ -42,6 +43,7 @@ class Monitor(Section):
     validation: sections.Validation | None = None
     retrain: sections.Retrain | None = None
     schedule: sections.Schedule | None = None
+    retention: sections.Retention = sections.Retention()
 
     _file: Path = PrivateAttr(Path("monitor.yaml"))
 
@@ -67,6 +69,7 @@ class Monitor(Section):
         if self.retrain and self.retrain.trainer and not (self.labels and self.model):
             raise ValueError("retrain.trainer needs the labels and model sections")
         self._needs_are_met()
+        self._sensitive_are_features()
         periods = [("reference", self.period), *(("alarms.mute", mute) for mute, _ in self.alarm_settings.mutes)]
         for key, period in periods:
             if period and period.end <= period.start:
@@ -95,6 +98,16 @@ class Monitor(Section):
             raise ValueError("comparisons: lag and rolling must be one or more whole windows")
         if self.retrain and self.retrain.loss and (self.retrain.loss in ("mae", "mse")) != (setup.task == "regression"):
             raise ValueError("retrain.loss: mae and mse are for regression; error, brier and log_loss for classes")
+
+    def _sensitive_are_features(self) -> None:
+        roles = self.model.model_dump(include={"score", "prediction", "version"}).values() if self.model else ()
+        shown = [*self.segment_columns, self.source.timestamp, *([self.labels.column] if self.labels else ())]
+        shown += [name for role in roles if role for name in (role.values() if isinstance(role, dict) else [role])]
+        for name in self.sensitive:
+            if name.casefold() in map(str.casefold, shown):
+                raise ValueError(f"sensitive: {name!r} is a segment, time, output or label, and results show those")
+        if self.sensitive and "robustness" in self.setup.checks:
+            raise ValueError("checks: robustness runs the model on sampled rows, which hold no sensitive values")
 
     @property
     def file(self) -> Path:
@@ -189,7 +202,7 @@ class Monitor(Section):
                 "labels": {"table", "query", "column", "id", "arrived_at"},
                 "reference": {"path", "table", "query", "start", "end"},
                 **dict.fromkeys(("features", "categorical", "segments", "window", "timezone", "bins"), True),
-                **dict.fromkeys(("checks", "comparisons", "business", "fairness", "skew"), True),
+                **dict.fromkeys(("checks", "comparisons", "business", "fairness", "skew", "sensitive"), True),
             },  # type: ignore[arg-type]
         )
         return hashlib.sha256(json.dumps(measured, sort_keys=True).encode()).hexdigest()[:16]

@@ -36,6 +36,8 @@ class Location(Section):
 class Source(Location):
     timestamp: str
     timestamp_format: str | None = None
+    pushdown: bool | None = None
+    pool: str | None = None
     id: str | None = None
     join: Names = ()
 
@@ -229,6 +231,11 @@ class Notify(Section):
     def _one_way(self) -> Self:
         self.one_of("conn_id", "url_env")
         return self
+
+
+class Retention(Section):
+    profiles: Duration | None = None
+    metrics: Duration | None = None
 
 
 class Schedule(Section):

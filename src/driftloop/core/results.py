@@ -55,3 +55,16 @@ class ValidationRow(NamedTuple):
 def number(value: float) -> float | None:
     """Undefined is NULL, never NaN."""
     return float(value) if value - value == 0 else None
+
+
+Heat = dict[str, tuple[Status, float | None]]
+
+
+def heat(rows: list[MetricRow]) -> Heat:
+    """Each column's PSI and status, which is `alert` if any of its metrics is, in any segment."""
+    alerts = {row.column_name for row in rows if row.status == "alert"}
+    return {
+        row.column_name: ("alert" if row.column_name in alerts else row.status, row.value and round(row.value, 4))
+        for row in rows
+        if row.metric == "psi" and not row.segment
+    }

@@ -18,7 +18,7 @@ from driftloop.core.retraining.rows import Recent
 from driftloop.core.windows import Window, micros
 from driftloop.errors import DriftloopError, InputError, first_line
 from driftloop.pipeline import promotion, prospects, serving
-from driftloop.pipeline.frames import to_frame
+from driftloop.pipeline.frames import to_frame, unmasked
 from driftloop.pipeline.session import Session
 from driftloop.pipeline.trainer import USER_MODULES, TrainingContext, call_trainer, load_function
 from driftloop.store.retrains import plan_of
@@ -35,7 +35,8 @@ class Trial:
         self.baseline: Baseline = session.baselines.current()
         span = Window(chosen.start, chosen.end)
         rounds = math.ceil((span.end - span.start) / prospects.rounds_of(session, self.baseline).size)
-        self.recent: Recent = prospects.read(session, self.baseline, span, max(monitor.retrain.max_rows // rounds, 1))
+        most = max(monitor.retrain.max_rows // rounds, 1)
+        self.recent: Recent = prospects.read(session, self.baseline, span, most, unmasked(session.log))
         rows = self.recent.known(span, chosen.as_of)
         self.rows = rows[plan.outside(self.recent.arrivals.time[rows], chosen.excluded)]
         early = self.recent.arrivals.time[self.rows] < micros(chosen.holdout)

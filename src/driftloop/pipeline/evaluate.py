@@ -12,7 +12,7 @@ from driftloop.core.judge import Judge
 from driftloop.core.retraining.history import Retrain
 from driftloop.core.retraining.policy import Policy
 from driftloop.core.retraining.prospect import rounds
-from driftloop.core.windows import EPOCH
+from driftloop.core.windows import DAY, EPOCH, HOUR
 from driftloop.errors import InputError, nearest
 from driftloop.pipeline.session import Session
 
@@ -32,6 +32,10 @@ def evaluate(session: Session) -> int:
         restated = measurements.waiting("restate")
         for row in restated:
             session.results.restate(row.window_start)
+        if latest := session.results.latest():
+            monitor = session.monitor
+            due = monitor.calendar.at(latest.window_end).end + monitor.lateness
+            session.monitors.note(stale_after=due + min(max(monitor.window, HOUR), 2 * DAY))
         return len(waiting) + len(restated)
 
 

@@ -17,7 +17,7 @@ from driftloop.core.values import concat
 from driftloop.core.windows import Window, from_micros, micros
 from driftloop.errors import InputError
 from driftloop.pipeline import columns, serving
-from driftloop.pipeline.frames import to_frame
+from driftloop.pipeline.frames import to_frame, unmasked
 from driftloop.pipeline.session import Warehouse
 from driftloop.pipeline.trainer import TrainingContext, call_trainer
 
@@ -39,7 +39,7 @@ class History:
         ]
         span = Window(monitor.period.start, calendar.utc(until) if until else datetime.now(UTC))
         tables, size = [], 0
-        for table in warehouse.log.scan(span, [*self.features, target.label or ""]):
+        for table in warehouse.log.scan(span, [*self.features, target.label or "", *unmasked(warehouse.log)]):
             tables.append(table.filter(pa.array(Arrivals.of(Chunk(table)).replaced == NEVER)))
             if (size := size + table.nbytes) > MAX_BYTES:
                 raise InputError(

@@ -71,7 +71,7 @@ class Surroundings:
         for column in features:
             if column.name not in first.names:
                 differences[column.name] = "it is served, but was not in the training table"
-            elif column.name not in (*monitor.categorical, *monitor.segment_columns):
+            elif column.name not in (*monitor.categorical, *monitor.segment_columns, *log.sensitive):
                 numeric = kinds.is_numeric(first.table[column.name], table.is_untyped(table.find(column.name) or ""))
                 if numeric != column.numeric:
                     differences[column.name] = (

@@ -12,6 +12,7 @@ from driftloop.core.labels.report import Reporter
 from driftloop.core.row_means import BUSINESS
 from driftloop.core.values import is_text
 from driftloop.core.windows import Window
+from driftloop.errors import InputError
 from driftloop.pipeline import measure
 from driftloop.pipeline.outside import Surroundings
 from driftloop.pipeline.prospects import Prospector
@@ -40,7 +41,10 @@ def profile(session: Session, until: datetime | None = None, restate_from: datet
     clock = calendar.utc(until) if until else now
     complete_until = clock if until else now - monitor.lateness
     with session.alone():
-        stored_clock = session.measurements.clock()
+        label = monitor.labels.column if monitor.labels else None
+        session.monitors.note(timezone=monitor.timezone, window_seconds=int(monitor.window.total_seconds()), label=label)
+        _carry_out_acceptances(session)
+        stored_clock = session.monitors.clock()
         clock, done = max(clock, stored_clock or clock), 0
         look_from = min(stored_clock or clock, now) - max(monitor.horizon, monitor.lookback) - 2 * calendar.size
         redo_from = calendar.utc(restate_from) if restate_from else None
@@ -65,9 +69,32 @@ def profile(session: Session, until: datetime | None = None, restate_from: datet
 
             adopt(session, successor(session, handover[0], entries[-1].baseline, handover[1]), _origin(handover[0]))
         if clock != stored_clock:
-            next_due = calendar.at(due[-1].end if due else start).end + monitor.lateness
-            session.measurements.set_clock(clock, next_due, live=until is None)
+            session.monitors.note(clock=clock, live=until is None)
+        if done:
+            _retire(session, clock)
         return done
+
+
+def _carry_out_acceptances(session: Session) -> None:
+    for incident_id in session.responses.to_accept():
+        from driftloop.pipeline.respond import accept_now
+
+        try:
+            accept_now(session, incident_id)
+        except InputError as error:  # things have moved on since it was asked for
+            logger.warning("%s was not accepted: %s", incident_id, error)
+            session.responses.withdraw(incident_id)
+
+
+def _retire(session: Session, clock: datetime) -> None:
+    """Whatever is asked, a window keeps everything while it can still be restated or compared with."""
+    monitor = session.monitor
+    reach = max((one.lag + one.span for one in monitor.setup.comparisons), default=timedelta(0))
+    needed = max(monitor.horizon, monitor.lookback, _GAP_LOOKBACK) + reach + 3 * monitor.window
+    if monitor.retention.profiles is not None:
+        session.retention.drop_profiles(clock - max(monitor.retention.profiles, needed))
+    if monitor.retention.metrics is not None:
+        session.retention.drop_metrics(clock - max(monitor.retention.metrics, needed))
 
 
 def _origin(record: Any) -> str:
@@ -123,7 +150,7 @@ def adopt(session: Session, baseline: Baseline, origin: str) -> None:
     """Store a baseline, with the columns that a census sums: an output and a feature, and one of each joined table."""
     by_table: dict[object, str] = {}
     for column in sorted(baseline.reference.grid.columns, key=lambda column: not column.numeric):
-        if place := session.log.locate(column.name):
+        if column.name not in session.log.sensitive and (place := session.log.locate(column.name)):
             by_table.setdefault((place[0], column.role == "feature"), column.name)
     business = [BUSINESS] if session.monitor.business else []
     session.baselines.add(baseline, session.monitor.fingerprint, origin, [*by_table.values(), *business])

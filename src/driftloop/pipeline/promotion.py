@@ -36,8 +36,8 @@ def advance(session: Session, window_start: datetime, approved: bool | None = No
 
 def _now(session: Session) -> datetime:
     """By the logs' clock, which is in the past where history is being replayed."""
-    now, clock = datetime.now(UTC), session.measurements.clock()
-    return now if clock is None or session.measurements.is_live() else clock
+    row = session.monitors.get()
+    return datetime.now(UTC) if row.live or row.clock is None else row.clock
 
 
 def waiting(session: Session) -> Any:

@@ -1,5 +1,6 @@
 """Reads bounded samples of recent rounds, to judge whether and how to retrain."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from driftloop.core.baseline import Baseline
@@ -22,11 +23,13 @@ def rounds_of(warehouse: Warehouse, baseline: Baseline) -> Calendar:
     return prospect.rounds(warehouse.monitor.calendar, baseline.typical_rows)
 
 
-def read(warehouse: Warehouse, baseline: Baseline, span: Window, rows_a_round: int | None = None) -> Recent:
+def read(
+    warehouse: Warehouse, baseline: Baseline, span: Window, rows_a_round: int | None = None, also: Sequence[str] = ()
+) -> Recent:
     grid, target, retrain = baseline.reference.grid, baseline.target, warehouse.monitor.retrain
     rounds, samples = list(rounds_of(warehouse, baseline).cover(*span)), dict[int, Sample]()
     size = rows_a_round or min(max(_CELLS_A_ROUND // len(grid.columns), 500), 3_000)
-    for index, chunk in by_window(warehouse.log.scan(span, [*grid.index, *target.columns]), rounds) if rounds else ():
+    for index, chunk in by_window(warehouse.log.scan(span, [*grid.index, *target.columns, *also]), rounds) if rounds else ():
         sample = Sample.of(chunk.table, size, [TIME, *grid.index])
         samples[index] = samples[index].merge(sample) if index in samples else sample
     chunk = Chunk(concat([samples[index].rows for index in sorted(samples)])) if samples else Chunk.empty()

@@ -10,7 +10,7 @@ from driftloop.core.retraining.plan import outside
 from driftloop.core.windows import Window
 from driftloop.pipeline import promotion, prospects, serving
 from driftloop.pipeline.decide import Request, faulty_spans, request_for
-from driftloop.pipeline.frames import to_frame
+from driftloop.pipeline.frames import to_frame, unmasked
 from driftloop.pipeline.session import Session
 
 _PROBATION = 4  # rounds
@@ -61,7 +61,7 @@ def _probation(session: Session, record: Any) -> None:
     if record.reviewed_until and (record.reviewed_until >= latest.window_end or record.reviewed_until >= end + delay):
         return
     span = Window(entry.starts_at, min(end, latest.window_end - hold))
-    recent = prospects.read(session, baseline, span)
+    recent = prospects.read(session, baseline, span, also=unmasked(session.log))
     rows = recent.known(span, latest.window_end)
     rows = rows[outside(recent.arrivals.time[rows], faulty_spans(session))]
     if len(rows):

@@ -11,7 +11,9 @@ from driftloop.pipeline import places
 from driftloop.store.baselines import Baselines
 from driftloop.store.database import Database
 from driftloop.store.measurements import Measurements
+from driftloop.store.monitors import Monitors
 from driftloop.store.notices import Notices
+from driftloop.store.retention import Retention
 from driftloop.store.responses import Responses
 from driftloop.store.results import Results
 from driftloop.store.retrains import Retrains
@@ -59,7 +61,9 @@ class Warehouse(ExitStack):
         elsewhere = location.path or location.conn_id or location.url_env
         engine = connect(self.monitor, location if elsewhere else self.monitor.source, self._connections)
         self.callback(engine.close)
-        return Table.at(engine, self.monitor, location)
+        table = Table.at(engine, self.monitor, location)
+        table.sensitive = self.log.sensitive
+        return table
 
     def secret(self, conn_id: str) -> str:
         """What a connection holds in its password."""
@@ -89,7 +93,7 @@ class Session(Warehouse):
         scope = self.database, monitor.name
         self.baselines, self.measurements, self.results = Baselines(*scope), Measurements(*scope), Results(*scope)
         self.responses, self.retrains, self.views = Responses(*scope), Retrains(*scope), Views(*scope)
-        self.notices = Notices(*scope)
+        self.notices, self.monitors, self.retention = Notices(*scope), Monitors(*scope), Retention(*scope)
 
     def alone(self) -> AbstractContextManager[None]:
         """No other run of this monitor works meanwhile."""

@@ -12,14 +12,16 @@ from sqlalchemy.dialects import postgresql, sqlite
 from driftloop.errors import InputError, ServiceError, first_line
 from driftloop.store.tables import SCHEMA
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "driftloop_version"
 _LOCK_SECONDS = 3600
 _LOCK_SPACE = 0x44524654
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, timeout: int = 300) -> None:
+        """`timeout` is for one statement, in seconds."""
+        self._timeout = timeout
         try:
             self.url = sa.make_url(url)
         except (sa.exc.ArgumentError, ValueError):
@@ -39,7 +41,7 @@ class Database:
             raise InputError(
                 f"cannot create {error.filename}: {error.strerror}. Set DRIFTLOOP_HOME to a writable folder"
             ) from None
-        engine = sa.create_engine(self.url, connect_args={"timeout": 60, "isolation_level": None})
+        engine = sa.create_engine(self.url, connect_args={"timeout": self._timeout, "isolation_level": None})
 
         @sa.event.listens_for(engine, "connect")
         def prepare(connection: Any, _record: Any) -> None:
@@ -60,12 +62,19 @@ class Database:
                 f"the store must be PostgreSQL or SQLite, not {self.url.drivername}; change DRIFTLOOP_STORE_URL"
             )
         timeouts = {"connect_timeout": 10, "tcp_user_timeout": 60_000, "keepalives_idle": 60}
-        return sa.create_engine(
+        engine = sa.create_engine(
             self.url.set(drivername="postgresql+psycopg2"),
             connect_args={key: value for key, value in timeouts.items() if key not in self.url.query},
             execution_options={"schema_translate_map": {None: SCHEMA}},
             hide_parameters=True,
         )
+
+        @sa.event.listens_for(engine, "begin")
+        def begin(connection: sa.Connection) -> None:
+            # For each transaction and not for the session, which a connection pool would share.
+            connection.exec_driver_sql(f"SET LOCAL statement_timeout = '{self._timeout}s'")
+
+        return engine
 
     def __str__(self) -> str:
         return str(self.url.database) if self.is_sqlite else self.url.set(query={}).render_as_string()
@@ -93,7 +102,7 @@ class Database:
         if not self.is_sqlite:
             with self.transaction() as connection:
                 connection.exec_driver_sql(
-                    f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'; SET LOCAL idle_in_transaction_session_timeout = 0"
+                    f"SET LOCAL statement_timeout = '{_LOCK_SECONDS}s'; SET LOCAL idle_in_transaction_session_timeout = 0"
                 )
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK_SPACE, key)))
                 yield
@@ -141,7 +150,7 @@ class Database:
         statement = (sqlite if self.is_sqlite else postgresql).insert(table)
         keys = [column.name for column in table.primary_key]
         changes = {name: statement.excluded[name] for name in values if name not in keys}
-        connection.execute(statement.on_conflict_do_update(keys, set_=changes), values)
+        connection.execute(statement.on_conflict_do_update(index_elements=keys, set_=changes), values)
 
     def insert(self, connection: sa.Connection, table: sa.Table, shared: dict[str, Any], rows: Sequence[Any]) -> None:
         """Named tuples, each with the shared values. It skips SQLAlchemy's work on each row, which is most of the cost."""

@@ -21,7 +21,7 @@ from driftloop.core.retraining.prospect import Prospect
 from driftloop.core.series import Readings
 from driftloop.core.windows import Window
 from driftloop.store.scope import Scope
-from driftloop.store.tables import evidence, monitors, profiles, validations
+from driftloop.store.tables import evidence, profiles, validations
 
 PAGE = 100
 
@@ -41,18 +41,6 @@ class Labels(NamedTuple):
 
 
 class Measurements(Scope):
-    def clock(self) -> datetime | None:
-        row = self.one(self.select(monitors, "clock"))
-        return row[0] if row else None
-
-    def is_live(self) -> bool:
-        """Whether the last run went by the real clock."""
-        return bool(self.one(self.select(monitors, "live"))[0])
-
-    def set_clock(self, clock: datetime, next_due: datetime, live: bool) -> None:
-        with self.database.transaction() as connection:
-            self.database.upsert(connection, monitors, monitor=self.monitor, clock=clock, next_due=next_due, live=live)
-
     def end(self) -> datetime | None:
         row = self.one(self.select(profiles, "window_end").order_by(profiles.c.window_start.desc()))
         return row[0] if row else None
@@ -176,7 +164,7 @@ class Measurements(Scope):
         row = self.one(
             self.select(profiles, "profile").where(profiles.c.window_start == start, profiles.c.baseline == baseline)
         )
-        return codec.decode(row[0], Profile) if row else None
+        return codec.decode(row[0], Profile) if row and row[0] else None
 
     def profile(self, start: datetime) -> Profile:
         return codec.decode(

@@ -25,7 +25,28 @@ class Responses(Scope):
             )
         )
 
-    def record(self, incident_id: str, response: Literal["acknowledged", "accepted"], note: str | None) -> None:
+    def acceptable(self, incident_id: str) -> Any:
+        incident = self.incident(incident_id)
+        if incident.closed_window is not None:
+            raise InputError(f"{incident_id} is closed, so there is nothing to accept")
+        for other in self.open_incidents():
+            if other.kind == "data_fault" and incident.kind != "data_fault":
+                raise InputError(f"the data fault {other.incident_id} would become normal too; fix or accept it first")
+        return incident
+
+    def to_accept(self) -> dict[str, str | None]:
+        """Incidents with their notes. A page can only ask, since a new baseline needs the warehouse."""
+        asked = self.select(responses, "incident_id", "note").where(responses.c.response == "to_accept")
+        return dict(self.database.read(asked.order_by("incident_id")))
+
+    def withdraw(self, incident_id: str) -> None:
+        asked = (responses.c.incident_id == incident_id) & (responses.c.response == "to_accept")
+        with self.database.transaction() as connection:
+            connection.execute(self.delete(responses).where(asked))
+
+    def record(
+        self, incident_id: str, response: Literal["acknowledged", "to_accept", "accepted"], note: str | None
+    ) -> None:
         with self.database.transaction() as connection:
             self.database.upsert(
                 connection, responses, monitor=self.monitor, incident_id=incident_id, response=response,

@@ -11,7 +11,7 @@ from driftloop.core import codec
 from driftloop.core.diagnosis.incident import Incident
 from driftloop.core.diagnosis.tracker import Tracker
 from driftloop.core.judge import Judgement, Observation
-from driftloop.core.results import MetricRow, number
+from driftloop.core.results import MetricRow, heat, number
 from driftloop.store.scope import Scope
 from driftloop.store.tables import decisions, evidence, incidents, metrics, profiles, signals, windows
 
@@ -57,7 +57,7 @@ class Results(Scope):
             self.database.upsert(
                 connection, windows, **shared, window_end=seen.window.end, baseline=baseline, row_count=seen.rows,
                 status=judgement.status, reason=judgement.reason, quiet=judgement.quiet, volume=judgement.volume,
-                tracker=codec.encode(tracker),
+                tracker=codec.encode(tracker), heat=codec.encode(heat(judgement.metrics)),
             )  # fmt: skip
             # Those that an earlier judgement of this window opened may not have opened this time.
             connection.execute(self.delete(incidents).where(incidents.c.opened_window == start))

@@ -38,7 +38,10 @@ _WINDOW: dict[str, Any] = {"window_start": Time}
 _SERIES = _WINDOW | {"segment": Text, "column_name": Text, "metric": Text}
 _LIMITS = {"center": Double, "lower_limit": Double, "upper_limit": Double}
 
-monitors = _table("monitors", {}, clock=Time, live=Boolean, next_due=Time)
+monitors = _table(
+    "monitors", {},
+    timezone=Text, window_seconds=Integer, label=Text, clock=Time, live=Boolean, stale_after=Time, tracking_url=Text,
+)  # fmt: skip
 baselines = _table(
     "baselines", {"baseline": Integer},
     fingerprint=Text, starts_at=Time, reference_start=Time, reference_end=Time, origin=Text,
@@ -58,7 +61,7 @@ validations = _table(
 windows = _table(
     "windows", _WINDOW,
     window_end=Time, baseline=Integer, row_count=sa.BigInteger, label_coverage=Double, status=Text, reason=Text,
-    quiet=Boolean, volume=Double, tracker=LargeBinary, published=Boolean,
+    quiet=Boolean, volume=Double, tracker=LargeBinary, heat=LargeBinary, published=Boolean,
 )  # fmt: skip
 metrics = _table(
     "metrics", _SERIES, value=Double, p_value=Double, standard_error=Double, **_LIMITS, status=Text, reason=Text,

@@ -7,11 +7,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from driftloop.errors import InputError, nearest
+from driftloop.store.database import Database
 from driftloop.store.scope import Scope
 from driftloop.store.tables import SCHEMA, Time, metadata
 
 # Each view with the order of its rows.
 VIEWS = {
+    "fleet": ("monitor",),
     "windows": ("window_start",),
     "metrics": ("window_start", "segment", "column_name", "metric"),
     "signals": ("window_start", "segment", "column_name", "metric", "rule"),
@@ -20,7 +22,8 @@ VIEWS = {
     "decisions": ("window_start",),
     "retrains": ("window_start",),
 }
-_TYPES = {column.name: column.type for table in metadata.tables.values() for column in table.c}
+_TYPES: dict[str, Any] = {column.name: column.type for table in metadata.tables.values() for column in table.c}
+_TYPES |= dict.fromkeys(("acknowledged_at", "accepted_at", "last_window_end", "last_retrain_window"), Time)
 
 
 class Views(Scope):
@@ -28,14 +31,12 @@ class Views(Scope):
         if view not in VIEWS:
             raise InputError(f"there is no view {view!r}. {nearest(view, VIEWS)}")
         with self.database.transaction(writes=False) as connection:
-            schema = None if self.database.is_sqlite else SCHEMA
-            return [column["name"] for column in sa.inspect(connection).get_columns(f"v_{view}", schema)]
+            schema = "" if self.database.is_sqlite else f"{SCHEMA}."
+            return list(connection.exec_driver_sql(f"SELECT * FROM {schema}v_{view} LIMIT 0").keys())
 
     def rows(self, view: str, since: datetime | None = None) -> Iterator[dict[str, Any]]:
         names = self.columns(view)
-        table = sa.Table(
-            f"v_{view}", sa.MetaData(), *(sa.Column(n, Time if n.endswith("_at") else _TYPES.get(n)) for n in names)
-        )
+        table = sa.Table(f"v_{view}", sa.MetaData(), *(sa.Column(name, _TYPES.get(name)) for name in names))
         # Bytewise, so that Postgres and SQLite agree.
         order = [
             table.c[name].collate("C")
@@ -49,3 +50,15 @@ class Views(Scope):
         with self.database.transaction(writes=False) as connection:
             for row in connection.execute(query.execution_options(yield_per=5000)):
                 yield dict(zip(names, row, strict=True))
+
+
+def grant(database: Database, role: str) -> None:
+    """Let a role read the views, and nothing under them. It is made, without a login, if it does not exist."""
+    if database.is_sqlite:
+        raise InputError("SQLite has no roles; set DRIFTLOOP_STORE_URL to the PostgreSQL store")
+    with database.transaction() as connection:
+        name = connection.dialect.identifier_preparer.quote_identifier(role)
+        if not connection.scalar(sa.text("SELECT 1 FROM pg_roles WHERE rolname = :role"), {"role": role}):
+            connection.exec_driver_sql(f"CREATE ROLE {name} NOLOGIN")
+        views = ", ".join(f"{SCHEMA}.v_{view}" for view in VIEWS)
+        connection.exec_driver_sql(f"GRANT USAGE ON SCHEMA {SCHEMA} TO {name}; GRANT SELECT ON {views} TO {name}")

@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cached_property
 
 import pyarrow as pa
 
 from driftloop.config import Monitor
 from driftloop.config.sections import Location
 from driftloop.core.labels.arrivals import ARRIVED, DELIVERY, FIRST, REPLACED, TIME
+from driftloop.core.masking import RAW, mask
 from driftloop.core.row_means import BUSINESS, CONTROL, OFFLINE
 from driftloop.core.windows import Window, from_micros
 from driftloop.errors import InputError, nearest
@@ -78,11 +80,25 @@ class Log:
         tables = [self._labels] if self._labels and labels and name == labels.column else self.tables
         return next(((table, column) for table in tables if (column := table.find(name))), None)
 
+    @cached_property
+    def sensitive(self) -> list[str]:
+        """Under the monitor's spelling and the log's."""
+        for name in self.monitor.sensitive:
+            if self.locate(name) is None:
+                available = [column for table in self.tables for column in table.names]
+                raise InputError(f"sensitive names {name!r}, but the logs have no such column. {nearest(name, available)}")
+        spelt = [*(self.monitor.features or ()), *self.monitor.categorical, *self.monitor.sensitive]
+        places = {self.locate(name) for name in self.monitor.sensitive}
+        return list({*(name for name in spelt if self.locate(name) in places), *(place[1] for place in places if place)})
+
     def scan(self, span: Window, names: list[str]) -> Iterator[pa.Table]:
-        """The span's rows in any order, with the columns that `core.labels.arrivals` names. Absent ones are left out."""
-        sql, columns = self.select(span, names)
+        """The span's rows in any order, with the columns that `core.labels.arrivals` names, less any that is absent."""
+        return self.read(*self.select(span, names))
+
+    def read(self, sql: str, columns: list[str]) -> Iterator[pa.Table]:
+        hidden = [*self.sensitive, *(OFFLINE + name for name in self.sensitive)]
         for batch in self.engine.stream(sql):
-            table = pa.Table.from_batches([batch]).rename_columns(columns)
+            table = mask(pa.Table.from_batches([batch]).rename_columns(columns), hidden)
             for name in (TIME, ARRIVED, REPLACED, FIRST):
                 if name in columns:
                     zoned = self.time.zoned if name == TIME else bool(self.arrived and self.arrived.zoned)
@@ -103,7 +119,7 @@ class Log:
         within = f"{self.time.sql} >= {start} AND {self.time.sql} < {end}"
         wanted: dict[Table, dict[str, str]] = defaultdict(dict)
         for name in dict.fromkeys(names):
-            if place := self.locate(name):
+            if place := self.locate(name.removeprefix(RAW)):
                 wanted[place[0]][name] = place[1]
         values = {TIME: self.time.sql} | {name: self._main.value("s", c) for name, c in wanted[self._main].items()}
         joins = ""

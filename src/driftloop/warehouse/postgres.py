@@ -86,7 +86,8 @@ class Postgres(Engine):
         if _type_name(field) == "numeric":
             return f"CAST({sql} AS DOUBLE PRECISION)"
         # Enums, UUIDs and the like would arrive as bytes.
-        return f"CAST({sql} AS TEXT)" if _type_name(field) or pa.types.is_binary(field.type) else sql
+        opaque = _type_name(field) or pa.types.is_binary(field.type) or isinstance(field.type, pa.BaseExtensionType)
+        return f"CAST({sql} AS TEXT)" if opaque else sql
 
 
 def _type_name(field: pa.Field) -> str:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from driftloop.config import Monitor
 from driftloop.config.sections import Location
+from driftloop.core.masking import mask
 from driftloop.core.values import is_text, match_names, reads_as_numbers
 from driftloop.errors import InputError
 from driftloop.warehouse.connect import is_log_file
@@ -17,6 +18,7 @@ from driftloop.warehouse.engine import MIXED, Engine, Stamp
 class Table:
     def __init__(self, engine: Engine, sql: str, title: str, untyped: frozenset[str] | None = frozenset()) -> None:
         self.engine, self.sql, self.title, self._untyped = engine, sql, title, untyped
+        self.sensitive: list[str] = []
 
     @classmethod
     def at(cls, engine: Engine, monitor: Monitor, location: Location) -> "Table":
@@ -91,4 +93,4 @@ class Table:
         found = {name: column for name in names if (column := self.find(name))}
         values = ", ".join(f"{self.value('t', column)} AS c{index}" for index, column in enumerate(found.values()))
         for batch in self.engine.stream(f"SELECT {values} FROM {self.sql} AS t") if found else ():
-            yield pa.Table.from_batches([batch]).rename_columns(list(found))
+            yield mask(pa.Table.from_batches([batch]).rename_columns(list(found)), self.sensitive)

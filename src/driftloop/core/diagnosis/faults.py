@@ -124,6 +124,7 @@ def rescaled(name: str, scene: Scene, broad: bool = False) -> Conversion | None:
         # A skewed column that shifts looks a little rescaled, so a small factor needs a large effect.
         gross = not 1 / 5 < abs(conversion.scale) < 5
         large = abs(scene.inputs.effect[-1, index]) >= 1.5 and not broad
-        if error < tolerance and gap > 3 * min(error, 0.3) and (gross or large):
+        # A gross factor is plain even where the column had already drifted.
+        if error < (1.0 if gross else tolerance) and gap > 3 * min(error, 0.3) and (gross or large):
             fits.append((error + (0.1 if conversion is unnamed else 0) * max(1, 5 * tolerance), conversion))
     return min(fits)[1] if fits else None

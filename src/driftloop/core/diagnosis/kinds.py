@@ -121,11 +121,8 @@ def _diagnose(incident: Incident, scene: Scene) -> Diagnosis:
     if losses:
         return Diagnosis("concept", action, f"The relation between inputs and label has changed.{errors}")
     if about <= {"label", "performance"} and incident.cause != "inputs":
-        return Diagnosis(
-            "label" if "label" in about else "concept",
-            "investigate",
-            f"The model's errors are no worse for it.{errors}",
-        )
+        meaning = f"So far the model's errors are within what chance allows.{errors}"
+        return Diagnosis("label" if "label" in about else "concept", "investigate", meaning)
     breadth = f"{len(abrupt)} of {len(scene.features)} features moved at once. " if broad else ""
     verdict = _labels_so_far(incident, scene)
     if about & {"output", "label"} or _drives_output(incident, scene):
@@ -196,7 +193,7 @@ def _rank(incident: Incident, kind: Kind, scene: Scene) -> list[Finding]:
     # Where outputs moved, the blame goes by influence; otherwise the size of the change counts most.
     base = 0.02 if kind == "prediction" else 0.5
 
-    def blame(finding: Finding) -> tuple[int, int, bool, float]:
+    def blame(finding: Finding) -> tuple[bool, int, int, bool, float]:
         place = first.index(finding.about) if finding.about in first else len(first)
         size = max(finding.effect, finding.peak / 2) * (base + scene.influence.get(finding.column, 0))
         # A shift also stretches tails and spills out of range; it is told as the shift.
@@ -205,7 +202,7 @@ def _rank(incident: Incident, kind: Kind, scene: Scene) -> list[Finding]:
             or finding.metric == "residual"
         )
         vague = bool(finding.key[0]) and not finding.segment
-        return _CLEAREST.index(finding.fault), place, vague, -size * (0.3 if secondary else 1)
+        return not finding.fault, place, _CLEAREST.index(finding.fault), vague, -size * (0.3 if secondary else 1)
 
     return sorted(incident.findings, key=blame)
 
@@ -220,7 +217,7 @@ def _story(incident: Incident, ranked: list[Finding], scene: Scene) -> str:
     gradual = not lead.fault and incident.opened - incident.start > 2 * scene.calendar.size
     story = f"{clause} {'since about' if gradual else 'on'} {start}" + (f"; {aside}." if aside else ".")
     story += "".join(f" Also, {finding.sentence.rstrip(',')}." for finding in others[: _TOLD - 1])
-    if rest := [f.column for f in others[_TOLD - 1 :] if f.about == "feature"]:
-        rest = list(dict.fromkeys(rest))
+    told = {finding.column for finding in (lead, *others[: _TOLD - 1])}
+    if rest := list(dict.fromkeys(f.column for f in others if f.about == "feature" and f.column not in told)):
         story += f" {', '.join(rest[:5])}{f' and {len(rest) - 5} more' if len(rest) > 5 else ''} moved too."
     return story[0].upper() + story[1:] if story.startswith(("the ", "no ")) else story

@@ -1,4 +1,4 @@
-"""The first schema."""
+"""The tables."""
 
 from typing import Any
 
@@ -12,7 +12,18 @@ TIME = sa.DateTime(timezone=True)
 
 # For each table: its key after `monitor`, then its other columns.
 TABLES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-    "monitors": ({}, {"clock": TIME, "live": sa.Boolean, "next_due": TIME}),
+    "monitors": (
+        {},
+        {
+            "timezone": sa.Text,
+            "window_seconds": sa.Integer,
+            "label": sa.Text,
+            "clock": TIME,
+            "live": sa.Boolean,
+            "stale_after": TIME,
+            "tracking_url": sa.Text,
+        },
+    ),
     "baselines": (
         {"baseline": sa.Integer},
         {
@@ -64,6 +75,7 @@ TABLES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
             "quiet": sa.Boolean,
             "volume": sa.Double,
             "tracker": sa.LargeBinary,
+            "heat": sa.LargeBinary,
             "published": sa.Boolean,
         },
     ),
@@ -133,36 +145,6 @@ TABLES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     ),
     "notices": ({"subject": sa.Text}, {"state": sa.Text, "sent_at": TIME}),
 }
-VIEWS = {
-    "v_windows": """
-        SELECT monitor, window_start, window_end, row_count, label_coverage, status, reason, baseline FROM windows""",
-    "v_metrics": """
-        SELECT monitor, window_start, segment, column_name, metric, value, p_value, standard_error, center,
-               lower_limit, upper_limit, status, reason
-        FROM metrics""",
-    "v_signals": """
-        SELECT monitor, window_start, segment, column_name, metric, rule, direction, status, value, center,
-               lower_limit, upper_limit
-        FROM signals""",
-    "v_validations": """
-        SELECT monitor, window_start, suite, expectation, column_name, success, observed, tolerance, reason
-        FROM validations""",
-    "v_incidents": """
-        SELECT i.monitor, i.incident_id, opened_window, closed_window, estimated_start, last_off_window, kind, action,
-               top_column, segment, summary, i.columns, segments, evidence,
-               seen.responded_at AS acknowledged_at, accepted.responded_at AS accepted_at,
-               COALESCE(accepted.note, seen.note) AS note
-        FROM incidents AS i
-        LEFT JOIN responses AS seen
-            ON seen.monitor = i.monitor AND seen.incident_id = i.incident_id AND seen.response = 'acknowledged'
-        LEFT JOIN responses AS accepted
-            ON accepted.monitor = i.monitor AND accepted.incident_id = i.incident_id AND accepted.response = 'accepted'""",
-    "v_decisions": "SELECT monitor, window_start, action, reason, incident_id FROM decisions",
-    "v_retrains": """
-        SELECT monitor, window_start, outcome, champion_version, challenger_version, metric, champion_score,
-               challenger_score, reason
-        FROM retrains""",
-}
 
 
 def upgrade() -> None:
@@ -175,5 +157,3 @@ def upgrade() -> None:
     op.execute("CREATE INDEX profiles_todo ON profiles (monitor, window_start) WHERE todo IS NOT NULL")
     op.execute("CREATE INDEX windows_unpublished ON windows (monitor, window_start) WHERE NOT published")
     op.execute("CREATE INDEX evidence_window ON evidence (monitor, window_start)")
-    for name, query in VIEWS.items():
-        op.execute(f"CREATE VIEW {name} AS {query}")
