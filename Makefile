@@ -28,7 +28,7 @@ up: setup
 	@exec $(BIN)/driftloop up . $(ARGS)
 
 lock:
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml --output-file requirements.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra airflow --extra dev --no-header --no-annotate pyproject.toml --output-file requirements.txt
 
 # Secrets for Compose, made once.
 .env:

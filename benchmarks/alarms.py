@@ -4,7 +4,6 @@ import argparse
 import tempfile
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
@@ -89,8 +88,8 @@ def main():
     seeds = {name: range(max(given.seeds // FEWER.get(name, 1), 1)) for name in logs.BACKGROUNDS}
     results = defaultdict(list)
     with ProcessPoolExecutor(given.workers) as pool:
-        for job, found in pool.map(_run, [(*job, given.first_seed + seed) for job in jobs for seed in seeds[job[1]]]):
-            results[job[:2]].append(found)
+        for done, found in pool.map(_run, [(*job, given.first_seed + seed) for job in jobs for seed in seeds[job[1]]]):
+            results[done[:2]].append(found)
     report(results)
 
 

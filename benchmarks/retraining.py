@@ -67,7 +67,10 @@ def run(log, model, folder):
 
 
 if __name__ == "__main__":
-    print("| Stream | never | always | periodic | driftloop | Retrains | Gain | Against the better of never and periodic | Seconds |")
+    print(
+        "| Stream | never | always | periodic | driftloop | Retrains | Gain | Against the better of never and "
+        "periodic | Seconds |"
+    )
     for stream in (elec2, bike, insects, fremont, metro):
         if sys.argv[2:] and stream.__name__ not in sys.argv[2:]:
             continue
@@ -77,6 +80,7 @@ if __name__ == "__main__":
         retrains = f"{rows['driftloop']['retrains']} of {rows['always']['retrains']}"
         print(
             f"| {stream.__name__} | {never:.4g} | {always:.4g} | {periodic:.4g} | {ours:.4g} | {retrains} "
-            f"| {(never - ours) / (never - always):.0%} | {ours / min(never, periodic) - 1:+.1%} | {time.perf_counter() - began:.0f} |",
+            f"| {(never - ours) / (never - always):.0%} | {ours / min(never, periodic) - 1:+.1%} | "
+            f"{time.perf_counter() - began:.0f} |",
             flush=True,
         )

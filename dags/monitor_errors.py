@@ -1,4 +1,4 @@
-"""Shows a broken monitor file as an import error in Airflow. It is a DAG file of its own so that the rest still load."""
+"""Shows a broken monitor as an import error in Airflow. It is a DAG file of its own so that the rest still load."""
 
 from pathlib import Path
 

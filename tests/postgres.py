@@ -33,11 +33,23 @@ def fetch():
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     with FileLock(f"{FETCHED}.lock"):
         if find() is None and conda:
-            command = [conda, "create", "--yes", "--prefix", FETCHED, "--override-channels", "--channel", "conda-forge", "postgresql"]
+            command = [
+                conda,
+                "create",
+                "--yes",
+                "--prefix",
+                FETCHED,
+                "--override-channels",
+                "--channel",
+                "conda-forge",
+                "postgresql",
+            ]
             subprocess.run(command, capture_output=True, check=False)
         if find() is None and os.geteuid() == 0 and shutil.which("apt-get"):
             for command in (["apt-get", "update"], ["apt-get", "install", "--yes", "postgresql"]):
-                subprocess.run(command, capture_output=True, check=False, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"})
+                subprocess.run(
+                    command, capture_output=True, check=False, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+                )
     return find()
 
 
@@ -47,14 +59,34 @@ class Server:
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
 
     def _run(self, program, *arguments):
-        subprocess.run([self._binaries / program, *arguments], check=True, user=self._user, cwd=self._folder, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [self._binaries / program, *arguments],
+            check=True,
+            user=self._user,
+            cwd=self._folder,
+            stdout=subprocess.DEVNULL,
+        )
 
     def __enter__(self):
         self._folder = Path(tempfile.mkdtemp(prefix="driftloop-pg-"))
         (self._folder / "password").write_text(self.password)
         if self._user:
             shutil.chown(self._folder, self._user)
-        self._run("initdb", "-D", "data", "-U", "tester", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-sync", "--no-locale")
+        self._run(
+            "initdb",
+            "-D",
+            "data",
+            "-U",
+            "tester",
+            "--pwfile",
+            "password",
+            "-A",
+            "scram-sha-256",
+            "-E",
+            "UTF8",
+            "--no-sync",
+            "--no-locale",
+        )
         self.start()
         return self
 

@@ -19,14 +19,14 @@ START = datetime(2025, 1, 6, tzinfo=UTC)  # a Monday
 REFERENCE_DAYS = 28
 MODEL = {"task": "binary", "score": "score", "prediction": "prediction"}
 LABELS = {"column": "label", "arrived_at": "label_ts"}
-TRAINER = '''
+TRAINER = """
 from sklearn.linear_model import LogisticRegression
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 
 def train(X, y, context):
     return make_pipeline(make_column_transformer(("passthrough", ["a", "b"])), LogisticRegression()).fit(X, y)
-'''
+"""
 
 
 def day(number):
@@ -68,7 +68,9 @@ def write(folder, frame=None, **settings):
         frame.to_parquet(folder / "log.parquet", index=False)
         monitor |= {"model": MODEL} if "score" in frame else {}
         monitor |= {"labels": LABELS} if "label_ts" in frame else {}
-    (folder / "monitor.yaml").write_text(yaml.safe_dump({k: v for k, v in (monitor | settings).items() if v is not None}))
+    (folder / "monitor.yaml").write_text(
+        yaml.safe_dump({k: v for k, v in (monitor | settings).items() if v is not None})
+    )
     return folder / "monitor.yaml"
 
 
@@ -109,4 +111,10 @@ class Views:
 
 
 def cli(*arguments, **options):
-    return subprocess.run([sys.executable, "-m", "driftloop", *map(str, arguments)], capture_output=True, text=True, check=False, **options)
+    return subprocess.run(
+        [sys.executable, "-m", "driftloop", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        check=False,
+        **options,
+    )

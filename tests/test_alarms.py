@@ -67,7 +67,10 @@ def test_a_change_opens_one_incident_which_closes_and_hides_no_other(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
-        (lambda day_: day_.assign(heat=(day_["heat"] - 32) / 1.8), "heat fell from about 60 to 1[56] on 5 February 2025; it fits Fahrenheit to Celsius"),
+        (
+            lambda day_: day_.assign(heat=(day_["heat"] - 32) / 1.8),
+            "heat fell from about 60 to 1[56] on 5 February 2025; it fits Fahrenheit to Celsius",
+        ),
         (lambda day_: day_.assign(heat=day_["heat"] / 2), "heat fell.*scaled by 0.[45]"),
         (lambda day_: day_.assign(heat=day_["heat"].where(day_.index % 30 > 0, -9999)), "as far out as -9999"),
         (lambda day_: day_.assign(plan="free"), "plan was stuck at free"),
@@ -130,7 +133,12 @@ def test_a_training_table_gives_wide_limits_that_say_so_and_tighten(tmp_path):
 def test_muted_windows_raise_nothing_and_are_not_called_ok(tmp_path):
     frame = features(logs(35, 400))
     frame.loc[between(frame, 30, 32), "a"] += 2
-    views = judge(write(tmp_path, frame, alarms={"mute": [{"start": f"{day(30):%F}", "end": f"{day(32):%F}", "reason": "a sale"}]}), 35)
+    views = judge(
+        write(
+            tmp_path, frame, alarms={"mute": [{"start": f"{day(30):%F}", "end": f"{day(32):%F}", "reason": "a sale"}]}
+        ),
+        35,
+    )
     assert views.incidents.empty
     assert views.windows[["status", "reason"]].to_numpy().tolist()[2:4] == [["not_evaluated", "muted: a sale"]] * 2
 
@@ -138,17 +146,27 @@ def test_muted_windows_raise_nothing_and_are_not_called_ok(tmp_path):
 def test_a_threshold_replaces_a_limit_on_any_metric(tmp_path):
     frame = logs(32, 400)
     frame.loc[between(frame, 29), "heat"] = frame["heat"].mask(frame.index % 4 == 0)
-    thresholds = [{"metric": "missing_rate", "upper": 0.5}, {"metric": "accuracy", "lower": 0.95}, {"column": "b", "metric": "psi", "upper": 1e-9}]
+    thresholds = [
+        {"metric": "missing_rate", "upper": 0.5},
+        {"metric": "accuracy", "lower": 0.95},
+        {"column": "b", "metric": "psi", "upper": 1e-9},
+    ]
     views = judge(write(tmp_path, frame, alarms={"thresholds": thresholds}), 32)
     assert set(views.signals.query("status == 'alert'")["metric"]) == {"arrived_accuracy", "psi"}
     with pytest.raises(InputError, match="Did you mean 'psi'"):
         judge(write(tmp_path, frame, alarms={"thresholds": [{"metric": "pssi", "upper": 1}]}), 33)
 
 
-@pytest.mark.parametrize("alarms", [{}, {"limits": "textbook", "rules": "nelson", "charts": ["ewma", "cusum", "moving_average"]}])
+@pytest.mark.parametrize(
+    "alarms", [{}, {"limits": "textbook", "rules": "nelson", "charts": ["ewma", "cusum", "moving_average"]}]
+)
 def test_single_points_that_fall_signal_downwards(tmp_path, alarms):
-    frame = pd.DataFrame({"ts": pd.date_range(START, periods=100), "x": np.random.default_rng(0).normal(np.repeat([8, 2], 50))})
-    views = judge(write(tmp_path, frame, alarms=alarms, reference={"start": f"{START:%F}", "end": f"{day(50):%F}"}), 100)
+    frame = pd.DataFrame(
+        {"ts": pd.date_range(START, periods=100), "x": np.random.default_rng(0).normal(np.repeat([8, 2], 50))}
+    )
+    views = judge(
+        write(tmp_path, frame, alarms=alarms, reference={"start": f"{START:%F}", "end": f"{day(50):%F}"}), 100
+    )
     signals = views.signals.query("metric == 'mean' and rule.str.startswith('we')")
     assert set(signals["rule"]) == {"we1", "we2", "we3", "we4"}
     assert set(signals["direction"]) == {"down"}
@@ -163,7 +181,9 @@ def test_textbook_limits_are_those_of_the_xbar_s_and_p_charts(tmp_path):
     mean_sd, share = reference.groupby(reference["ts"].dt.date)["a"].std().mean(), (reference["plan"] == "pro").mean()
     found = [views.metric(*key)["upper_limit"].item() for key in (("mean", "a"), ("std", "a"), ("share:pro", "plan"))]
     a3, b4 = 0.3008, 1.2135  # for samples of 100
-    assert found == approx([reference["a"].mean() + a3 * mean_sd, b4 * mean_sd, share + 0.3 * (share * (1 - share)) ** 0.5], rel=1e-3)
+    assert found == approx(
+        [reference["a"].mean() + a3 * mean_sd, b4 * mean_sd, share + 0.3 * (share * (1 - share)) ** 0.5], rel=1e-3
+    )
 
 
 @pytest.mark.parametrize(

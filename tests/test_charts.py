@@ -26,7 +26,9 @@ def flagged(hits):
 
 def assert_chart(chart, values, expected):
     lower, upper = chart.limits()
-    assert (chart.center, max(lower, 0), upper) == approx((expected["center"], expected["lcl"], expected["ucl"]), rel=1e-8)
+    assert (chart.center, max(lower, 0), upper) == approx(
+        (expected["center"], expected["lcl"], expected["ucl"]), rel=1e-8
+    )
     z = chart.standardise(values)
     assert flagged(WESTERN_ELECTRIC["we1"].flag(z)) == expected["beyond_limits"]
     assert flagged(WESTERN_ELECTRIC["we4"].flag(z)) == expected["run_of_8"]
@@ -52,18 +54,28 @@ def test_rules_and_charts_with_memory_flag_the_piston_rings(rings):
     z = (means - center) / sigma
     published = [points for name, points in expected["pistonrings_western_electric"].items() if name != "note"]
     assert [flagged(rule.flag(z)) for rule in WESTERN_ELECTRIC.values()] == published
-    assert np.array(memory.cusum(z)) == approx(np.array([qcc["cusum_standardised"][side] for side in ("upper", "lower")]), abs=1e-7)
+    assert np.array(memory.cusum(z)) == approx(
+        np.array([qcc["cusum_standardised"][side] for side in ("upper", "lower")]), abs=1e-7
+    )
     assert center + sigma * memory.ewma(z, 0.2) == approx(qcc["ewma"]["z"], abs=1e-8)
     assert center + 3 * sigma * memory.ewma_sigma(0.2, np.arange(1, 41)) == approx(qcc["ewma"]["ucl"], abs=1e-8)
 
 
 def test_p_and_c_charts_match_qcc(oracle):
-    expected, juice, circuit = oracle("qcc_expected.json")["computed_qcc"], oracle("orangejuice.csv"), oracle("circuit.csv")
+    expected, juice, circuit = (
+        oracle("qcc_expected.json")["computed_qcc"],
+        oracle("orangejuice.csv"),
+        oracle("circuit.csv"),
+    )
     shares, counts = (juice["D"] / 50).to_numpy(), circuit["x"].to_numpy(float)
     assert_chart(shewhart.p(shares[:30], 50, 50), shares[:30], expected["orangejuice"]["p_trial_1_30"])
     revised = shewhart.p(np.delete(shares[:30], [14, 22]), 50, 50)
     assert_chart(revised, shares, expected["orangejuice"]["p_revised_without_15_23_applied_to_all_54"])
-    assert_chart(shewhart.c(np.delete(counts[:26], [5, 19])), counts, expected["circuit"]["c_revised_without_6_20_applied_to_all_46"])
+    assert_chart(
+        shewhart.c(np.delete(counts[:26], [5, 19])),
+        counts,
+        expected["circuit"]["c_revised_without_6_20_applied_to_all_46"],
+    )
 
 
 def test_montgomerys_cusum_and_ewma_signal_at_point_29(oracle):
@@ -71,12 +83,16 @@ def test_montgomerys_cusum_and_ewma_signal_at_point_29(oracle):
     z = np.array(example["x"]) - 10
     upper, _ = memory.cusum(z)
     assert upper == approx(example["published"]["cusum"]["upper"], abs=1e-9)
-    assert flagged(upper > 5) == flagged(memory.ewma(z, 0.1) > 2.7 * memory.ewma_sigma(0.1, np.arange(1, 31))) == [29, 30]
+    assert (
+        flagged(upper > 5) == flagged(memory.ewma(z, 0.1) > 2.7 * memory.ewma_sigma(0.1, np.arange(1, 31))) == [29, 30]
+    )
 
 
 def test_the_nist_handbooks_examples(oracle):
     individuals, ewma, cusum = (oracle("nist_handbook.json")[name] for name in ("individuals", "ewma", "cusum"))
-    assert shewhart.individuals(np.array(individuals["x"])).limits() == approx((individuals["lcl"], individuals["ucl"]), abs=1e-4)
+    assert shewhart.individuals(np.array(individuals["x"])).limits() == approx(
+        (individuals["lcl"], individuals["ucl"]), abs=1e-4
+    )
     assert 50 + memory.ewma(np.array(ewma["x"]) - 50, 0.3) == approx(ewma["z"], abs=0.006)
     assert 50 + 3 * ewma["sigma"] * memory.ewma_sigma(0.3) == approx(ewma["ucl"], abs=0.001)
     sums = 0.635 * np.array(memory.cusum((np.array(cusum["x"]) - 325) / 0.635))
@@ -103,7 +119,9 @@ def test_run_lengths_after_a_shift_match_the_tables(oracle):
         assert run_length(any_rule(row.rules), row.arl_markov, 1) == approx(row.arl_markov, rel=0.06)
     for _, row in oracle("arl_ewma.csv").query("shift == 1 and limits == 'asymptotic'").iterrows():
         weight, limit = row["lambda"], row["L"] * memory.ewma_sigma(row["lambda"])
-        assert run_length(lambda z: abs(memory.ewma(z, weight)) > limit, row.arl_spc, 1) == approx(row.arl_spc, rel=0.06)  # noqa: B023
+        assert run_length(lambda z, w=weight, h=limit: abs(memory.ewma(z, w)) > h, row.arl_spc, 1) == approx(
+            row.arl_spc, rel=0.06
+        )
     for row in oracle("arl_cusum.csv").query("shift == 1 and sided == 'one' and headstart_frac == 0").itertuples():
         assert run_length(lambda z: memory.cusum(z, row.k)[0] > row.h, row.arl_spc, 1) == approx(row.arl_spc, rel=0.06)  # noqa: B023
 

@@ -28,7 +28,9 @@ SHAPES = {
 
 def table(reference, current, **options):
     """One column's rows, by metric."""
-    return driftloop.compare(pd.DataFrame({"x": reference}), pd.DataFrame({"x": current}), **options).set_index("metric")
+    return driftloop.compare(pd.DataFrame({"x": reference}), pd.DataFrame({"x": current}), **options).set_index(
+        "metric"
+    )
 
 
 @pytest.mark.parametrize("rows", [300, 40_000, 1_200_000])
@@ -39,10 +41,14 @@ def test_numeric_statistics_are_within_their_stated_tolerances(shape, rows):
     found = table(reference, current)["value"]
     assert found["count"] == rows
     assert (found["mean"], found["std"]) == approx((current.mean(), current.std(ddof=1)), rel=1e-9)
-    assert found["mean_change_pct"] == approx(100 * (current.mean() - reference.mean()) / abs(reference.mean()), rel=1e-5)
+    assert found["mean_change_pct"] == approx(
+        100 * (current.mean() - reference.mean()) / abs(reference.mean()), rel=1e-5
+    )
     assert found["out_of_range_rate"] == np.mean((current < reference.min()) | (current > reference.max()))
     assert found["ks"] == approx(stats.ks_2samp(reference, current, method="asymp").statistic, abs=0.002)
-    assert found["wasserstein"] == approx(stats.wasserstein_distance(reference, current), rel=0.01, abs=0.002 * reference.std())
+    assert found["wasserstein"] == approx(
+        stats.wasserstein_distance(reference, current), rel=0.01, abs=0.002 * reference.std()
+    )
     assert np.mean(current < found["median"]) - 0.002 <= 0.5 <= np.mean(current <= found["median"]) + 0.002
     low, high = (np.diff(np.quantile(current, [0.25 + slack, 0.75 - slack]))[0] for slack in (0.002, -0.002))
     assert low - 1e-9 <= found["iqr"] <= high + 1e-9
@@ -76,7 +82,10 @@ def test_unseen_levels_are_levels_of_their_own():
     assert found["p_value"]["chi2"] == approx(stats.chi2_contingency([[50, 50, 0, 0], [40, 40, 12, 8]]).pvalue)
 
 
-@pytest.mark.parametrize(("reference", "current"), [(["web"] * 80, ["web"] * 30), (["a"] * 90 + ["b"] * 30, ["a"] * 900 + ["b"] * 300), ([5.0] * 80, [5.0] * 30)])
+@pytest.mark.parametrize(
+    ("reference", "current"),
+    [(["web"] * 80, ["web"] * 30), (["a"] * 90 + ["b"] * 30, ["a"] * 900 + ["b"] * 300), ([5.0] * 80, [5.0] * 30)],
+)
 def test_equal_shares_are_no_distance(reference, current):
     found = table(reference, current)
     assert found["value"][["psi", "kl", "js", "hellinger", "linf", "chi2"]].tolist() == [0] * 6
@@ -90,7 +99,12 @@ def test_missing_and_infinite_values_are_counted_apart():
 
 def test_what_cannot_be_compared_is_never_ok():
     values = np.random.default_rng(0).normal(size=1200)
-    for reference, current in ((values, [np.nan] * 3), ([np.nan] * 200, [np.nan] * 200), (values, values[:12]), (values, values[:0])):
+    for reference, current in (
+        (values, [np.nan] * 3),
+        ([np.nan] * 200, [np.nan] * 200),
+        (values, values[:12]),
+        (values, values[:0]),
+    ):
         found = table(reference, current)
         assert found["status"]["verdict"] != "ok"
         assert found["reason"]["verdict"]
@@ -129,8 +143,17 @@ def test_pandas_polars_and_arrow_agree():
 
 def test_every_column_of_either_side_gets_a_verdict():
     rng = np.random.default_rng(0)
-    reference = pd.DataFrame({"X 1": rng.normal(size=99), "gone": 1.5, "when": pd.Timestamp("2025-01-01"), "id": [f"r{n}" for n in range(99)]})
-    current = reference.drop(columns="gone").rename(columns={"X 1": " x 1"}).assign(new=1, id=lambda frame: frame["id"] + "b")
+    reference = pd.DataFrame(
+        {
+            "X 1": rng.normal(size=99),
+            "gone": 1.5,
+            "when": pd.Timestamp("2025-01-01"),
+            "id": [f"r{n}" for n in range(99)],
+        }
+    )
+    current = (
+        reference.drop(columns="gone").rename(columns={"X 1": " x 1"}).assign(new=1, id=lambda frame: frame["id"] + "b")
+    )
     verdicts = driftloop.compare(reference, current).query("metric == 'verdict'").set_index("column_name")["status"]
     assert verdicts.to_dict() == {"X 1": "ok", "gone": "alert"} | dict.fromkeys(("id", "when", "new"), "not_evaluated")
 
@@ -140,7 +163,9 @@ def test_false_verdicts_are_controlled_across_columns(usual_rows, rows):
     rng = np.random.default_rng(0)
 
     def draw(count):
-        numbers = {f"n{index}": rng.lognormal(size=count) if index % 2 else rng.poisson(0.3, count) for index in range(12)}
+        numbers = {
+            f"n{index}": rng.lognormal(size=count) if index % 2 else rng.poisson(0.3, count) for index in range(12)
+        }
         return pd.DataFrame(numbers | {f"c{index}": rng.geometric(0.3, count).astype(str) for index in range(4)})
 
     alerts = [(driftloop.compare(draw(usual_rows), draw(rows))["status"] == "alert").any() for _ in range(100)]
@@ -155,12 +180,20 @@ def test_a_huge_sample_needs_a_real_effect(shift, scale, status):
 
 def test_a_new_shape_with_the_same_mean_and_variance_alerts():
     rng = np.random.default_rng(0)
-    assert table(rng.normal(size=5000), rng.choice([-0.95, 0.95], 2000) + rng.normal(0, 0.3, 2000))["status"]["verdict"] == "alert"
+    assert (
+        table(rng.normal(size=5000), rng.choice([-0.95, 0.95], 2000) + rng.normal(0, 0.3, 2000))["status"]["verdict"]
+        == "alert"
+    )
 
 
 @pytest.mark.parametrize(
     ("reference", "message"),
-    [([1, 2], "give a pandas"), (pd.DataFrame({"x": []}), "no rows"), (pd.DataFrame({"y": [1]}), "share no column"), (pd.DataFrame([[1, 2]], columns=["x", "x"]), "two columns")],
+    [
+        ([1, 2], "give a pandas"),
+        (pd.DataFrame({"x": []}), "no rows"),
+        (pd.DataFrame({"y": [1]}), "share no column"),
+        (pd.DataFrame([[1, 2]], columns=["x", "x"]), "two columns"),
+    ],
 )
 def test_bad_input_names_its_cause(reference, message):
     with pytest.raises(InputError, match=message):

@@ -3,7 +3,9 @@ import pytest
 from driftloop.config import load_folder, load_monitor
 from driftloop.errors import InputError, redact
 
-GOOD = "name: m\nsource:\n  path: log.csv\n  timestamp: ts\nwindow: 1d\nreference: {start: 2025-01-06, end: 2025-03-03}\n"
+GOOD = (
+    "name: m\nsource:\n  path: log.csv\n  timestamp: ts\nwindow: 1d\nreference: {start: 2025-01-06, end: 2025-03-03}\n"
+)
 
 
 def load(tmp_path, text):
@@ -31,7 +33,10 @@ def load(tmp_path, text):
         (GOOD + "retrain: {trainer: 'a.py:f', dag_id: d}", "exclude each other"),
         (GOOD + "features: [a\n", r"m.yaml:\d+: not valid YAML"),
         (GOOD + "features: " + "[" * 30, "nests deeper"),
-        (GOOD + "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)), "expands to over"),
+        (
+            GOOD + "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)),
+            "expands to over",
+        ),
         (b"name: \xe9", "UTF-8"),
         ("", "expected the keys"),
     ],
@@ -55,13 +60,26 @@ def test_names_stay_as_written_however_the_file_was_saved(tmp_path):
 
 
 def test_only_what_is_measured_changes_the_fingerprint(tmp_path):
-    same = [GOOD, GOOD + "alarms: {false_per_year: 1}\nlateness: 1h", GOOD.replace("log.csv", "moved.csv"), GOOD + "bins: 10"]
+    same = [
+        GOOD,
+        GOOD + "alarms: {false_per_year: 1}\nlateness: 1h",
+        GOOD.replace("log.csv", "moved.csv"),
+        GOOD + "bins: 10",
+    ]
     assert len({load(tmp_path, text).fingerprint for text in same}) == 1
-    assert len({load(tmp_path, GOOD + more).fingerprint for more in ("", "segments: [a]", "bins: 5", "checks: [hdddm]")}) == 4
+    assert (
+        len({load(tmp_path, GOOD + more).fingerprint for more in ("", "segments: [a]", "bins: 5", "checks: [hdddm]")})
+        == 4
+    )
 
 
 def test_a_broken_or_repeated_monitor_leaves_the_others(tmp_path):
-    for name, text in {"a.yaml": GOOD, "b.yml": GOOD, "c.yaml": "name: [", "d.yaml": GOOD.replace("name: m", "name: d")}.items():
+    for name, text in {
+        "a.yaml": GOOD,
+        "b.yml": GOOD,
+        "c.yaml": "name: [",
+        "d.yaml": GOOD.replace("name: m", "name: d"),
+    }.items():
         (tmp_path / name).write_text(text)
     monitors, problems = load_folder(tmp_path)
     assert [monitor.name for monitor in monitors] == ["m", "d"]

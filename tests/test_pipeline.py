@@ -31,7 +31,9 @@ def troubled():
 @pytest.mark.parametrize("reference_days", [28, 9])
 def test_catching_up_equals_running_live(tmp_path, monkeypatch, reference_days):
     reference = {"start": f"{day(28 - reference_days):%F}", "end": f"{day(28):%F}"}
-    path = write(tmp_path, troubled(), segments=["region"], checks=["ddm"], comparisons=[{"lag": "1w"}], reference=reference)
+    path = write(
+        tmp_path, troubled(), segments=["region"], checks=["ddm"], comparisons=[{"lag": "1w"}], reference=reference
+    )
     at_once = judge(path, 44)
     monkeypatch.setenv("DRIFTLOOP_HOME", str(tmp_path / "live"))
     for until in range(28, 45):
@@ -50,8 +52,12 @@ def test_a_rerun_changes_nothing_and_both_stores_agree(tmp_path, postgres, mlflo
     run(path, 44)
     run(path, 30)
     assert pg.execute(postgres, versions) == before
-    assert pg.execute(postgres, "SELECT COUNT(*) FROM driftloop.v_metrics WHERE value = 'NaN' OR (value IS NULL AND reason IS NULL)") == [(0,)]
-    assert pg.execute(postgres, "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = 'public'") == [(0,)]
+    assert pg.execute(
+        postgres, "SELECT COUNT(*) FROM driftloop.v_metrics WHERE value = 'NaN' OR (value IS NULL AND reason IS NULL)"
+    ) == [(0,)]
+    assert pg.execute(postgres, "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = 'public'") == [
+        (0,)
+    ]
 
 
 def test_late_rows_and_a_rewritten_day_end_as_if_they_had_always_been_so(tmp_path, store):
@@ -62,7 +68,9 @@ def test_late_rows_and_a_rewritten_day_end_as_if_they_had_always_been_so(tmp_pat
     restated = judge(write(tmp_path / "late", frame), 38)
     undisturbed = judge(write(tmp_path / "whole", frame, name="whole"), 38)
     for name in ("windows", "metrics", "signals", "incidents", "decisions"):
-        pd.testing.assert_frame_equal(*(getattr(views, name).drop(columns="monitor") for views in (restated, undisturbed)))
+        pd.testing.assert_frame_equal(
+            *(getattr(views, name).drop(columns="monitor") for views in (restated, undisturbed))
+        )
 
 
 def test_a_crash_between_windows_loses_nothing(tmp_path, monkeypatch):
@@ -70,7 +78,9 @@ def test_a_crash_between_windows_loses_nothing(tmp_path, monkeypatch):
     whole = judge(path, 44)
     monkeypatch.setenv("DRIFTLOOP_HOME", str(tmp_path / "crashed"))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Results, "save", lambda self, seen, *rest: save(self, seen, *rest) if seen.window.start < day(32) else 1 / 0)
+        patch.setattr(
+            Results, "save", lambda self, seen, *rest: save(self, seen, *rest) if seen.window.start < day(32) else 1 / 0
+        )
         judge(path, 44)
     judge(path, 44).assert_same(whole)
 
@@ -161,7 +171,10 @@ def test_mlflow_gets_the_headlines_and_catches_up_after_an_outage(tmp_path, mlfl
     assert len(Views(path).windows) == 15
     views, client = run(path, 44), library.MlflowClient(places.tracking_uri())
     (found,) = client.search_runs([client.get_experiment_by_name("driftloop.demo").experiment_id])
-    history = {key: [point.value for point in client.get_metric_history(found.info.run_id, key)] for key in ("decision", "accuracy")}
+    history = {
+        key: [point.value for point in client.get_metric_history(found.info.run_id, key)]
+        for key in ("decision", "accuracy")
+    }
     assert len(history["decision"]) == 16
     assert history["accuracy"] == approx(views.metric("accuracy")["value"].dropna().tolist())
     names = {value: key for key, value in found.data.tags.items() if key.startswith("column.")}

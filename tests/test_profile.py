@@ -24,12 +24,17 @@ from driftloop.pipeline.windowing import by_window
 
 numbers = st.none() | st.floats() | st.integers(-3, 3).map(float)
 tables = st.lists(st.tuples(numbers, st.sampled_from([None, "a", "b", "c", ""])), min_size=1, max_size=60).map(
-    lambda rows: pa.table({"x": pa.array([row[0] for row in rows], pa.float64()), "c": pa.array([row[1] for row in rows], pa.string())})
+    lambda rows: pa.table(
+        {"x": pa.array([row[0] for row in rows], pa.float64()), "c": pa.array([row[1] for row in rows], pa.string())}
+    )
 )
 
 
 def grid_of(table):
-    columns = [ColumnSurvey(name, "feature", table[name].type == pa.float64(), segment=name == "c") for name in table.column_names]
+    columns = [
+        ColumnSurvey(name, "feature", table[name].type == pa.float64(), segment=name == "c")
+        for name in table.column_names
+    ]
     survey(columns, [Chunk(table)])
     return choose_grid(columns, 10)
 
@@ -79,16 +84,27 @@ def test_a_sample_ignores_order_and_is_uniform_even_over_repeated_rows():
 )
 def test_windows_tile_time_through_clock_changes(zone, minutes, start):
     calendar = Calendar(timedelta(minutes=minutes), ZoneInfo(zone))
-    windows = list(calendar.complete(calendar.ceil(calendar.utc(start)), calendar.utc(start) + 4 * max(calendar.size, timedelta(1))))
+    windows = list(
+        calendar.complete(
+            calendar.ceil(calendar.utc(start)), calendar.utc(start) + 4 * max(calendar.size, timedelta(1))
+        )
+    )
     assert all(first.start < first.end == second.start for first, second in pairwise(windows))
-    assert all(calendar.at(window.start) == window == calendar.at(window.end - timedelta(microseconds=1)) for window in windows)
+    assert all(
+        calendar.at(window.start) == window == calendar.at(window.end - timedelta(microseconds=1)) for window in windows
+    )
 
 
 def test_days_follow_the_local_calendar_and_weeks_start_on_monday():
     berlin = ZoneInfo("Europe/Berlin")
-    hours = [Calendar(timedelta(days=1), berlin).at(datetime(2025, *date, 12, tzinfo=UTC)).hours for date in ((3, 30), (10, 26))]
+    hours = [
+        Calendar(timedelta(days=1), berlin).at(datetime(2025, *date, 12, tzinfo=UTC)).hours
+        for date in ((3, 30), (10, 26))
+    ]
     assert hours == [23, 25]
-    assert Calendar(timedelta(weeks=1), berlin).at(datetime(2025, 1, 12, 22, tzinfo=UTC)).start == datetime(2025, 1, 6, tzinfo=berlin)
+    assert Calendar(timedelta(weeks=1), berlin).at(datetime(2025, 1, 12, 22, tzinfo=UTC)).start == datetime(
+        2025, 1, 6, tzinfo=berlin
+    )
 
 
 @given(st.lists(st.lists(st.integers(0, 50), max_size=30), max_size=5))
@@ -98,4 +114,6 @@ def test_each_row_goes_to_exactly_its_window(batches):
     found = [[] for _ in spans]
     for index, chunk in by_window((pa.table({TIME: pa.array(batch, pa.int64())}) for batch in batches), windows):
         found[index] += chunk.table[TIME].to_pylist()
-    assert list(map(sorted, found)) == [sorted(t for batch in batches for t in batch if start <= t < end) for start, end in spans]
+    assert list(map(sorted, found)) == [
+        sorted(t for batch in batches for t in batch if start <= t < end) for start, end in spans
+    ]

@@ -26,7 +26,9 @@ def expected(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DRIFTLOOP_HOME", str(folder))
         patch.delenv("DRIFTLOOP_STORE_URL", raising=False)
-        return judge(write(folder, FRAME, source={"path": "log.parquet", "timestamp": "ts", "id": "key"}, **SETTINGS), DAYS)
+        return judge(
+            write(folder, FRAME, source={"path": "log.parquet", "timestamp": "ts", "id": "key"}, **SETTINGS), DAYS
+        )
 
 
 def check(tmp_path, expected, source, **settings):
@@ -49,7 +51,9 @@ def save(engine, tables, tmp_path, request, monkeypatch):
     path = tmp_path / f"warehouse.{engine}"
     with closing(duckdb.connect(path) if engine == "duckdb" else sqlite3.connect(path)) as connection:
         for name, frame in tables.items():
-            connection.from_df(frame).create(name) if engine == "duckdb" else naive(frame).to_sql(name, connection, index=False)
+            connection.from_df(frame).create(name) if engine == "duckdb" else naive(frame).to_sql(
+                name, connection, index=False
+            )
     monkeypatch.setenv("WAREHOUSE", f"{engine}:///{path}")
     return {"url_env": "WAREHOUSE"}
 
@@ -63,11 +67,20 @@ def test_databases(engine, layout, tmp_path, expected, request, monkeypatch):
         query = "SELECT * FROM log WHERE \"order\" NOT LIKE '%:x%' -- all of it\n;"
         return check(tmp_path, expected, source | ({"table": "log"} if layout == "table" else {"query": query}))
     inputs, labels = shuffled[["key", "a", "b", "Loan Amt", "order"]], shuffled[["key", "label", "label_ts"]]
-    tables = {"log": shuffled[["key", "ts", "region", "score", "prediction"]], "inputs": pd.concat([inputs, inputs[:99]])}
+    tables = {
+        "log": shuffled[["key", "ts", "region", "score", "prediction"]],
+        "inputs": pd.concat([inputs, inputs[:99]]),
+    }
     source = save(engine, tables | {"outcomes": pd.concat([labels, labels[:99]])}, tmp_path, request, monkeypatch)
     # The sample's order follows the columns', so they are named.
     names = ["a", "b", "Loan Amt", "order", "region"]
-    return check(tmp_path, expected, source | {"table": "log", "join": ["inputs"]}, labels=LABELS | {"table": "outcomes"}, features=names)
+    return check(
+        tmp_path,
+        expected,
+        source | {"table": "log", "join": ["inputs"]},
+        labels=LABELS | {"table": "outcomes"},
+        features=names,
+    )
 
 
 def csv(frame, **options):
@@ -78,9 +91,17 @@ def csv(frame, **options):
     ("name", "text", "keys"),
     [
         ("log.csv", FRAME.to_csv(index=False), {}),
-        ("log.csv", "\ufeff" + csv(FRAME, sep=";", decimal=",", lineterminator="\r\n", date_format="%d.%m.%Y %H:%M"), {}),
+        (
+            "log.csv",
+            "\ufeff" + csv(FRAME, sep=";", decimal=",", lineterminator="\r\n", date_format="%d.%m.%Y %H:%M"),
+            {},
+        ),
         ("log.tsv", "Export of the log\n\n" + csv(FRAME, sep="\t") + "\n" + "\t" * 10 + "\n", {}),
-        ("log.csv", "Export,,,,,,,,,,\n" + csv(FRAME.rename(columns={"ts": " TS ", "score": "Score"}), na_rep="NA"), {}),
+        (
+            "log.csv",
+            "Export,,,,,,,,,,\n" + csv(FRAME.rename(columns={"ts": " TS ", "score": "Score"}), na_rep="NA"),
+            {},
+        ),
         ("log.csv", csv(FRAME, date_format="%d/%m/%Y %H:%M"), {"timestamp_format": "%d/%m/%Y %H:%M"}),
         ("log.jsonl", FRAME.to_json(orient="records", lines=True, date_format="iso", double_precision=15), {}),
     ],
@@ -124,7 +145,9 @@ def test_times_without_a_zone_are_the_monitors_and_a_short_day_is_no_fault(engin
     ts = pd.date_range("2025-03-01", "2025-04-02", freq="5min", tz="Europe/Berlin", inclusive="left").tz_localize(None)
     frame = pd.DataFrame({"ts": ts, "x": np.random.default_rng(0).normal(size=len(ts))})
     source = save(engine, {"log": frame}, tmp_path, request, monkeypatch) | {"table": "log", "timestamp": "ts"}
-    path = write(tmp_path, source=source, timezone="Europe/Berlin", reference={"start": "2025-03-01", "end": "2025-03-29"})
+    path = write(
+        tmp_path, source=source, timezone="Europe/Berlin", reference={"start": "2025-03-01", "end": "2025-03-29"}
+    )
     views = judge(path, datetime(2025, 4, 2))
     assert views.windows["row_count"].tolist() == [288, 276, 288, 288]
     assert views.signals.query("metric == 'count'").empty
@@ -134,12 +157,16 @@ def test_postgres_types_of_every_kind(postgres, tmp_path, monkeypatch):
     pg.execute(postgres, """
         CREATE TYPE mood AS ENUM ('good', 'bad');
         CREATE SCHEMA ml;
-        CREATE TABLE ml."My Log" AS SELECT DATE '2025-01-06' + n / 30 AS ts, (ARRAY[3.25, 3.75, 4.5])[n % 3 + 1]::DECIMAL(8, 2) AS price,
-            (ARRAY['good', 'bad'])[n % 2 + 1]::mood AS "a""b", n % 5 = 0 AS flag, md5(n::text)::uuid AS request, ARRAY[n] AS list
+        CREATE TABLE ml."My Log" AS SELECT DATE '2025-01-06' + n / 30 AS ts,
+            (ARRAY[3.25, 3.75, 4.5])[n % 3 + 1]::DECIMAL(8, 2) AS price,
+            (ARRAY['good', 'bad'])[n % 2 + 1]::mood AS "a""b", n % 5 = 0 AS flag,
+            md5(n::text)::uuid AS request, ARRAY[n] AS list
         FROM generate_series(0, 869) AS n""")  # fmt: skip
     monkeypatch.setenv("WAREHOUSE", postgres)
     views = judge(write(tmp_path, source={"url_env": "WAREHOUSE", "table": "ml.My Log", "timestamp": "ts"}), 29)
-    found = [views.metric(*key)["value"].item() for key in (("mean", "price"), ("share:good", 'a"b'), ("share:true", "flag"))]
+    found = [
+        views.metric(*key)["value"].item() for key in (("mean", "price"), ("share:good", 'a"b'), ("share:true", "flag"))
+    ]
     assert found == pytest.approx([23 / 6, 0.5, 0.2])
     assert views.incidents["summary"].tolist() == []
 

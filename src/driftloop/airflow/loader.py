@@ -1,6 +1,6 @@
 """From a folder of monitor files to DAGs.
 
-Airflow drops every DAG of a file that raises. So one DAG file loads the valid monitors, and another raises for the rest.
+Airflow drops every DAG of a file that raises. So one file loads the valid monitors, and another raises for the rest.
 """
 
 from pathlib import Path

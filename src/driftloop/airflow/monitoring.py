@@ -17,7 +17,7 @@ from driftloop.config import Monitor
 from driftloop.config.fields import parse_moment
 from driftloop.core.settings import Action
 
-_TIME = {"type": ["null", "string"]}
+_TIME: dict[str, Any] = {"type": ["null", "string"]}
 
 
 def monitoring_dag(monitor: Monitor) -> DAG:
@@ -38,20 +38,23 @@ def monitoring_dag(monitor: Monitor) -> DAG:
         auto_register=False,
         render_template_as_native_obj=True,
     ) as dag:
-        step = {"op_kwargs": {"path": path}, "trigger_rule": "none_failed"}
-        profile = PythonOperator(task_id="profile", python_callable=_profile, **step)
+        step: dict[str, Any] = {"op_kwargs": {"path": path}, "trigger_rule": "none_failed"}
+        reading: dict[str, Any] = step | {"pool": monitor.source.pool}
+        profile = PythonOperator(task_id="profile", python_callable=_profile, **reading)
         validate = PythonOperator(task_id="validate", python_callable=_validate, **step)
         results = Asset(name=f"driftloop_{monitor.name}", uri=f"driftloop://results/{monitor.name}")
         evaluate = PythonOperator(task_id="evaluate", python_callable=_evaluate, outlets=[results], **step)
         # Beside the decision and not before it, so that an MLflow outage holds nothing up.
         publish = PythonOperator(task_id="publish", python_callable=_publish, **step)
-        decide = BranchPythonOperator(task_id="decide", python_callable=_decide, **step)
+        decide = BranchPythonOperator(
+            task_id="decide", python_callable=_decide, **(reading if monitor.can_gate else step)
+        )
         actions = [_action(monitor, action) for action in get_args(Action)]
         profile >> validate >> evaluate >> [publish, decide]
         decide >> actions >> EmptyOperator(task_id="done", trigger_rule="none_failed")
         if monitor.can_gate:
             # Off to the side too, since it needs the registry.
-            review = BranchPythonOperator(task_id="review", python_callable=_review, **step)
+            review = BranchPythonOperator(task_id="review", python_callable=_review, **reading)
             evaluate >> review >> _trigger("ask_approval", "review", RETRAINING_DAG)
     return dag
 
@@ -142,7 +145,7 @@ def _review(path: str, ti: Any) -> str | None:
     with session_of(path, tracks=True) as session:
         request = review(session)
     _hand_on(request, ti)
-    return request and "ask_approval"
+    return "ask_approval" if request else None
 
 
 def _hand_on(request: Any, ti: Any) -> None:

@@ -18,17 +18,28 @@ from driftloop.pipeline.session import Session
 
 _MARKER = ".driftloop-demo"
 # The demo never touches a real store, registry or Airflow that the environment points to.
-_OTHERS = ("DRIFTLOOP_STORE_URL", "MLFLOW_TRACKING_URI", "AIRFLOW__DATABASE", "AIRFLOW__CORE__EXECUTOR", "AIRFLOW_CONFIG")
+_OTHERS = (
+    "DRIFTLOOP_STORE_URL",
+    "MLFLOW_TRACKING_URI",
+    "AIRFLOW__DATABASE",
+    "AIRFLOW__CORE__EXECUTOR",
+    "AIRFLOW_CONFIG",
+)
 
 
 def play() -> None:
     folder = places.home() / "demo"
     if folder.exists() and not (folder / _MARKER).exists():
-        raise InputError(f"{folder} exists and is not an earlier demo; move it, or set DRIFTLOOP_HOME to another folder")
+        raise InputError(
+            f"{folder} exists and is not an earlier demo; move it, or set DRIFTLOOP_HOME to another folder"
+        )
     shutil.rmtree(folder, ignore_errors=True)
     copy_files(folder)
     (folder / _MARKER).touch()
-    say("A courier firm's model predicts late deliveries. After four quiet weeks the temperature feed switches to Celsius")
+    say(
+        "A courier firm's model predicts late deliveries. "
+        "After four quiet weeks the temperature feed switches to Celsius"
+    )
     say("for four days. Later, roadworks change which deliveries are late. Driftloop is told none of this.\n")
     if not has_airflow():
         say("Airflow is not installed, so the same pipeline runs directly. The `airflow` extra adds it.\n")
@@ -42,7 +53,9 @@ def play() -> None:
 
 
 def _perform(folder: Path) -> None:
-    environment = {name: value for name, value in airflow_environment(folder, folder).items() if not name.startswith(_OTHERS)}
+    environment = {
+        name: value for name, value in airflow_environment(folder, folder).items() if not name.startswith(_OTHERS)
+    }
     command = [sys.executable, "-m", "driftloop.demo.story", str(folder)]
     with (
         (folder / "demo.log").open("w") as log,
@@ -58,15 +71,28 @@ def _perform(folder: Path) -> None:
 
 def _tell(session: Session) -> None:
     views = session.views
-    incidents = [row | {"opened": row["opened_window"], "closed": row["closed_window"] or "open"} for row in views.rows("incidents")]
+    incidents = [
+        row | {"opened": row["opened_window"], "closed": row["closed_window"] or "open"}
+        for row in views.rows("incidents")
+    ]
     show(incidents, ("opened", "closed", "kind", "summary"), "\nWhat was found")
-    accuracy = {row["window_start"]: row["value"] for row in views.rows("metrics") if row["metric"] == "accuracy" and not row["segment"]}
+    accuracy = {
+        row["window_start"]: row["value"]
+        for row in views.rows("metrics")
+        if row["metric"] == "accuracy" and not row["segment"]
+    }
     baseline = {row["window_start"]: row["baseline"] for row in views.rows("windows")}
     spells = []
-    for (action, version), group in groupby(views.rows("decisions"), lambda row: (row["action"], baseline[row["window_start"]])):
+    for (action, version), group in groupby(
+        views.rows("decisions"), lambda row: (row["action"], baseline[row["window_start"]])
+    ):
         days = [row["window_start"] for row in group]
         known = [accuracy[day] for day in days if accuracy.get(day) is not None]
         mean = f"{fmean(known):.1%}" if known else None
         spells.append({"from": days[0], "days": len(days), "action": action, "baseline": version, "accuracy": mean})
     show(spells, list(spells[0]), "\nWhat was decided")
-    show(views.rows("retrains"), ("window_start", "outcome", "champion_version", "challenger_version", "reason"), "\nRetrains")
+    show(
+        views.rows("retrains"),
+        ("window_start", "outcome", "champion_version", "challenger_version", "reason"),
+        "\nRetrains",
+    )

@@ -15,7 +15,8 @@ def init(directory: Path) -> None:
 
     monitor = create(directory)
     click.echo(
-        f"Made {directory}. Next:\n  driftloop run {monitor}    # without Airflow\n  driftloop up {directory}    # in Airflow"
+        f"Made {directory}. Next:\n  driftloop run {monitor}    # without Airflow\n  driftloop up {directory}    "
+        "# in Airflow"
     )
 
 

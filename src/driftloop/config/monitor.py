@@ -153,10 +153,13 @@ class Monitor(Section):
     @property
     def setup(self) -> Setup:
         comparisons = [
-            Comparison(spell_duration(one.lag), one.lag, self.window) if one.lag is not None
-            else Comparison(f"last_{spell_duration(one.rolling or self.window)}", self.window, one.rolling or timedelta(0))
+            Comparison(spell_duration(one.lag), one.lag, self.window)
+            if one.lag is not None
+            else Comparison(
+                f"last_{spell_duration(one.rolling or self.window)}", self.window, one.rolling or timedelta(0)
+            )
             for one in self.comparisons
-        ]  # fmt: skip
+        ]
         checks = list(dict.fromkeys(self.checks))
         return Setup(
             checks=tuple(check.name for check in checks if check.name in OPTIONAL),
@@ -203,6 +206,6 @@ class Monitor(Section):
                 "reference": {"path", "table", "query", "start", "end"},
                 **dict.fromkeys(("features", "categorical", "segments", "window", "timezone", "bins"), True),
                 **dict.fromkeys(("checks", "comparisons", "business", "fairness", "skew", "sensitive"), True),
-            },  # type: ignore[arg-type]
+            },
         )
         return hashlib.sha256(json.dumps(measured, sort_keys=True).encode()).hexdigest()[:16]

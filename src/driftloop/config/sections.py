@@ -191,8 +191,8 @@ class Threshold(Section):
 
 
 class Alarms(Section):
-    false_per_year: float = Field(4, gt=0, le=365)
-    min_effect: float = Field(0.1, ge=0, le=10)
+    false_per_year: float = Field(default=4, gt=0, le=365)
+    min_effect: float = Field(default=0.1, ge=0, le=10)
     limits: Literal["calibrated", "textbook"] = "calibrated"
     charts: tuple[ChartName, ...] = ("ewma",)
     rules: RuleSet = "western_electric"

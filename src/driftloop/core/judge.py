@@ -1,6 +1,5 @@
 """Judges windows in order: charts, then incidents, then the decision."""
 
-from driftloop.core.diagnosis.incident import ANSWERED_BY_RETRAINING
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -13,6 +12,7 @@ from driftloop.core.alarms.traffic import normal_gap
 from driftloop.core.alarms.verdict import Point, Verdict
 from driftloop.core.alarms.watch import Watch
 from driftloop.core.baseline import Baseline, LabelBaseline
+from driftloop.core.diagnosis.incident import ANSWERED_BY_RETRAINING
 from driftloop.core.diagnosis.scene import Condition, Scene, reading
 from driftloop.core.diagnosis.tracker import Tracker
 from driftloop.core.labels import evidence
@@ -115,7 +115,7 @@ class Judge:
         if self._labels is None or seen.window.end <= self._labels.since:
             return None
         readings = evidence.read(seen.evidence, self._baseline.target, len(self._labels.series))
-        return Point(seen.window, readings, stream=seen.evidence and seen.evidence.stream)
+        return Point(seen.window, readings, stream=seen.evidence.stream if seen.evidence else None)
 
     def _learn(self, quiet: list[Observation]) -> None:
         self._inputs.learn([(seen.window, seen.readings) for seen in quiet])
@@ -136,9 +136,16 @@ class Judge:
             restarts = {one.column: labels_restart for one in self._arrivals.series} if labels_restart else {}
             labels = self._arrivals.judge(arrived, restarts, *streams)
         scene = Scene(
-            window, self._calendar, self._baseline, self._influence, inputs, labels, self._conditions(seen), seen.load_profile,
+            window,
+            self._calendar,
+            self._baseline,
+            self._influence,
+            inputs,
+            labels,
+            self._conditions(seen),
+            seen.load_profile,
             0.0 if self._settings.textbook else self._settings.min_effect,
-        )  # fmt: skip
+        )
         tracker.step(scene, self._horizon)
         self._weigh_retrains(seen)
         still_open = [incident for incident in tracker.incidents if incident.closed is None]
@@ -164,7 +171,9 @@ class Judge:
             for row in seen.breaks
         ]
         history = [one for one in self._policy.before(seen.window) if one.window_start >= self._policy.fresh_start]
-        hurt = [i.opened for i in self.tracker.incidents if i.closed is None and i.kind in ANSWERED_BY_RETRAINING and i.hurt]
+        hurt = [
+            i.opened for i in self.tracker.incidents if i.closed is None and i.kind in ANSWERED_BY_RETRAINING and i.hurt
+        ]
         if sentence := spiral(history, min(hurt, default=None)):
             found.append(Condition(("", self._baseline.target.label or "", "retrains"), "feedback", sentence))
         return found

@@ -23,7 +23,7 @@ def _alarms(detector: Any, stream: Iterable[float]) -> list[int]:
 
 
 def _values(stream: ArrayLike) -> list[float]:
-    return np.asarray(stream, float).tolist()  # type: ignore[no-any-return]
+    return np.asarray(stream, float).tolist()
 
 
 def ddm(stream: ArrayLike) -> list[int]:

@@ -72,7 +72,7 @@ class Readings:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        notes, offset = {}, 0
+        notes, offset = dict[int, Note](), 0
         for part in parts:
             notes |= {offset + index: note for index, note in part.notes.items()}
             offset += len(part.values)

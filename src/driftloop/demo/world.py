@@ -1,4 +1,4 @@
-"""A simulated courier firm: quiet weeks, then a thermometer in the wrong unit, then roadworks that change what is late."""
+"""A simulated courier firm: quiet weeks, a thermometer in the wrong unit, then roadworks that change what is late."""
 
 from datetime import datetime, timedelta
 

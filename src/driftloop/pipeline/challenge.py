@@ -65,10 +65,13 @@ class Trial:
         segments = dict(zip(grid.segments[1:], grid.members(Chunk(recent.chunk.table.take(self.held))), strict=True))
         ruling = gate.judge(served, self.losses(challenger), segments, recent.loss)
         return {
-            "outcome": "awaiting_approval" if ruling.passed else "rejected", "metric": recent.loss, "reason": ruling.reason,
-            "champion_score": number(ruling.overall.first), "challenger_score": number(ruling.overall.second),
+            "outcome": "awaiting_approval" if ruling.passed else "rejected",
+            "metric": recent.loss,
+            "reason": ruling.reason,
+            "champion_score": number(ruling.overall.first),
+            "challenger_score": number(ruling.overall.second),
             "measures": json.dumps(self._measures(ruling.overall)),
-        }  # fmt: skip
+        }
 
     def _measures(self, overall: Gain) -> dict[str, float]:
         """What tells, over several retrains, whether they still work and whether the data is narrowing."""
@@ -88,7 +91,8 @@ class Trial:
         columns = recent.features[self.held]
         spreads = nanmean((columns - nanmean(columns)) ** 2)
         found = {
-            "gain": overall.relative, "relative_loss": ratio(min(overall.first, overall.second), guess),
+            "gain": overall.relative,
+            "relative_loss": ratio(min(overall.first, overall.second), guess),
             "label_variance": variance,
             "feature_variance": np.exp(nanmean(np.log(spreads[spreads > 0]))),
         }

@@ -31,7 +31,7 @@ def target_of(monitor: Monitor) -> Target:
         scores = {values.class_name(name) or "": column for name, column in named.items()}
         return Target(model.task, label, outputs.prediction, scores, positive)
 
-    return replace(of(model), version=model.version, rival=model.baseline and of(model.baseline))
+    return replace(of(model), version=model.version, rival=of(model.baseline) if model.baseline else None)
 
 
 def row_means(monitor: Monitor, log: Log, found: list[ColumnSurvey]) -> list[RowMean]:
@@ -107,7 +107,8 @@ def roles(monitor: Monitor, log: Log, with_outputs: bool = True) -> dict[str, Ro
     features = monitor.features if monitor.features is not None else _unclaimed(log, taken, spelt)
     chosen: dict[str, Role] = {
         name: "feature" for name in (*features, *monitor.segment_columns) if name != target.label
-    } | declared
+    }
+    chosen |= declared
     check_width(len(chosen))
     if not chosen:
         raise InputError("the logs have no column to watch besides the timestamp; add features to them")

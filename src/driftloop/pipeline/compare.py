@@ -121,8 +121,8 @@ def _rows(
         for row in results
     ]
     left_out = {name: "it holds neither numbers nor text" for name in usual.names if name not in grid.index}
-    known = set(values.match_names(usual.names, current.names).values())
-    left_out |= {name: "the reference has no such column" for name in current.names if name not in known}
+    matched = set(values.match_names(usual.names, current.names).values())
+    left_out |= {name: "the reference has no such column" for name in current.names if name not in matched}
     return results + [
         MetricRow("", name, "verdict", None, status="not_evaluated", reason=why) for name, why in left_out.items()
     ]

@@ -48,7 +48,7 @@ class _Part:
 def fit_baseline(
     warehouse: Warehouse, period: Window | None, earliest: datetime | None, complete_until: datetime, live: bool = False
 ) -> Baseline:
-    """`earliest` is where the monitor's stored windows end. `live` says that the period's outputs are not this model's."""
+    """`earliest` is where the stored windows end. `live` says that the period's outputs are not this model's."""
     monitor, calendar = warehouse.monitor, warehouse.monitor.calendar
     roles, target = columns.roles(monitor, warehouse.log), columns.target_of(monitor)
     if period and period.end > complete_until:
@@ -135,10 +135,8 @@ def _first_outputs(
     warehouse: Warehouse, roles: dict[str, Role], known: _Part, start: datetime, complete_until: datetime
 ) -> list[_Part]:
     """Where the reference has none of this model's outputs, as a training set has not, the first window's serve."""
-    outputs, calendar = (
-        {n: role for n, role in roles.items() if n not in known.roles and role != "feature"},
-        warehouse.monitor.calendar,
-    )
+    outputs: dict[str, Role] = {n: role for n, role in roles.items() if n not in known.roles and role != "feature"}
+    calendar = warehouse.monitor.calendar
     if outputs and calendar.at(start).end > complete_until:
         raise NotReadyError(f"nothing is due: the first window runs until {calendar.name(calendar.at(start).end)}")
     return [_from_log(warehouse, outputs, calendar.at(start), also=known.roles)] if outputs else []

@@ -81,7 +81,7 @@ def _labelled(chunk: Chunk, target: Target, as_of: int | None = None) -> Chunk:
     if target.label not in chunk.names:
         return Chunk.empty()
     if target.task == "regression":
-        known = np.isfinite(chunk.numbers(target.label)[0])
+        known = np.isfinite(chunk.numbers(target.label or "")[0])
     else:
         known = chunk.table[target.label].is_null(nan_is_null=True).to_numpy() == 0
     return Chunk(chunk.table.filter(pa.array(known if as_of is None else known & Arrivals.of(chunk).valid(as_of))))
@@ -102,7 +102,8 @@ def _label_grid(warehouse: Warehouse, baseline: Baseline, column: ColumnSurvey) 
     positive, classes = baseline.target.positive, sorted({values.class_name(name) or "" for name in column.counts})
     if positive and len(classes) > 1 and positive not in classes and classes != ["0", "1"]:
         raise InputError(
-            f"{column.name} holds {', '.join(classes[:5])}, and never {positive!r}; set model.positive to the positive class"
+            f"{column.name} holds {', '.join(classes[:5])}, and never {positive!r}; "
+            "set model.positive to the positive class"
         )
     return Grid([column.column(warehouse.monitor.bins)], baseline.reference.grid.segment_levels)
 

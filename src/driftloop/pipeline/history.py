@@ -43,7 +43,8 @@ class History:
             tables.append(table.filter(pa.array(Arrivals.of(Chunk(table)).replaced == NEVER)))
             if (size := size + table.nbytes) > MAX_BYTES:
                 raise InputError(
-                    f"the history is over {MAX_BYTES // 10**9} GB; shorten it with --until, or sample it in source.query"
+                    f"the history is over {MAX_BYTES // 10**9} GB; shorten it with --until, "
+                    "or sample it in source.query"
                 )
         if not tables:
             raise InputError("the logs have no rows from the reference on; check reference and source.timestamp")

@@ -42,7 +42,9 @@ def profile(session: Session, until: datetime | None = None, restate_from: datet
     complete_until = clock if until else now - monitor.lateness
     with session.alone():
         label = monitor.labels.column if monitor.labels else None
-        session.monitors.note(timezone=monitor.timezone, window_seconds=int(monitor.window.total_seconds()), label=label)
+        session.monitors.note(
+            timezone=monitor.timezone, window_seconds=int(monitor.window.total_seconds()), label=label
+        )
         _carry_out_acceptances(session)
         stored_clock = session.monitors.clock()
         clock, done = max(clock, stored_clock or clock), 0
@@ -118,7 +120,7 @@ def _handover(session: Session, entries: list[BaselineEntry], due: list[Window])
 
 
 def _baselines(session: Session, complete_until: datetime) -> tuple[list[BaselineEntry], datetime | None]:
-    """The baselines since the monitor last changed, fitted as need be; and the start of any that just got its labels."""
+    """The baselines since the monitor last changed, fitted as need be; and the start of one that just got labels."""
     monitor, entries = session.monitor, session.baselines.entries()
     if not entries or entries[-1].fingerprint != monitor.fingerprint:
         from driftloop.pipeline.fit import fit_baseline
@@ -223,7 +225,7 @@ def _measure(session: Session, number: int, jobs: list[_Job], whole: bool, clock
                 baseline.meter.measure(observed),
                 problems if found.profile else {},
                 sample,
-                prospector and prospector.at(job.window),
+                prospector.at(job.window) if prospector else None,
             )
         if reader:
             mature = labels is None or job.window.end + labels.hold <= clock

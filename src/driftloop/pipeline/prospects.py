@@ -29,11 +29,13 @@ def read(
     grid, target, retrain = baseline.reference.grid, baseline.target, warehouse.monitor.retrain
     rounds, samples = list(rounds_of(warehouse, baseline).cover(*span)), dict[int, Sample]()
     size = rows_a_round or min(max(_CELLS_A_ROUND // len(grid.columns), 500), 3_000)
-    for index, chunk in by_window(warehouse.log.scan(span, [*grid.index, *target.columns, *also]), rounds) if rounds else ():
+    for index, chunk in (
+        by_window(warehouse.log.scan(span, [*grid.index, *target.columns, *also]), rounds) if rounds else ()
+    ):
         sample = Sample.of(chunk.table, size, [TIME, *grid.index])
         samples[index] = samples[index].merge(sample) if index in samples else sample
     chunk = Chunk(concat([samples[index].rows for index in sorted(samples)])) if samples else Chunk.empty()
-    return Recent(chunk, grid, target, retrain and retrain.loss)
+    return Recent(chunk, grid, target, retrain.loss if retrain else None)
 
 
 class Prospector:

@@ -69,7 +69,10 @@ def _probation(session: Session, record: Any) -> None:
         features, old = to_frame(table, session.log)[baseline.features], session.registry.load(record.champion_version)
         found = gain(serving.losses(old, features, table[target.label], target, recent.loss), recent.served[rows])
         if gate.harms(found):
-            said = f"{recent.loss} {found.second:.4g} live, where version {record.champion_version} would have had {found.first:.4g}"
+            said = (
+                f"{recent.loss} {found.second:.4g} live, where version {record.champion_version} would have had "
+                f"{found.first:.4g}"
+            )
             promotion.roll_back(session, f"rolled back: {said}, on {found.rows:,} rows")
             return
     session.retrains.mark_reviewed(record.window_start, latest.window_end)

@@ -30,6 +30,6 @@ def outputs(model: Any, features: pd.DataFrame, target: Target) -> dict[str, pa.
 
 
 def losses(model: Any, features: pd.DataFrame, labels: pa.ChunkedArray, target: Target, loss: Loss) -> Floats:
-    table = pa.table({**outputs(model, features, target), target.label: labels})
+    table = pa.table({**outputs(model, features, target), target.label or "": labels})
     served = replace(target, prediction=target.prediction or PREDICTION)
     return row_losses(Scored.of(served, Chunk(table), None if target.task == "regression" else []), loss)

@@ -13,9 +13,9 @@ from driftloop.store.database import Database
 from driftloop.store.measurements import Measurements
 from driftloop.store.monitors import Monitors
 from driftloop.store.notices import Notices
-from driftloop.store.retention import Retention
 from driftloop.store.responses import Responses
 from driftloop.store.results import Results
+from driftloop.store.retention import Retention
 from driftloop.store.retrains import Retrains
 from driftloop.store.views import Views
 from driftloop.warehouse.connect import Connections, connect, from_environment, password_of

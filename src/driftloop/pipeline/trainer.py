@@ -46,7 +46,7 @@ def load_function(spec: str, folder: Path) -> Callable[..., Any]:
     if not callable(function := getattr(module, name, None)):
         functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
         raise InputError(f"{where} has no function {name!r}. {nearest(name, functions)}")
-    return function  # type: ignore[no-any-return]
+    return function
 
 
 def call_trainer(trainer: Callable[..., Any], features: Any, labels: Any, context: TrainingContext) -> Any:

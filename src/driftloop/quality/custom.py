@@ -21,7 +21,8 @@ def load(path: Path) -> Any:
         return gx.ExpectationSuite(name=saved.get("name", path.stem), expectations=expectations)
     except Exception as error:  # GX raises many unrelated types
         raise InputError(
-            f"cannot load the suite {path}: {first_line(error)}. Save it with suite.to_json_dict() from Great Expectations 1"
+            f"cannot load the suite {path}: {first_line(error)}. "
+            "Save it with suite.to_json_dict() from Great Expectations 1"
         ) from None
 
 

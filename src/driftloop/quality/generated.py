@@ -17,7 +17,14 @@ def run(checks: list[Check]) -> list[ValidationRow]:
     ))  # fmt: skip
     failed = set(validate(frame, suite, "COMPLETE")[0].result["unexpected_index_list"])
     return [
-        ValidationRow("generated", c.expectation, c.column, index not in failed, number(c.observed), number(c.tolerance),
-                      c.reason if index in failed else None)
+        ValidationRow(
+            "generated",
+            c.expectation,
+            c.column,
+            index not in failed,
+            number(c.observed),
+            number(c.tolerance),
+            c.reason if index in failed else None,
+        )
         for index, c in enumerate(checks)
-    ]  # fmt: skip
+    ]

@@ -32,7 +32,7 @@ class Baselines(Scope):
         columns = ("baseline", "fingerprint", "starts_at", baselines.c.label_payload.is_not(None), "labels_tried")
         rest = ("origin", "hold_seconds", "delay_seconds", "witnesses")
         return [
-            BaselineEntry(*row[:6], *(timedelta(seconds=count or 0) for count in row[6:8]), json.loads(row.witnesses))  # type: ignore[call-arg,arg-type]
+            BaselineEntry(*row[:6], *(timedelta(seconds=count or 0) for count in row[6:8]), json.loads(row.witnesses))  # type: ignore[call-arg]
             for row in self.database.read(self.select(baselines, *columns, *rest).order_by("baseline"))
         ]
 
@@ -57,10 +57,16 @@ class Baselines(Scope):
     def add(self, baseline: Baseline, fingerprint: str, origin: str, witnesses: list[str]) -> None:
         start, end = baseline.period or (None, None)
         row = {
-            "monitor": self.monitor, "baseline": len(self.entries()) + 1, "fingerprint": fingerprint, "origin": origin,
-            "starts_at": baseline.start, "reference_start": start, "reference_end": end, "payload": codec.encode(baseline),
+            "monitor": self.monitor,
+            "baseline": len(self.entries()) + 1,
+            "fingerprint": fingerprint,
+            "origin": origin,
+            "starts_at": baseline.start,
+            "reference_start": start,
+            "reference_end": end,
+            "payload": codec.encode(baseline),
             "witnesses": json.dumps(witnesses),
-        }  # fmt: skip
+        }
         with self.database.transaction() as connection:
             connection.execute(baselines.insert(), row)
 

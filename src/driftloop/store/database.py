@@ -102,7 +102,8 @@ class Database:
         if not self.is_sqlite:
             with self.transaction() as connection:
                 connection.exec_driver_sql(
-                    f"SET LOCAL statement_timeout = '{_LOCK_SECONDS}s'; SET LOCAL idle_in_transaction_session_timeout = 0"
+                    f"SET LOCAL statement_timeout = '{_LOCK_SECONDS}s'; "
+                    "SET LOCAL idle_in_transaction_session_timeout = 0"
                 )
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK_SPACE, key)))
                 yield
@@ -153,7 +154,7 @@ class Database:
         connection.execute(statement.on_conflict_do_update(index_elements=keys, set_=changes), values)
 
     def insert(self, connection: sa.Connection, table: sa.Table, shared: dict[str, Any], rows: Sequence[Any]) -> None:
-        """Named tuples, each with the shared values. It skips SQLAlchemy's work on each row, which is most of the cost."""
+        """Named tuples, each with the shared values. It skips SQLAlchemy's work on each row, most of the cost."""
         if not rows:
             return
         dialect = connection.dialect

@@ -91,12 +91,20 @@ class Results(Scope):
             for f in sorted(incident.findings, key=lambda finding: (not finding.fault, -finding.peak))[:_MOST_EVIDENCE]
         ]  # fmt: skip
         return {
-            "incident_id": self.incident_id(incident.name), "opened_window": incident.opened,
-            "closed_window": incident.closed, "estimated_start": incident.start, "last_off_window": incident.last_off, "kind": incident.kind,
-            "action": incident.action, "top_column": next(iter(incident.columns), None),
-            "segment": next(iter(incident.segments), ""), "summary": incident.summary,
-            "columns": json.dumps(incident.columns), "segments": json.dumps(incident.segments), "evidence": json.dumps(found),
-        }  # fmt: skip
+            "incident_id": self.incident_id(incident.name),
+            "opened_window": incident.opened,
+            "closed_window": incident.closed,
+            "estimated_start": incident.start,
+            "last_off_window": incident.last_off,
+            "kind": incident.kind,
+            "action": incident.action,
+            "top_column": next(iter(incident.columns), None),
+            "segment": next(iter(incident.segments), ""),
+            "summary": incident.summary,
+            "columns": json.dumps(incident.columns),
+            "segments": json.dumps(incident.segments),
+            "evidence": json.dumps(found),
+        }
 
     def latest(self) -> Any:
         """The newest window with its decision, or None."""

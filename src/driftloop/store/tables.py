@@ -43,10 +43,20 @@ monitors = _table(
     timezone=Text, window_seconds=Integer, label=Text, clock=Time, live=Boolean, stale_after=Time, tracking_url=Text,
 )  # fmt: skip
 baselines = _table(
-    "baselines", {"baseline": Integer},
-    fingerprint=Text, starts_at=Time, reference_start=Time, reference_end=Time, origin=Text,
-    payload=LargeBinary, label_payload=LargeBinary, labels_tried=Time, hold_seconds=Integer, delay_seconds=Integer, witnesses=Text,
-)  # fmt: skip
+    "baselines",
+    {"baseline": Integer},
+    fingerprint=Text,
+    starts_at=Time,
+    reference_start=Time,
+    reference_end=Time,
+    origin=Text,
+    payload=LargeBinary,
+    label_payload=LargeBinary,
+    labels_tried=Time,
+    hold_seconds=Integer,
+    delay_seconds=Integer,
+    witnesses=Text,
+)
 profiles = _table(
     "profiles", _WINDOW,
     window_end=Time, baseline=Integer, row_count=sa.BigInteger, labelled_count=sa.BigInteger,
@@ -69,10 +79,21 @@ metrics = _table(
 )  # fmt: skip
 signals = _table("signals", _SERIES | {"rule": Text}, direction=Text, status=Text, value=Double, **_LIMITS)
 incidents = _table(
-    "incidents", {"incident_id": Text},
-    opened_window=Time, closed_window=Time, estimated_start=Time, last_off_window=Time, kind=Text, action=Text, top_column=Text,
-    segment=Text, summary=Text, columns=Text, segments=Text, evidence=Text,
-)  # fmt: skip
+    "incidents",
+    {"incident_id": Text},
+    opened_window=Time,
+    closed_window=Time,
+    estimated_start=Time,
+    last_off_window=Time,
+    kind=Text,
+    action=Text,
+    top_column=Text,
+    segment=Text,
+    summary=Text,
+    columns=Text,
+    segments=Text,
+    evidence=Text,
+)
 responses = _table("responses", {"incident_id": Text, "response": Text}, responded_at=Time, note=Text)
 decisions = _table("decisions", _WINDOW, action=Text, reason=Text, incident_id=Text)
 retrains = _table(

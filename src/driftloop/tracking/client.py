@@ -55,8 +55,8 @@ class Tracking:
         try:
             yield
         finally:
-            mlflow.set_tracking_uri(tracking if was_set else None)
-            mlflow.set_registry_uri(registry if was_set else None)
+            mlflow.set_tracking_uri(tracking if was_set else None)  # type: ignore[arg-type]
+            mlflow.set_registry_uri(registry if was_set else None)  # type: ignore[arg-type]
             if variable:
                 os.environ["MLFLOW_TRACKING_URI"] = variable
 
@@ -65,9 +65,8 @@ class Tracking:
         found = self.client.get_experiment_by_name(name)
         if found is None:
             # Left to itself, a local MLflow puts artifacts in whatever folder the process started in.
-            return str(
-                self.client.create_experiment(name, self._folder and (self._folder / "artifacts" / monitor).as_uri())
-            )
+            artifacts = (self._folder / "artifacts" / monitor).as_uri() if self._folder else None
+            return str(self.client.create_experiment(name, artifacts))
         if found.lifecycle_stage == "deleted":
             self.client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)

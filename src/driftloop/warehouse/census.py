@@ -44,7 +44,10 @@ class _Query:
             return str(low)
         middle = (low + high) // 2
         edge = self._log.literal(self._starts[middle], self._log.time)
-        return f"CASE WHEN {self.alias[TIME]} < {edge} THEN {self._bucket(low, middle)} ELSE {self._bucket(middle, high)} END"
+        return (
+            f"CASE WHEN {self.alias[TIME]} < {edge} THEN {self._bucket(low, middle)} ELSE "
+            f"{self._bucket(middle, high)} END"
+        )
 
 
 def take(log: Log, windows: list[Window], now: datetime, witnesses: list[str]) -> list[Census]:

@@ -34,7 +34,9 @@ class DuckDB(Engine):
                 "SET enable_progress_bar = false; SET enable_external_file_cache = false"
             )
             if database:
-                name = self.quote(database.stem + "_db" * (database.stem.lower() in ("memory", "main", "system", "temp")))
+                name = self.quote(
+                    database.stem + "_db" * (database.stem.lower() in ("memory", "main", "system", "temp"))
+                )
                 self._connection.execute(f"ATTACH {sql_text(str(database))} AS {name} (READ_ONLY); USE {name}")
 
     @contextmanager
@@ -85,14 +87,19 @@ class DuckDB(Engine):
         for date in (spelling,) if spelling else (*_DATES, "%Y-%m-%d", "%Y/%m/%d"):
             clocks = _CLOCKS if not re.search("%[HI]", date) else ("",)
             zoned = any(re.search(r":\d\d ?(Z|[+-]\d\d:?\d\d)$", example) for example in examples)
-            formats = f"[{', '.join(sql_text(date + clock) for clock in clocks if len(clocks) == 1 or ('%z' in clock) == zoned)}]"
-            query = f"SELECT bool_and(year(try_strptime(TRIM(x), {formats})) > 999 IS TRUE) FROM unnest(?::VARCHAR[]) AS t(x)"
+            fitting = [clock for clock in clocks if len(clocks) == 1 or ("%z" in clock) == zoned]
+            formats = f"[{', '.join(sql_text(date + clock) for clock in fitting)}]"
+            query = (
+                f"SELECT bool_and(year(try_strptime(TRIM(x), {formats})) > 999 IS TRUE) FROM unnest(?::VARCHAR[]) "
+                "AS t(x)"
+            )
             with self._errors():
                 if self._connection.execute(query, [examples]).fetchall()[0][0] is not False:
                     return Stamp(f"strptime({text}, {formats})", "%z" in formats)
         if spelling:
             raise InputError(
-                f"column {name!r} holds {examples[0]!r}, and not all its values fit {spelling!r}; correct source.timestamp_format"
+                f"column {name!r} holds {examples[0]!r}, and not all its values fit {spelling!r}; "
+                "correct source.timestamp_format"
             )
         odd = next((example for example in examples if not ISO.match(example)), examples[0])
         raise InputError(

@@ -72,7 +72,10 @@ def _parquet(engine: DuckDB, paths: list[Path]) -> Relation:
 
 def _json(engine: DuckDB, paths: list[Path]) -> Relation:
     """JSON has no times, so DuckDB's guesses at them are put back to text, for one rule to read."""
-    found = f"(DESCRIBE SELECT * FROM read_json({_list(paths)}, sample_size = -1, maximum_sample_files = -1, maximum_depth = 2, records = true, map_inference_threshold = -1))"
+    found = (
+        f"(DESCRIBE SELECT * FROM read_json({_list(paths)}, sample_size = -1, maximum_sample_files = -1, "
+        "maximum_depth = 2, records = true, map_inference_threshold = -1))"
+    )
     described = pa.Table.from_batches(engine.stream(f"SELECT column_name, column_type FROM {found}")).to_pydict()
     types = dict(zip(*described.values(), strict=True))
     kept = ("DOUBLE", "BIGINT", "UBIGINT", "BOOLEAN")

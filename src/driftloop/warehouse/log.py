@@ -86,10 +86,14 @@ class Log:
         for name in self.monitor.sensitive:
             if self.locate(name) is None:
                 available = [column for table in self.tables for column in table.names]
-                raise InputError(f"sensitive names {name!r}, but the logs have no such column. {nearest(name, available)}")
+                raise InputError(
+                    f"sensitive names {name!r}, but the logs have no such column. {nearest(name, available)}"
+                )
         spelt = [*(self.monitor.features or ()), *self.monitor.categorical, *self.monitor.sensitive]
         places = {self.locate(name) for name in self.monitor.sensitive}
-        return list({*(name for name in spelt if self.locate(name) in places), *(place[1] for place in places if place)})
+        return list(
+            {*(name for name in spelt if self.locate(name) in places), *(place[1] for place in places if place)}
+        )
 
     def scan(self, span: Window, names: list[str]) -> Iterator[pa.Table]:
         """The span's rows in any order, with the columns that `core.labels.arrivals` names, less any that is absent."""

@@ -32,9 +32,7 @@ def judge_once(
     both = ratio(
         noise.pooled * usual_rows + np.nan_to_num(readings.values) * readings.sizes, usual_rows + readings.sizes
     )
-    share = noise.at(
-        both, usual_rows, readings.sizes, np.array(1.0)
-    )
+    share = noise.at(both, usual_rows, readings.sizes, np.array(1.0))
     sigma = np.sqrt(share.sampling * (1 + readings.sizes / usual_rows))
     lopsided = (usual_rows - readings.sizes) / (usual_rows + readings.sizes)
     limits = Limits(noise.pooled, sigma, np.maximum(lopsided, 0) * share.skew * sigma / share.scale, share.unit)
@@ -47,13 +45,24 @@ def judge_once(
     real = (np.abs(effect) >= min_effect) & (z * side >= 0)
     least = min_effect * limits.unit
     verdict = Verdict(
-        series=series, place={}, readings=readings, center=noise.pooled,
+        series=series,
+        place={},
+        readings=readings,
+        center=noise.pooled,
         lower=np.where(side > 0, np.nan, np.minimum(limits.bound(-width), limits.center - least)),
         upper=np.maximum(limits.bound(width), limits.center + least),
-        unit=limits.unit, sigma=sigma, p_values=2 * ndtr(-np.abs(z)),
-        near_miss=real & (np.abs(z) > -ndtri(_NEAR_MISS * chance)), recent=[], z=z[None], effect=effect[None],
-        signals=[Signal(i, "we1", int(np.sign(z[i])), True, np.nan, np.nan) for i in np.flatnonzero(real & (np.abs(z) > width)).tolist()],
-    )  # fmt: skip
+        unit=limits.unit,
+        sigma=sigma,
+        p_values=2 * ndtr(-np.abs(z)),
+        near_miss=real & (np.abs(z) > -ndtri(_NEAR_MISS * chance)),
+        recent=[],
+        z=z[None],
+        effect=effect[None],
+        signals=[
+            Signal(i, "we1", int(np.sign(z[i])), True, np.nan, np.nan)
+            for i in np.flatnonzero(real & (np.abs(z) > width)).tolist()
+        ],
+    )
     found = [row for row in rows.metric_rows(verdict, set(), needs_limits=False) if row[:3] != VOLUME]
     alarms, near = (
         {position[i]: series[i].metric for i in np.flatnonzero(hits)[::-1]}

@@ -53,7 +53,7 @@ def p(shares: Floats, sizes: ArrayLike, size: ArrayLike) -> Chart:
     return Chart(center, np.sqrt(ratio(center * (1 - center), size)))
 
 
-def c(counts: Floats, exposures: ArrayLike = 1, exposure: ArrayLike = 1) -> Chart:
+def c(counts: Floats, exposures: Floats | float = 1, exposure: float = 1) -> Chart:
     """For a count, over `exposure` hours or any other unit."""
     center = _pooled(counts / exposures, exposures) * exposure
     return Chart(center, np.sqrt(center))

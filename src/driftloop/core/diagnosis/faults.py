@@ -125,6 +125,7 @@ def rescaled(name: str, scene: Scene, broad: bool = False) -> Conversion | None:
         gross = not 1 / 5 < abs(conversion.scale) < 5
         large = abs(scene.inputs.effect[-1, index]) >= 1.5 and not broad
         # A gross factor is plain even where the column had already drifted.
-        if error < (1.0 if gross else tolerance) and gap > 3 * min(error, 0.3) and (gross or large):
+        plain = gross and error < 1 and 0.5 < stretch / abs(conversion.scale) < 2
+        if (plain or (large and error < tolerance)) and gap > 3 * min(error, 0.3):
             fits.append((error + (0.1 if conversion is unnamed else 0) * max(1, 5 * tolerance), conversion))
     return min(fits)[1] if fits else None

@@ -114,7 +114,10 @@ def _diagnose(incident: Incident, scene: Scene) -> Diagnosis:
     if new_class or (incident.cause == "label" and ("label" in about or losses or "performance" in about)):
         return Diagnosis("label", action, f"The mix of labels has moved.{errors}")
     if losses and broad and _collapsed(incident):
-        meaning = f"{len(abrupt)} of {len(scene.features)} features moved at once.{errors} Have someone look before retraining."
+        meaning = (
+            f"{len(abrupt)} of {len(scene.features)} features moved at once.{errors} Have someone look before "
+            "retraining."
+        )
         return Diagnosis("reality", "escalate" if hurt else "investigate", meaning)
     if losses and all(finding.about == "business" for finding in losses):
         return Diagnosis("concept", action, "The model is no longer earning what it did.")

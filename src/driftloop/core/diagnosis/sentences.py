@@ -20,10 +20,18 @@ _PLAIN = {
     "label_relation": "the way the label depends on {name} changed",
     "training_linf": "{name} differs from the training table, by {share} of rows in one bin,",
     "mismatch_rate": "{name} differs from its offline value in {share} of rows",
-    "demographic_parity": "the gap in positive predictions between {segment} and the rest went from {usual:+.0%} to {now:+.0%}",
-    "arrived_equal_opportunity": "the gap in recall between {segment} and the rest went from {usual:+.0%} to {now:+.0%}",
-    "arrived_false_positive_gap": "the gap in false positives between {segment} and the rest went from {usual:+.0%} to {now:+.0%}",
-    "arrived_predictive_parity": "the gap in precision between {segment} and the rest went from {usual:+.0%} to {now:+.0%}",
+    "demographic_parity": (
+        "the gap in positive predictions between {segment} and the rest went from {usual:+.0%} to {now:+.0%}"
+    ),
+    "arrived_equal_opportunity": (
+        "the gap in recall between {segment} and the rest went from {usual:+.0%} to {now:+.0%}"
+    ),
+    "arrived_false_positive_gap": (
+        "the gap in false positives between {segment} and the rest went from {usual:+.0%} to {now:+.0%}"
+    ),
+    "arrived_predictive_parity": (
+        "the gap in precision between {segment} and the rest went from {usual:+.0%} to {now:+.0%}"
+    ),
 }
 
 
@@ -118,7 +126,10 @@ def _odd_values(finding: Finding, scene: Scene, share: float) -> str:
     if finding.metric == "extreme_rate":
         low, high = reference.profile.summaries[position].values[[0, -1]]
         worst = summary.values[0] if low - summary.values[0] > summary.values[-1] - high else summary.values[-1]
-        return f"{column.name} read as far out as {worst:.6g} in {percent(share)} of rows; its range was {low:.6g} to {high:.6g}"
+        return (
+            f"{column.name} read as far out as {worst:.6g} in {percent(share)} of rows; "
+            f"its range was {low:.6g} to {high:.6g}"
+        )
     if column.numeric:
         value = f"{summary.mode()[0]:.6g}"
     else:

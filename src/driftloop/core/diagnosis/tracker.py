@@ -9,7 +9,6 @@ from driftloop.core.diagnosis import findings, grouping, kinds
 from driftloop.core.diagnosis.incident import ANSWERED_BY_RETRAINING, Finding, Incident
 from driftloop.core.diagnosis.scene import Scene
 from driftloop.core.retraining.prospect import Regret
-from driftloop.core.series import Key
 from driftloop.core.windows import Window
 
 _PER_SUBJECT = 8
@@ -65,7 +64,11 @@ class Tracker:
             if (ended := finding.ended) and finding.from_labels:
                 labels = max(labels or ended, ended)
             elif ended:
-                columns |= {name: max(columns.get(name, ended), ended) for name in (finding.key[1], finding.partner) if name or not finding.key[1]}
+                columns |= {
+                    name: max(columns.get(name, ended), ended)
+                    for name in (finding.key[1], finding.partner)
+                    if name or not finding.key[1]
+                }
         return columns, labels
 
     def _place(self, finding: Finding, scene: Scene) -> None:

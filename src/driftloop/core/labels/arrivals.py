@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc
 
-from driftloop.core.arrays import Bools, Floats, Ints, ratio
+from driftloop.core.arrays import Array, Bools, Ints, ratio
 from driftloop.core.chunk import Chunk
 
 # Columns that the warehouse adds. Times are microseconds since 1970 in UTC.
@@ -45,7 +45,7 @@ class Arrivals:
         return np.maximum(np.searchsorted(edges, times) - 1, np.searchsorted(edges, self.time, "right") - 1)
 
 
-def telling(delays: Ints, labels: Floats, corrected: Bools) -> bool:
+def telling(delays: Ints, labels: Array, corrected: Bools) -> bool:
     """Do early labels differ from late ones? Then a window's labels must not be judged until nearly all are in."""
     if corrected.mean() > 0.01:
         return True

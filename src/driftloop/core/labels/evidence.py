@@ -68,13 +68,14 @@ class Witness:
 
     def declare(self) -> Iterator[Series]:
         label, setup = self._target.label or "", self._reference.setup
-        for segment, rows in zip(self._reference.grid.segments, [slice(None), *self.members], strict=True):
+        everyone = np.arange(self._matrix.shape[1])
+        for segment, rows in zip(self._reference.grid.segments, [everyone, *self.members], strict=True):
             for name, every in self._scores.items():
                 yield _series(segment, label, name, every[rows] if np.isfinite(every[rows]).sum() >= 30 else every)
         for cut in self._cuts:
             yield from cut.declare(label, self._context, self._excess, self._residual)
         yield Series("", label, DELAY)
-        tallies = self._tallies(np.arange(self._matrix.shape[1]))
+        tallies = self._tallies(everyone)
         yield from (
             Series("", label, f"arrived_{m.name}", quiet=True) for m in performance.metrics(tallies[""], self._target)
         )

@@ -1,4 +1,4 @@
-"""Gaps between a group and all other rows, for a binary model. A gap's 95% interval is 1.96 standard errors each way."""
+"""Gaps between a group and all other rows, for a binary model. A 95% interval is 1.96 standard errors each way."""
 
 import math
 from collections.abc import Iterator

@@ -117,10 +117,10 @@ class OutcomeReader:
 
     def _counted(self, window: Window, arrivals: Arrivals, scored: Scored, cutoff: int) -> dict[int, Ints]:
         """Rows by the window in which their label counts, taking the delivery that stands at that window's end."""
-        earliest = np.searchsorted(self._edges, micros(window.start + self._hold + self._calendar.size / 2)) - 1
-        earliest = (
-            min(earliest, len(self._edges) - 2) if self._hold else np.searchsorted(self._edges, micros(window.start))
-        )
+        earliest = int(np.searchsorted(self._edges, micros(window.start)))
+        if self._hold:
+            due = micros(window.start + self._hold + self._calendar.size / 2)
+            earliest = min(int(np.searchsorted(self._edges, due)) - 1, len(self._edges) - 2)
         index = np.maximum(np.searchsorted(self._edges, np.minimum(arrivals.first, cutoff)) - 1, earliest)
         rows = np.flatnonzero(arrivals.valid(np.minimum(self._edges[index + 1], cutoff)) & scored.known(scored.label))
         rows = rows[np.argsort(index[rows], kind="stable")]

@@ -90,10 +90,14 @@ def make(
     large = not _within(moved, _FAR) or after > 1.25 * before
     sizes = ", ".join(f"{name.upper()} {value:.2f}" for name, value in moved.items())
     return Plan(
-        from_micros(times[start] // 1_000_000 * 1_000_000), from_micros(times[held] // 1_000_000 * 1_000_000), end, as_of,
-        [span for span in excluded if micros(span.end) > times[start]], "from_scratch" if large else "fine_tune",
+        from_micros(times[start] // 1_000_000 * 1_000_000),
+        from_micros(times[held] // 1_000_000 * 1_000_000),
+        end,
+        as_of,
+        [span for span in excluded if micros(span.end) > times[start]],
+        "from_scratch" if large else "fine_tune",
         f"{reason}; the inputs moved by at most {sizes}",
-    )  # fmt: skip
+    )
 
 
 def _distances(recent: Recent, earlier: Ints, later: Ints) -> dict[str, float]:

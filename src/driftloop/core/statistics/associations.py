@@ -37,8 +37,16 @@ class Associations(Statistic):
         names = [[self.grid.columns[position].name for position in pair] for pair in self.fitted["pairs"]]
         for first, second in names:
             yield Series(
-                "", first, f"association_change:{second}", "multivariate", center=0.0, sd=1.0, side=1, quiet=True, partner=second
-            )  # fmt: skip
+                "",
+                first,
+                f"association_change:{second}",
+                "multivariate",
+                center=0.0,
+                sd=1.0,
+                side=1,
+                quiet=True,
+                partner=second,
+            )
         for (first, second), usual in zip(names, _cramers_v(self.fitted["tables"]), strict=True):
             yield Series(
                 "", first, f"cramers_v:{second}", center=usual, quiet=True, follows=f"association_change:{second}"

@@ -1,4 +1,4 @@
-"""A one-sample Kolmogorov-Smirnov test of a regression's predictions or labels against the best-fitting distribution."""
+"""A one-sample Kolmogorov-Smirnov test of numeric predictions or labels against the best-fitting distribution."""
 
 import warnings
 from collections.abc import Iterator

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from driftloop.core.arrays import Floats, ratio
+from driftloop.core.arrays import Array, ratio
 from driftloop.core.grid import MAX_LEVELS
 from driftloop.core.profile import Profile
 from driftloop.core.reference import Reference
@@ -46,6 +46,6 @@ class Shares(Statistic):
         yield Readings.of(ratio(counts, present), present)
         yield Readings.of(counts[self._counted], present[self._counted])
 
-    def _counts(self, profile: Profile) -> tuple[Floats, Floats]:
+    def _counts(self, profile: Profile) -> tuple[Array, Array]:
         upto = np.pad(np.cumsum(profile.counts, axis=1), ((0, 0), (1, 0)))
         return upto[self._row, self._end] - upto[self._row, self._first], profile.present[self._row, self._position]

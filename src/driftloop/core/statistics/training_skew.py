@@ -36,7 +36,7 @@ class TrainingSkew(Statistic):
         profile, grid, trained = observed.profile, self.grid, self.fitted["counts"]
         for _, difference in self.fitted["differences"].tolist():
             yield Readings.of(1.0 if profile.rows[0] else np.nan, profile.rows[0], note=Note(difference, []))
-        for position in np.flatnonzero(self._compared):
+        for position in np.flatnonzero(self._compared).tolist():
             served, usual = (
                 np.add.reduceat(c[grid.bins(position)], grid.columns[position].coarse)
                 for c in (profile.counts[0], trained)
