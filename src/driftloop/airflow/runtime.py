@@ -17,7 +17,7 @@ from driftloop.pipeline import places
 if TYPE_CHECKING:
     from driftloop.pipeline.session import Session
 
-_PLAIN_TYPES = ("postgres", "postgresql", "sqlite", "duckdb", "generic")
+_PLAIN_TYPES = ("postgres", "postgresql", "sqlite", "duckdb", "generic", "clickhouse", "spark_connect")
 
 
 def connection_uri(conn_id: str) -> str:

@@ -33,8 +33,9 @@ class Sorted(NamedTuple):
 
 
 class Chunk:
-    def __init__(self, table: pa.Table) -> None:
-        self.table = table
+    def __init__(self, table: pa.Table, weights: Ints | None = None) -> None:
+        """`weights` say how many rows each stands for, where a warehouse has grouped them."""
+        self.table, self.weights = table, weights
         self.names = set(table.column_names)
         self.bins: dict[str, tuple[object, Ints]] = {}  # by column: whose bins they are, and each row's
         self._numbers: dict[str, tuple[Floats, Bools | None]] = {}

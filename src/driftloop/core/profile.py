@@ -57,7 +57,7 @@ class Profile:
 
         def count(position: int) -> None:
             column = grid.columns[position]
-            fill = profile._fill_numeric if column.numeric else profile._fill_categorical
+            fill = profile._fill_numeric if column.numeric else profile.fill_categorical
             fill(column, position, grid.bins(position), chunk, members)
 
         chunk.each(count, [p for p, column in enumerate(grid.columns) if only is None or column.name in only])
@@ -89,11 +89,12 @@ class Profile:
                 self.mean[segment, position] = median + lean
                 self.squares[segment, position] = np.einsum("i,i", offsets, offsets) - len(finite) * lean * lean
 
-    def _fill_categorical(self, column: Column, position: int, bins: slice, chunk: Chunk, members: list[Ints]) -> None:
+    def fill_categorical(self, column: Column, position: int, bins: slice, chunk: Chunk, members: list[Ints]) -> None:
         codes, names = chunk.levels(column.name)
         bin_of = column.bins_of(names)
-        for segment, rows in enumerate([codes, *(codes[m] for m in members)]):
-            by_name = np.bincount(rows, minlength=len(names))
+        segments: list[slice | Ints] = [slice(None), *members]
+        for segment, rows in enumerate(segments):
+            by_name = np.bincount(codes[rows], None if chunk.weights is None else chunk.weights[rows], len(names))
             counts = np.bincount(bin_of, by_name, column.width + 1)
             self.counts[segment, bins], self.missing[segment, position] = counts[:-1], counts[-1]
             if segment == 0 and counts[-2]:

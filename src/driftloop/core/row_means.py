@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from driftloop.core.arrays import Array, Bools, Floats
+from driftloop.core.arrays import Array, Bools, Floats, Ints
 from driftloop.core.chunk import Chunk
 from driftloop.core.values import class_name
 
@@ -25,12 +25,7 @@ class RowMean:
     numeric: bool = True
 
     def of(self, chunk: Chunk) -> Floats:
-        """The count, and the sums of the first three powers."""
-        values = self._rows(chunk)
-        values = values[np.isfinite(values)]
-        with np.errstate(over="ignore"):
-            squares = values * values
-            return np.array([len(values), values.sum(), squares.sum(), (squares * values).sum()])
+        return power_sums(self._rows(chunk), chunk.weights)
 
     def _rows(self, chunk: Chunk) -> Floats:
         if self.kind in ("disagreement", "mismatch"):
@@ -57,3 +52,14 @@ class RowMean:
         for codes, names in map(chunk.levels, self.inputs[:2]):
             sides.append(np.array([place.setdefault(class_name(name), len(place)) for name in names])[codes])
         return sides[0] != sides[1], (sides[0] > 0) & (sides[1] > 0)
+
+
+def power_sums(values: Floats, weights: Ints | None) -> Floats:
+    """Of what is finite: the count, and the sums of the first three powers."""
+    known = np.isfinite(values)
+    values = values[known]
+    terms = [np.ones(len(values)) if weights is None else weights[known] * 1.0]
+    with np.errstate(over="ignore", invalid="ignore"):
+        for _ in range(3):
+            terms.append(terms[-1] * values)
+        return np.array([term.sum() for term in terms])

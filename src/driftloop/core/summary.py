@@ -70,7 +70,7 @@ class Summary:
         if len(self.values) <= size:
             return self
         cuts = np.searchsorted(self._upto, _ranks(self.count, size), "right")
-        after_heavy = np.flatnonzero(self.weights[:-1] * size > self.count) + 1
+        after_heavy = np.flatnonzero(self.weights[:-1] > self.count // size) + 1
         return self._pool(_union(cuts, after_heavy))
 
     def coarse(self, size: int = 256) -> Self:
@@ -183,5 +183,6 @@ def _union(first: Ints, second: Ints) -> Ints:
 def _ranks(count: int, size: int) -> Ints:
     """Where runs begin: evenly spaced, and ever closer towards both ends, where a few rows can carry a distance."""
     tail = (max(4 * count / size, 1) ** (np.arange(size // 32) / (size // 32))).astype(np.int64)
-    even = np.arange(size) * count // size
+    steps = np.arange(size)
+    even = steps * (count // size) + steps * (count % size) // size  # in two parts, lest it overflow
     return np.sort(np.concatenate([tail, even, count - tail[::-1]]), kind="stable")

@@ -26,7 +26,9 @@ class ColumnSurvey:
             self.summary = self.summary.merge(Summary.of_sorted(chunk.sorted(self.name).finite))
         if self.segment or not self.numeric:
             codes, names = chunk.levels(self.name)
-            for name, count in zip(names, np.bincount(codes, minlength=len(names)).tolist(), strict=True):
+            for name, count in zip(
+                names, np.bincount(codes, chunk.weights, len(names)).astype(int).tolist(), strict=True
+            ):
                 if name is not None and count:
                     self.counts[name] += count
             if len(self.counts) > MAX_KNOWN_LEVELS:

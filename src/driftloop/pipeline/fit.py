@@ -17,17 +17,18 @@ from driftloop.core.labels.arrivals import TIME
 from driftloop.core.labels.target import Target
 from driftloop.core.profile import Profile
 from driftloop.core.reference import Reference
-from driftloop.core.sample import Sample, sample_rows
+from driftloop.core.sample import SAMPLE_ROWS, Sample, sample_rows
 from driftloop.core.series import Track
 from driftloop.core.statistics.meter import Meter, fit
 from driftloop.core.survey import ColumnSurvey, choose_grid, survey
 from driftloop.core.values import class_name
 from driftloop.core.windows import Window
 from driftloop.errors import InputError, NotReadyError, nearest
-from driftloop.pipeline import columns, measure
+from driftloop.pipeline import columns, measure, pushdown
 from driftloop.pipeline.outside import Surroundings
 from driftloop.pipeline.session import Warehouse
 from driftloop.pipeline.windowing import rechunk
+from driftloop.warehouse import census
 
 MAX_REFERENCE_WINDOWS = 20_000
 _TRACK_CELLS = 8_000_000  # limits come from the latest windows that fit
@@ -43,6 +44,8 @@ class _Part:
     read: Callable[[], Iterator[pa.Table]]
     untyped: list[str]
     absence: str  # what to say if there are no rows
+    span: Window | None = None  # of the log, if that is where they are
+    also: Iterable[str] = ()  # columns that only the sample needs
 
 
 def fit_baseline(
@@ -73,7 +76,7 @@ def fit_baseline(
         whole, kept = _profile_windows(warehouse, windows, grid, typical)
         whole = replace(whole, summaries=[column.summary for column in found])
     else:
-        whole = reduce(Profile.merge, (Profile.of(grid, c, part.roles) for part in parts for c in rechunk(part.read())))
+        whole = reduce(Profile.merge, (_profile_part(warehouse, part, grid) for part in parts))
     reference, outside = (
         Reference(grid, whole, replace(monitor.setup, positive=target.positive)),
         Surroundings(warehouse),
@@ -116,7 +119,7 @@ def _from_log(warehouse: Warehouse, roles: dict[str, Role], span: Window, also: 
     untyped = [name for name in roles if (place := log.locate(name)) and place[0].is_untyped(place[1])]
     when = f"from {calendar.name(span.start)} to {calendar.name(span.end)}"
     absence = f"the logs have no rows {when}; check reference, source.timestamp and timezone"
-    return _Part(roles, lambda: log.scan(span, [*roles, *also]), untyped, absence)
+    return _Part(roles, lambda: log.scan(span, [*roles, *also]), untyped, absence, span, also)
 
 
 def _from_table(warehouse: Warehouse, roles: dict[str, Role]) -> _Part:
@@ -144,6 +147,12 @@ def _first_outputs(
 
 def _survey(warehouse: Warehouse, part: _Part) -> tuple[list[ColumnSurvey], pa.Table, int]:
     """The columns, a sample of the rows, and how many there were."""
+    log, size = warehouse.log, sample_rows(len(part.roles))
+    if part.span and (table := pushdown.sampled(log, part.span, [*part.roles, *part.also], size)):
+        table = Sample.of(table, size, [TIME, *part.roles]).rows
+        found = columns.surveys(warehouse.monitor, part.roles, table, part.untyped)
+        pushdown.survey_columns(log, part.span, found, Chunk(table), None)
+        return found, table, census.rows(log, [part.span])[0]
     chunks = rechunk(part.read())
     first = next(chunks, None)
     if first is None:
@@ -152,10 +161,16 @@ def _survey(warehouse: Warehouse, part: _Part) -> tuple[list[ColumnSurvey], pa.T
     sample, rows = None, 0
     for chunk in chain([first], chunks):
         rows += survey(found, [chunk])
-        more = Sample.of(chunk.table, sample_rows(len(found)), [TIME, *part.roles])
+        more = Sample.of(chunk.table, size, [TIME, *part.roles])
         sample = sample.merge(more) if sample else more
     assert sample is not None
     return found, sample.rows, rows
+
+
+def _profile_part(warehouse: Warehouse, part: _Part, grid: Grid) -> Profile:
+    if part.span and (table := pushdown.sampled(warehouse.log, part.span, list(part.roles), SAMPLE_ROWS)):
+        return pushdown.profile(warehouse.log, part.span, grid, Chunk(table), only=part.roles)
+    return reduce(Profile.merge, (Profile.of(grid, chunk, part.roles) for chunk in rechunk(part.read())))
 
 
 def _check_outputs(grid: Grid, target: Target) -> None:

@@ -26,7 +26,7 @@ from driftloop.core.series import Track
 from driftloop.core.survey import ColumnSurvey, survey
 from driftloop.core.windows import Window, micros
 from driftloop.errors import InputError
-from driftloop.pipeline import kinds, measure
+from driftloop.pipeline import kinds, measure, pushdown
 from driftloop.pipeline.session import Warehouse
 from driftloop.pipeline.windowing import rechunk
 
@@ -134,8 +134,12 @@ def _from_log(warehouse: Warehouse, baseline: Baseline, as_of: datetime) -> Labe
     target, names, period = baseline.target, _names(baseline), None if baseline.live else baseline.period
 
     def look(span: Window) -> tuple[ColumnSurvey, Chunk] | None:
-        chunks = rechunk(warehouse.log.scan(span, names))
-        return _survey(target, (_labelled(chunk, target, micros(as_of)) for chunk in chunks), len(names))
+        sample = pushdown.sampled(warehouse.log, span, names, sample_rows(len(names)))
+        chunks = rechunk([sample] if sample else warehouse.log.scan(span, names))
+        found = _survey(target, (_labelled(chunk, target, micros(as_of)) for chunk in chunks), len(names))
+        if found and sample:
+            pushdown.survey_columns(warehouse.log, span, [found[0]], found[1], as_of)
+        return found
 
     span = period or Window(baseline.start, as_of)
     found = look(span)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import groupby
 
 import pyarrow as pa
 
@@ -12,11 +13,14 @@ from driftloop.core.grid import Grid
 from driftloop.core.labels.arrivals import TIME
 from driftloop.core.labels.outcomes import OutcomeReader, Outcomes
 from driftloop.core.profile import Profile
-from driftloop.core.sample import SAMPLE_ROWS, Sample
+from driftloop.core.sample import SAMPLE_ROWS, Sample, sample_rows
 from driftloop.core.statistics.base import Observed, Outside
 from driftloop.core.windows import Window
+from driftloop.pipeline import pushdown
 from driftloop.pipeline.session import Warehouse
 from driftloop.pipeline.windowing import by_window, originals
+from driftloop.warehouse import census
+from driftloop.warehouse.log import Log
 
 _MEMORY = 200_000_000  # bytes of profiles held during one scan
 
@@ -62,15 +66,46 @@ def scan(
     names = [*(grid.sources if grid else ()), *(reader.columns if reader else ()), *(extra or ())]
     bins = len(grid.segments) * int(grid.offsets[-1]) if grid else 0
     each = 40 * min(typical_rows + 1, 2 * SAMPLE_ROWS) * (len(names) + 20 * bool(reader)) + 8 * bins + 20_000
-    step = max(int(_MEMORY // each), 1)
+    log, step = warehouse.log, max(int(_MEMORY // each), 1)
     for first in range(0, len(windows), step):
         group = windows[first : first + step]
         found = [Scanned(window) for window in group]
-        for index, chunk in by_window(warehouse.log.scan(Window(group[0].start, group[-1].end), names), group):
-            if grid:
-                found[index].add_inputs(grid, originals(chunk))
-            if reader:
-                found[index].outcomes = found[index].outcomes.merge(reader.read(group[index], chunk))
+        counts = census.rows(log, group) if log.pushes_down else [0] * len(group)
+        done = [
+            bool(rows) and _push_down(log, one, rows, names, grid, reader)
+            for one, rows in zip(found, counts, strict=True)
+        ]
+        for pushed, run in groupby(zip(found, done, strict=True), lambda pair: pair[1]):
+            if not pushed:
+                _stream(log, [one for one, _ in run], names, grid, reader)
         found.reverse()
         while found:
             yield found.pop()
+
+
+def _stream(log: Log, found: list[Scanned], names: list[str], grid: Grid | None, reader: OutcomeReader | None) -> None:
+    windows = [one.window for one in found]
+    for index, chunk in by_window(log.scan(Window(windows[0].start, windows[-1].end), names), windows):
+        if grid:
+            found[index].add_inputs(grid, originals(chunk))
+        if reader:
+            found[index].outcomes = found[index].outcomes.merge(reader.read(windows[index], chunk))
+
+
+def _push_down(
+    log: Log, found: Scanned, rows: int, names: list[str], grid: Grid | None, reader: OutcomeReader | None
+) -> bool:
+    """Returns whether it did."""
+    wanted = sample_rows(len(log.tables[0].names)) if reader else 4 * SAMPLE_ROWS
+    table = pushdown.sampled(log, found.window, names, wanted) if rows > pushdown.WHOLE_ROWS else None
+    if table is None:
+        return False
+    if grid:
+        once = originals(Chunk(table))
+        found.profile = pushdown.profile(log, found.window, grid, once)
+        found.sample = Sample.of(once.table, SAMPLE_ROWS, [TIME, *grid.index])
+    if reader and pushdown.can_tally(log, reader.target):
+        found.outcomes = pushdown.outcomes(log, found.window, reader, Chunk(table))
+    elif reader:
+        _stream(log, [found], reader.columns, None, reader)
+    return True

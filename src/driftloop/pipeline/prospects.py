@@ -12,6 +12,7 @@ from driftloop.core.retraining.rows import Recent
 from driftloop.core.sample import Sample
 from driftloop.core.values import concat
 from driftloop.core.windows import Calendar, Window
+from driftloop.pipeline import pushdown
 from driftloop.pipeline.session import Warehouse
 from driftloop.pipeline.windowing import by_window
 
@@ -29,9 +30,9 @@ def read(
     grid, target, retrain = baseline.reference.grid, baseline.target, warehouse.monitor.retrain
     rounds, samples = list(rounds_of(warehouse, baseline).cover(*span)), dict[int, Sample]()
     size = rows_a_round or min(max(_CELLS_A_ROUND // len(grid.columns), 500), 3_000)
-    for index, chunk in (
-        by_window(warehouse.log.scan(span, [*grid.index, *target.columns, *also]), rounds) if rounds else ()
-    ):
+    names = [*grid.index, *target.columns, *also]
+    tables = pushdown.scan_or_sample(warehouse.log, span, names, 2 * size * len(rounds)) if rounds else iter(())
+    for index, chunk in by_window(tables, rounds):
         sample = Sample.of(chunk.table, size, [TIME, *grid.index])
         samples[index] = samples[index].merge(sample) if index in samples else sample
     chunk = Chunk(concat([samples[index].rows for index in sorted(samples)])) if samples else Chunk.empty()

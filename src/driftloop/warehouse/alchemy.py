@@ -58,8 +58,8 @@ class Alchemy(Engine):
     def quote(self, name: str) -> str:
         return str(self._engine.dialect.identifier_preparer.quote_identifier(name)).replace("%%", "%")
 
-    def number(self, sql: str, field: pa.Field) -> str | None:
-        return f"({sql} * 1.0)" if self.is_numeric(field) else None
+    def double(self, sql: str) -> str:
+        return f"({sql} * 1.0)"
 
     def literal(self, moment: datetime) -> str:
         return f"TIMESTAMP '{moment.isoformat(' ')}'"

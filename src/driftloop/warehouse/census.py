@@ -69,13 +69,13 @@ def take(log: Log, windows: list[Window], now: datetime, witnesses: list[str]) -
             group = f"CASE WHEN {known} THEN {alias[label]} END"
         elif number := query.number(label):
             of_labels.append(f"SUM(CASE WHEN {known} THEN {number} END)")
-    rows: dict[int, list[float]] = defaultdict(lambda: [0.0] * len(of_rows))
+    sums: dict[int, list[float]] = defaultdict(lambda: [0.0] * len(of_rows))
     labels = defaultdict(list)
     for index, value, *totals in query.run(group, of_rows + of_labels):
-        rows[index] = [so_far + float(total or 0) for so_far, total in zip(rows[index], totals, strict=False)]
+        sums[index] = [so_far + float(total or 0) for so_far, total in zip(sums[index], totals, strict=False)]
         if of_labels and totals[len(of_rows)]:
             labels[index].append(f"{value}:{_digest(totals[len(of_rows) :])}")
-    return [Census(_digest(rows[index]), ";".join(sorted(labels[index]))) for index in range(len(windows))]
+    return [Census(_digest(sums[index]), ";".join(sorted(labels[index]))) for index in range(len(windows))]
 
 
 def levels(log: Log, windows: list[Window], name: str) -> list[Counter[str | None]]:
@@ -84,6 +84,10 @@ def levels(log: Log, windows: list[Window], name: str) -> list[Counter[str | Non
     for index, value, count in query.run(query.alias.get(name), ["COUNT(*)"]):
         found[index][level(value)] += count
     return found
+
+
+def rows(log: Log, windows: list[Window]) -> list[int]:
+    return [counts.total() for counts in levels(log, windows, "")]
 
 
 def _digest(totals: list[float]) -> str:

@@ -53,7 +53,13 @@ def is_log_file(location: Location) -> bool:
 
 def connect(monitor: Monitor, location: Location, connections: Connections) -> Engine:
     """Drivers are imported here, so that a run pays only for its own."""
-    url = None if is_log_file(location) else _url(monitor, location, connections)
+    address = "" if location.path else _address(location, connections)
+    scheme, _, rest = address.partition("://")
+    if scheme in ("sc", "spark-connect"):
+        from driftloop.warehouse.spark import Spark
+
+        return Spark(f"sc://{rest}")
+    url = None if is_log_file(location) else _url(monitor, location, address)
     backend = url.get_backend_name() if url else "duckdb"
     if url is None or backend == "duckdb":
         from driftloop.warehouse.duck import DuckDB
@@ -63,20 +69,32 @@ def connect(monitor: Monitor, location: Location, connections: Connections) -> E
         from driftloop.warehouse.postgres import Postgres
 
         return Postgres(url, monitor.timezone)
+    if backend in ("clickhouse", "clickhousedb", "chdb"):
+        from driftloop.warehouse.clickhouse import ClickHouse
+
+        return ClickHouse(url)
+    if backend in ("snowflake", "bigquery", "redshift", "trino", "databricks"):
+        from driftloop.warehouse.cloud import Cloud
+
+        return Cloud(url)
     from driftloop.warehouse.alchemy import Alchemy, SQLite
 
     return SQLite(_file(url)) if backend == "sqlite" else Alchemy(url)
 
 
-def _url(monitor: Monitor, location: Location, connections: Connections) -> sa.URL:
-    if location.path:
-        path = monitor.resolve(location.path)
-        return sa.URL.create(_DATABASE_FILES[path.suffix.lower()], database=str(path))
+def _address(location: Location, connections: Connections) -> str:
     text = connections(location.conn_id) if location.conn_id else os.environ.get(location.url_env or "")
     if not text:
         raise InputError(f"the environment variable {location.url_env} is not set; set it to the warehouse's URL")
+    return text
+
+
+def _url(monitor: Monitor, location: Location, address: str) -> sa.URL:
+    if location.path:
+        path = monitor.resolve(location.path)
+        return sa.URL.create(_DATABASE_FILES[path.suffix.lower()], database=str(path))
     try:
-        return sa.make_url(text)
+        return sa.make_url(address)
     except (sa.exc.ArgumentError, ValueError):
         name = location.conn_id or location.url_env
         raise InputError(

@@ -22,6 +22,8 @@ def sql_text(text: str) -> str:
 
 
 class DuckDB(Engine):
+    dialect = "duckdb"
+
     def __init__(self, database: Path | None, zone: str) -> None:
         if database and not database.is_file():
             raise InputError(f"there is no DuckDB database at {database}; check the path")

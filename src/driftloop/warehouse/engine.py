@@ -27,6 +27,9 @@ class Stamp(NamedTuple):
 class Engine(ABC):
     """Its methods raise InputError for a bad query and ServiceError for an outage."""
 
+    dialect = ""  # SQLGlot's name for it, if aggregation can be pushed down to it
+    pushes_down = False  # unless the monitor says otherwise
+
     @abstractmethod
     def stream(self, sql: str) -> Iterator[pa.RecordBatch]: ...
 
@@ -47,8 +50,15 @@ class Engine(ABC):
     def is_numeric(self, field: pa.Field) -> bool:
         return is_number(field.type)
 
+    def time(self, stamp: Stamp) -> str:
+        """In a form that reaches Arrow as a time."""
+        return stamp.sql
+
+    def double(self, sql: str) -> str:
+        return f"CAST({sql} AS DOUBLE PRECISION)"
+
     def number(self, sql: str, field: pa.Field) -> str | None:
-        return f"CAST({sql} AS DOUBLE PRECISION)" if self.is_numeric(field) else None
+        return self.double(sql) if self.is_numeric(field) else None
 
     def text(self, sql: str) -> str:
         return f"CAST({sql} AS VARCHAR(255))"

@@ -42,7 +42,8 @@ class Log:
                 _require(holder, labels.column, "labels.column")
             if labels.arrived_at:
                 column = _require(holder, labels.arrived_at, "labels.arrived_at")
-                self.arrived = holder.stamp(alias, column, source.timestamp_format)
+                arrived = holder.stamp(alias, column, source.timestamp_format)
+                self.arrived = Stamp(engine.time(arrived), arrived.zoned)
 
     def _business(self) -> dict[str, str]:
         """The user's own SQL, on the log's columns."""
@@ -55,7 +56,7 @@ class Log:
             }
         else:
             self._main = self._main.with_numbers(self.in_business_sql)
-            computed = {BUSINESS: f"CAST((\n{business.metric}\n) AS DOUBLE PRECISION)"}
+            computed = {BUSINESS: self.engine.double(f"(\n{business.metric}\n)")}
         return computed | (
             {CONTROL: f"CASE WHEN (\n{business.control}\n) THEN 1 ELSE 0 END"} if business.control else {}
         )
@@ -69,6 +70,20 @@ class Log:
             if text
             else []
         )
+
+    @property
+    def pushes_down(self) -> bool:
+        asked = self.monitor.source.pushdown
+        if asked and not self.engine.dialect:
+            raise InputError("source.pushdown is for column stores, and this warehouse is faster streamed; remove it")
+        return self.engine.pushes_down if asked is None else asked
+
+    def is_numeric(self, name: str) -> bool:
+        """Does the warehouse itself hold it as numbers?"""
+        if name.startswith(OFFLINE) and self.offline and (column := self.offline.find(name.removeprefix(OFFLINE))):
+            return self.engine.is_numeric(self.offline.field(column))
+        place = self.locate(name)
+        return self.engine.is_numeric(place[0].field(place[1])) if place else name in (*self._computed, OFFLINE)
 
     @property
     def tables(self) -> list[Table]:
@@ -110,7 +125,7 @@ class Log:
             yield table
 
     def first_time(self) -> datetime | None:
-        batch = next(iter(list(self.engine.stream(f"SELECT MIN({self.time.sql}) FROM {self._main.sql} AS s"))))
+        batch, *_ = self.engine.stream(f"SELECT MIN({self.engine.time(self.time)}) FROM {self._main.sql} AS s")
         first = clock.to_micros(pa.chunked_array([batch.column(0)]), self.time.zoned, self._zone)[0].as_py()
         return None if first is None else from_micros(first)
 
@@ -125,7 +140,8 @@ class Log:
         for name in dict.fromkeys(names):
             if place := self.locate(name.removeprefix(RAW)):
                 wanted[place[0]][name] = place[1]
-        values = {TIME: self.time.sql} | {name: self._main.value("s", c) for name, c in wanted[self._main].items()}
+        values = {TIME: self.engine.time(self.time)}
+        values |= {name: self._main.value("s", column) for name, column in wanted[self._main].items()}
         joins = ""
         for number, table in enumerate(self._joined):
             if wanted[table]:

@@ -106,7 +106,8 @@ def follow(finding: Finding, scene: Scene) -> None:
         finding.effect += (effect - finding.effect) * max(1 / finding.windows, 0.2)
         sigma = verdict.sigma[index] if verdict.sigma[index] > 0 else finding.sigma
         expected = min(max(finding.effect, 2 * finding.sigma) / max(sigma, 1e-300), 4.0)
-        if effect < scene.min_effect / 2:
+        # A column may have drifted a little as well; that is no reason to go on calling its unit wrong.
+        if effect < max(scene.min_effect / 2, finding.peak / 3 * (finding.fault == "units")):
             z = min(z, 0.0)
     step = expected * (expected / 2 - z)
     finding.calm = max(finding.calm + step, 0.0)

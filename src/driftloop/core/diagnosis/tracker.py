@@ -87,7 +87,7 @@ class Tracker:
         if twin is None and (finding.fault or (len(peers) < _PER_SUBJECT and len(incident.findings) < _MAX_FINDINGS)):
             incident.findings.append(finding)
             return
-        if revived := twin or next(iter(peers), None):
+        if (revived := twin or next(iter(peers), None)) and (finding.fault or revived.fault != "units"):
             revived.active, revived.calm, revived.calm_windows = True, 0.0, 0
         if twin and finding.fault and not twin.fault:
             twin.fault, twin.sentence = finding.fault, ""

@@ -80,7 +80,7 @@ class Forecast:
     def estimate(self, scored: Scored, expected: Floats) -> Tally:
         """The tally to expect of these rows, labelled or not."""
         if scored.numeric:
-            return Tally.of_errors(expected[:, 1], expected[:, 2], 3 * expected[:, 2] ** 2)
+            return Tally.of_errors(expected[:, 1], expected[:, 2], 3 * expected[:, 2] ** 2, scored.weights)
         return Tally.of_classes(scored, expected, bool(self.target.positive))
 
     def _levels(self, scored: Scored) -> Floats:

@@ -61,8 +61,8 @@ class OutcomeReader:
         horizon: timedelta,
     ) -> None:  # fmt: skip
         """`span` runs from the first window's start to the clock."""
-        self._target, self._inputs, self._baseline, self._horizon = target, inputs, baseline, horizon
-        self._grid, self.estimates = inputs.grid, True
+        self.target, self._inputs, self.baseline, self._horizon = target, inputs, baseline, horizon
+        self.grid, self.estimates = inputs.grid, True
         self._clock, self._calendar = span.end, calendar
         self._hold = baseline.hold if baseline else timedelta(0)
         windows = calendar.cover(span.start, calendar.at(span.end + self._hold + calendar.size).end)
@@ -71,19 +71,28 @@ class OutcomeReader:
     @property
     def columns(self) -> list[str]:
         context = (
-            [*self._baseline.forecast.features, *(cut.feature for cut in self._baseline.cuts)] if self._baseline else []
+            [*self.baseline.forecast.features, *(cut.feature for cut in self.baseline.cuts)] if self.baseline else []
         )
-        return list(dict.fromkeys([*self._target.columns, *self._grid.segment_levels, *context]))
+        return list(dict.fromkeys([*self.target.columns, *self.grid.segment_levels, *context]))
+
+    def cutoff(self, window: Window) -> datetime:
+        """Labels that come after this do not count."""
+        return min(self._clock, window.end + self._horizon)
+
+    def scored(self, target: Target, chunk: Chunk) -> Scored:
+        unfitted: list[str] | None = None if target.task == "regression" else []
+        return Scored.of(target, chunk, self.baseline.forecast.classes if self.baseline else unfitted)
+
+    def groups(self, chunk: Chunk, members: list[Ints]) -> dict[str, Ints]:
+        """The rows of each segment and model version."""
+        return dict(zip(self.grid.segments, [np.arange(len(chunk)), *members], strict=True)) | self._versions(chunk)
 
     def read(self, window: Window, chunk: Chunk) -> Outcomes:
-        target, baseline, arrivals = self._target, self._baseline, Arrivals.of(chunk)
-        classes = baseline.forecast.classes if baseline else None if target.task == "regression" else []
-        scored = Scored.of(target, chunk, classes)
-        cutoff = micros(min(self._clock, window.end + self._horizon))
+        target, baseline, arrivals = self.target, self.baseline, Arrivals.of(chunk)
+        scored, cutoff = self.scored(target, chunk), micros(self.cutoff(window))
         current = arrivals.valid(cutoff) & scored.known(scored.label)
         witness = Witness(self._inputs, baseline.forecast, baseline.cuts, chunk, scored) if baseline else None
-        members = witness.members if witness else self._grid.members(chunk)
-        groups = dict(zip(self._grid.segments, [np.arange(len(chunk)), *members], strict=True)) | self._versions(chunk)
+        groups = self.groups(chunk, witness.members if witness else self.grid.members(chunk))
 
         def by_segment(tally: Callable[[Ints], Tally], chosen: Any) -> dict[str, Tally]:
             return (
@@ -95,11 +104,8 @@ class OutcomeReader:
 
         outcomes = Outcomes(int(arrivals.original.sum()), int(current.sum()), by_segment(realised, current))
         if target.rival:
-            outcomes.rival = {
-                "": Tally.of(
-                    Scored.of(target.rival, chunk, classes).take(np.flatnonzero(current)), bool(target.positive)
-                )
-            }
+            theirs = self.scored(target.rival, chunk).take(np.flatnonzero(current))
+            outcomes.rival = {"": Tally.of(theirs, bool(target.positive))}
         if baseline is None or witness is None:
             return outcomes
         forecast, label_grid = baseline.forecast, baseline.reference.grid
@@ -129,8 +135,8 @@ class OutcomeReader:
 
     def _versions(self, chunk: Chunk) -> dict[str, Ints]:
         """Model versions come and go, so they are not frozen with the other segments."""
-        column = self._target.version
-        if column is None or column in self._grid.segment_levels:
+        column = self.target.version
+        if column is None or column in self.grid.segment_levels:
             return {}
         codes, names = chunk.levels(column)
         versions = sorted({name for name in names if name is not None})[:MAX_SEGMENTS]

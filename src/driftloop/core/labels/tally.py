@@ -26,13 +26,13 @@ class Tally:
     def of_classes(cls, scored: Scored, truth: Floats, binary: bool) -> Self:
         labelled = np.isfinite(truth).all(1) & bool(scored.classes)
         rows = np.flatnonzero(labelled & (scored.prediction >= 0))
-        predicted, count = scored.prediction[rows], len(scored.classes)
-        sums = {"rows": float(len(rows))}
+        predicted, count, stands_for = scored.prediction[rows], len(scored.classes), scored.weights[rows]
+        sums = {"rows": float(stands_for.sum())}
         for name, actual, said, hits in zip(
             scored.classes,
-            truth[rows].sum(0).tolist(),
-            np.bincount(predicted, minlength=count).tolist(),
-            np.bincount(predicted, truth[rows, predicted], count).tolist(),
+            (stands_for @ truth[rows]).tolist(),
+            np.bincount(predicted, stands_for, count).tolist(),
+            np.bincount(predicted, stands_for * truth[rows, predicted], count).tolist(),
             strict=True,
         ):
             sums |= {f"actual:{name}": actual, f"predicted:{name}": float(said), f"hits:{name}": float(hits)}
@@ -41,19 +41,19 @@ class Tally:
         scores = np.column_stack(list(scored.scores.values()))
         rows = np.flatnonzero(labelled & np.isfinite(scores).all(1))
         scores, truth = scores[rows], truth[rows][:, list(scored.scores)]
-        ranks = {}
-        for index, values, weights in zip(scored.scores, scores.T, truth.T, strict=True):
-            order = np.argsort(values)
-            ordered, weights = values[order], weights[order]
-            ranks[scored.classes[index]] = Summary.weighted(ordered, weights), Summary.weighted(ordered, 1 - weights)
-            sums[f"positives:{scored.classes[index]}"] = float(weights.sum())
-        return cls(sums | _probability_sums(scores, truth, binary), ranks)
+        ranks, stands_for = {}, scored.weights[rows]
+        for index, values, chance in zip(scored.scores, scores.T, truth.T, strict=True):
+            order, name = np.argsort(values), scored.classes[index]
+            ordered, ours = values[order], (stands_for * chance)[order]
+            ranks[name] = Summary.weighted(ordered, ours), Summary.weighted(ordered, stands_for[order] - ours)
+            sums[f"positives:{name}"] = float(ours.sum())
+        return cls(sums | _probability_sums(scores, truth, stands_for, binary), ranks)
 
     @classmethod
-    def of_errors(cls, absolute: Floats, squared: Floats, fourth: Floats) -> Self:
+    def of_errors(cls, absolute: Floats, squared: Floats, fourth: Floats, weights: Floats) -> Self:
         known = np.isfinite(absolute)
-        parts = {"rows": known, "absolute": absolute[known], "squared": squared[known], "fourth": fourth[known]}
-        return cls({name: float(values.sum()) for name, values in parts.items()})
+        parts = {"rows": known, "absolute": absolute, "squared": squared, "fourth": fourth}
+        return cls({name: float(weights[known] @ values[known]) for name, values in parts.items()})
 
     @classmethod
     def of(cls, scored: Scored, binary: bool) -> Self:
@@ -61,8 +61,8 @@ class Tally:
             return cls.of_classes(scored, scored.truth, binary)
         error = scored.label - scored.prediction
         with np.errstate(over="ignore"):
-            tally = cls.of_errors(np.abs(error), error**2, error**4)
-        return cls(tally.sums | {"error": float(np.nansum(error))})
+            tally = cls.of_errors(np.abs(error), error**2, error**4, scored.weights)
+        return cls(tally.sums | {"error": float(np.nansum(scored.weights * error))})
 
     def merge(self, other: Self) -> Self:
         sums = Counter(self.sums)
@@ -77,8 +77,8 @@ class Tally:
         return type(self)(self.sums, {name: (a.coarse(), b.coarse()) for name, (a, b) in self.ranks.items()})
 
 
-def _probability_sums(scores: Floats, truth: Floats, binary: bool) -> dict[str, float]:
-    sums = {"scored": float(len(scores)), "improper": float(((scores < 0) | (scores > 1)).any(1).sum())}
+def _probability_sums(scores: Floats, truth: Floats, weights: Floats, binary: bool) -> dict[str, float]:
+    sums = {"scored": float(weights.sum()), "improper": float(((scores < 0) | (scores > 1)).any(1).sum())}
     if sums["improper"]:
         return sums
     if binary:
@@ -91,7 +91,7 @@ def _probability_sums(scores: Floats, truth: Floats, binary: bool) -> dict[str, 
         scores, truth = np.c_[scores, np.zeros(len(scores))], np.c_[truth, np.maximum(1 - truth.sum(1), 0)]
     brier = ((scores**2).sum(1, keepdims=True) - 2 * scores + 1) / (2 if binary else 1)
     for name, loss in (("log_loss", -np.log(np.clip(scores, _TINY, 1 - _TINY))), ("brier", brier)):
-        sums[name], sums[f"{name}_squared"] = float((truth * loss).sum()), float((truth * loss**2).sum())
+        sums[name], sums[f"{name}_squared"] = (float((weights @ (truth * term)).sum()) for term in (loss, loss**2))
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    gaps = np.bincount(bins, right - confidence, CALIBRATION_BINS)
+    gaps = np.bincount(bins, weights * (right - confidence), CALIBRATION_BINS)
     return sums | {f"gap:{index}": float(gap) for index, gap in enumerate(gaps)}

@@ -47,14 +47,16 @@ class Scored:
     label: Array
     prediction: Array
     scores: dict[int, Floats]  # by class
+    weights: Floats  # how many rows each stands for
 
     @classmethod
     def of(cls, target: Target, chunk: Chunk, classes: list[str] | None) -> Self:
         """`classes` are those already known, or None for a numeric label. New ones are added after them."""
         scores = {name: _finite(chunk, column) for name, column in target.scores.items()}
+        weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights.astype(float)
         if classes is None:
             output = target.prediction or next(iter(target.scores.values()), None)
-            return cls([], _finite(chunk, target.label), _finite(chunk, output), {})
+            return cls([], _finite(chunk, target.label), _finite(chunk, output), {}, weights)
         positive = target.positive
         names = [f"not {positive}", positive] if positive else list(dict.fromkeys([*classes, *scores]))
         label = _indices(chunk, target.label, names, positive)
@@ -63,11 +65,11 @@ class Scored:
             matrix = np.array(list(scores.values()))
             top = matrix[0] >= 0.5 if positive else np.array([names.index(name) for name in scores])[matrix.argmax(0)]
             prediction = np.where(np.isnan(matrix).any(0), -1, top)
-        return cls(names, label, prediction, {names.index(name): values for name, values in scores.items()})
+        return cls(names, label, prediction, {names.index(name): values for name, values in scores.items()}, weights)
 
     def take(self, rows: Ints) -> Self:
         scores = {index: values[rows] for index, values in self.scores.items()}
-        return type(self)(self.classes, self.label[rows], self.prediction[rows], scores)
+        return type(self)(self.classes, self.label[rows], self.prediction[rows], scores, self.weights[rows])
 
     @property
     def numeric(self) -> bool:
