@@ -174,7 +174,7 @@ class Judge:
         hurt = [
             i.opened for i in self.tracker.incidents if i.closed is None and i.kind in ANSWERED_BY_RETRAINING and i.hurt
         ]
-        if sentence := spiral(history, min(hurt, default=None)):
+        if sentence := spiral(history, min(hurt, default=None), self.tracker.regret.overwhelming):
             found.append(Condition(("", self._baseline.target.label or "", "retrains"), "feedback", sentence))
         return found
 

@@ -122,10 +122,11 @@ def rescaled(name: str, scene: Scene, broad: bool = False) -> Conversion | None:
         undone = np.sort((now - conversion.offset) / conversion.scale)
         error = np.abs(undone - usual).mean() / spread
         # A skewed column that shifts looks a little rescaled, so a small factor needs a large effect.
-        gross = not 1 / 5 < abs(conversion.scale) < 5
+        factor = max(abs(conversion.scale), 1 / abs(conversion.scale))
         large = abs(scene.inputs.effect[-1, index]) >= 1.5 and not broad
-        # A gross factor is plain even where the column had already drifted.
-        plain = gross and error < 1 and 0.5 < stretch / abs(conversion.scale) < 2
-        if (plain or (large and error < tolerance)) and gap > 3 * min(error, 0.3):
+        tight = error < tolerance and (large or (factor > 5 and not broad))
+        # A gross factor is plain even where the column, or all of them, had already drifted.
+        plain = factor > 50 and error < 1 and 0.5 < stretch / abs(conversion.scale) < 2
+        if (plain or tight) and gap > 3 * min(error, 0.3):
             fits.append((error + (0.1 if conversion is unnamed else 0) * max(1, 5 * tolerance), conversion))
     return min(fits)[1] if fits else None

@@ -131,9 +131,9 @@ def _diagnose(incident: Incident, scene: Scene) -> Diagnosis:
     if about & {"output", "label"} or _drives_output(incident, scene):
         cause = "The model's output moved with them." if "feature" in about else "No watched feature explains it."
         return Diagnosis("prediction", "investigate", f"{breadth}{cause}{verdict}")
-    steady = (
-        "The model's output has not moved." if scene.baseline.target.has_outputs else "Find out what changed upstream."
-    )
+    outputs = scene.baseline.target.scores.values() or [scene.baseline.target.prediction]
+    judged = any(one.column in outputs and math.isfinite(z) for one, z in zip(scene.inputs.series, scene.inputs.z[-1], strict=True) if one.family in ("location", "share"))
+    steady = "The model's output has not moved." if judged else "Find out what changed upstream."
     return Diagnosis("feature", "investigate", f"{breadth}{steady}{verdict}")
 
 
@@ -169,11 +169,9 @@ def _labels_so_far(incident: Incident, scene: Scene) -> str:
     if not (target.label and target.has_outputs):
         return ""
     due = incident.start + scene.delay
-    if (
-        scene.labels is None
-        or due > scene.window.start
-        or math.isnan(mean_z(scene.labels, ("", target.label, "excess_loss"), due))
-    ):
+    if scene.labels is None:
+        return " Too few labels have come for this model to tell whether it is hurt."
+    if due > scene.window.start or math.isnan(mean_z(scene.labels, ("", target.label, "excess_loss"), due)):
         return " Labels for these rows have not arrived."
     return " Labels so far show no harm beyond what the inputs explain."
 

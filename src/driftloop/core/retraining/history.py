@@ -38,13 +38,14 @@ def too_soon(history: Sequence[Retrain], now: datetime, size: timedelta, cooldow
     return saved < 1 or now - times[-1] < 2 * size
 
 
-def spiral(history: Sequence[Retrain], hurt_since: datetime | None) -> str | None:
+def spiral(history: Sequence[Retrain], hurt_since: datetime | None, refuted: bool) -> str | None:
     """What shows, if anything, that retraining has stopped working or is feeding on itself.
 
-    `hurt_since` is when the oldest open incident that calls for retraining began.
+    `hurt_since` is when the oldest open incident that calls for retraining began. `refuted` says that quick
+    fresh models have since done much better, round after round.
     """
     last = [retrain for retrain in history if retrain.outcome != "failed"][-_RUN:]
-    if hurt_since and len(last) == _RUN and all(r.outcome == "rejected" and r.window_start >= hurt_since for r in last):
+    if hurt_since and not refuted and len(last) == _RUN and all(r.outcome == "rejected" and r.window_start >= hurt_since for r in last):
         return f"the last {_RUN} retrains did not bring back the old performance"
     measured = [retrain.measures for retrain in history if retrain.measures and retrain.outcome != "rolled_back"]
 
@@ -56,7 +57,8 @@ def spiral(history: Sequence[Retrain], hurt_since: datetime | None) -> str | Non
         return values if len(values) > _RUN and steady and (values[-1] / values[0] > total) == rising else None
 
     # A stream that is merely restless also has runs of bad luck, but there retraining goes on paying.
-    if (values := runs("relative_loss", 1.03, 1.3)) and sum(m.get("gain", 0) for m in measured[-2:]) < 2 * _POOR_GAIN:
+    paying = refuted or any(measures.get("gain", 0) > _POOR_GAIN for measures in measured[-2:])
+    if not paying and (values := runs("relative_loss", 1.03, 1.3)):
         return (
             f"the last {_RUN} retrains each recovered less than the one before: the best loss went from "
             f"{values[0]:.0%} to {values[-1]:.0%} of a constant guess's"

@@ -14,7 +14,7 @@ from driftloop.core.windows import DAY, Calendar, Window
 TRAINING_ROUNDS = 4
 _ROWS_A_ROUND = 120
 _SLACK = 0.02  # a gain this small is not worth having
-_WORTH_IT = 0.3  # as 10% better for three rounds, or 30% for one
+_WORTH_IT = 0.15  # as 7% better for three rounds, or 17% for one
 
 
 def rounds(calendar: Calendar, typical_rows: float) -> Calendar:
@@ -65,3 +65,7 @@ class Regret:
     @property
     def worth_it(self) -> bool:
         return self.total > _WORTH_IT and self.z > 1 and self.gain > self.standing
+
+    @property
+    def overwhelming(self) -> bool:
+        return self.total > 4 * _WORTH_IT
