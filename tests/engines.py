@@ -17,9 +17,9 @@ import pytest
 from tests.postgres import free_port
 
 
-def require(what, present):
+def require(what, present, remedy="`make engines` adds it"):
     if not present:
-        message = f"{what} is not installed; `make engines` adds the column stores and Celery"
+        message = f"{what} is not installed; {remedy}"
         pytest.fail(message) if os.environ.get("CI") == "true" else pytest.skip(message)
 
 

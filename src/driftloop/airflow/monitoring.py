@@ -10,8 +10,9 @@ from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOpe
 from airflow.sdk import DAG, Asset, Param
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
+from driftloop.airflow.links import DAG_PREFIX, MONITOR_TAG, MLflowLink, ReportLink, page_of
 from driftloop.airflow.retraining import RETRAINING_DAG
-from driftloop.airflow.runtime import link_to, session_of
+from driftloop.airflow.runtime import session_of
 from driftloop.airflow.schedules import schedule_of
 from driftloop.config import Monitor
 from driftloop.config.fields import parse_moment
@@ -20,10 +21,14 @@ from driftloop.core.settings import Action
 _TIME: dict[str, Any] = {"type": ["null", "string"]}
 
 
+class Step(PythonOperator):
+    operator_extra_links = (ReportLink(), MLflowLink())
+
+
 def monitoring_dag(monitor: Monitor) -> DAG:
     path = str(monitor.file)
     with DAG(
-        f"driftloop_{monitor.name}",
+        DAG_PREFIX + monitor.name,
         description=f"Drift monitoring of {monitor.name}",
         schedule=schedule_of(monitor),
         start_date=datetime(1970, 1, 2, tzinfo=UTC),
@@ -34,7 +39,7 @@ def monitoring_dag(monitor: Monitor) -> DAG:
             "until": Param(None, **_TIME, description="The run's clock, as 2025-03-01T12:00. Default: now."),
             "restate_from": Param(None, **_TIME, description="Measure windows from this time again."),
         },
-        tags={"driftloop"},
+        tags={"driftloop", MONITOR_TAG},
         auto_register=False,
         render_template_as_native_obj=True,
     ) as dag:
@@ -43,9 +48,9 @@ def monitoring_dag(monitor: Monitor) -> DAG:
         profile = PythonOperator(task_id="profile", python_callable=_profile, **reading)
         validate = PythonOperator(task_id="validate", python_callable=_validate, **step)
         results = Asset(name=f"driftloop_{monitor.name}", uri=f"driftloop://results/{monitor.name}")
-        evaluate = PythonOperator(task_id="evaluate", python_callable=_evaluate, outlets=[results], **step)
+        evaluate = Step(task_id="evaluate", python_callable=_evaluate, outlets=[results], **step)
         # Beside the decision and not before it, so that an MLflow outage holds nothing up.
-        publish = PythonOperator(task_id="publish", python_callable=_publish, **step)
+        publish = Step(task_id="publish", python_callable=_publish, **step)
         decide = BranchPythonOperator(
             task_id="decide", python_callable=_decide, **(reading if monitor.can_gate else step)
         )
@@ -91,7 +96,7 @@ def _trigger_failed(path: str, context: Any) -> None:
             session.retrains.record(
                 start, "failed", reason=f"{dag_id} could not be triggered; check that it exists and is not paused"
             )
-        announce(session, link_to(context["dag_run"]))
+        announce(session, page_of(session.monitor.name))
 
 
 def _profile(path: str, params: dict[str, Any]) -> int:
@@ -123,11 +128,11 @@ def _evaluate(path: str) -> int:
         return windows
 
 
-def _publish(path: str, dag_run: Any) -> None:
+def _publish(path: str) -> None:
     from driftloop.pipeline.run import tell
 
     with session_of(path, tracks=True) as session:
-        tell(session, link_to(dag_run))
+        tell(session, page_of(session.monitor.name))
 
 
 def _decide(path: str, ti: Any) -> str:

@@ -9,7 +9,8 @@ from airflow.providers.standard.operators.python import BranchPythonOperator, Py
 from airflow.sdk import DAG
 from airflow.sdk.exceptions import AirflowFailException
 
-from driftloop.airflow.runtime import link_to, session_of
+from driftloop.airflow.links import page_of
+from driftloop.airflow.runtime import session_of
 from driftloop.config import load_folder
 
 RETRAINING_DAG = "driftloop-retrain"
@@ -82,7 +83,7 @@ def _report(folder: str, dag_run: Any, quietly: bool = False) -> None:
 
     with session_of(_request(folder, dag_run)[0], tracks=True) as session:
         try:
-            tell(session, link_to(dag_run))
+            tell(session, page_of(session.monitor.name))
         except DriftloopError:
             if not quietly:  # the monitor's next run sends it
                 raise

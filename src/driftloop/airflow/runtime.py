@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
+from typing import TYPE_CHECKING
 
 from airflow.sdk import Connection
 from airflow.sdk.configuration import conf
@@ -32,11 +31,6 @@ def connection_uri(conn_id: str) -> str:
         return str(hook.sqlalchemy_url.render_as_string(hide_password=False))
     except (AttributeError, NotImplementedError):
         return str(hook.get_uri())
-
-
-def link_to(dag_run: Any) -> str | None:
-    base = conf.get("api", "base_url", fallback=None)
-    return f"{base.rstrip('/')}/dags/{dag_run.dag_id}/runs/{quote(dag_run.run_id, safe='')}" if base else None
 
 
 def require_shared(url: str, variable: str, remedy: str) -> None:

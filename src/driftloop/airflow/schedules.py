@@ -16,7 +16,8 @@ def schedule_of(monitor: Monitor) -> Any:
     given = monitor.schedule
     if given and given.assets:
         return AssetAny(*(Asset.ref(uri=name) if "://" in name else Asset.ref(name=name) for name in given.assets))
-    return CronTriggerTimetable(given.cron if given and given.cron else cron_of(monitor), timezone=monitor.timezone)
+    cron = given.cron if given and given.cron else cron_of(monitor)
+    return CronTriggerTimetable(cron, timezone=monitor.timezone, run_immediately=True)
 
 
 def cron_of(monitor: Monitor) -> str:

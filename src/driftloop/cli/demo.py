@@ -14,6 +14,7 @@ from driftloop.demo.services import airflow_environment, has_airflow
 from driftloop.demo.story import STAGE
 from driftloop.errors import InputError, ServiceError
 from driftloop.pipeline import places
+from driftloop.pipeline.pages import monitor_page
 from driftloop.pipeline.session import Session
 
 _MARKER = ".driftloop-demo"
@@ -46,7 +47,9 @@ def play() -> None:
     _perform(folder)
     with Session(load_monitor(folder / MONITOR), store_url=f"sqlite:///{folder / 'store.db'}") as session:
         _tell(session)
+        (folder / "report.html").write_text(monitor_page(session.database, session.monitor.name), encoding="utf-8")
     say("\nWhere to look:")
+    say(f"  {folder / 'report.html'}")
     say(f"  DRIFTLOOP_HOME={folder} driftloop export {folder / MONITOR} metrics --format csv")
     if has_airflow():
         say(f"  DRIFTLOOP_HOME={folder} driftloop up {folder}    # the runs in Airflow, and the models in MLflow")

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from driftloop.pipeline.session import Session
 
 monitor_file = click.argument("monitor", type=click.Path(path_type=Path))
+output_file = click.Path(path_type=Path, dir_okay=False)
 fail_on_alert = click.option("--fail-on-alert", is_flag=True, help="Exit with status 1 if there is drift.")
 
 

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any, TypeVar
 
 from rich.console import Console
@@ -13,10 +14,19 @@ from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
+from driftloop.errors import InputError
+
 T = TypeVar("T")
 Row = dict[str, Any]
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_COLOURS = {"ok": "green", "warning": "yellow", "alert": "bold red", "not_evaluated": "dim"}
+_COLOURS = {
+    "ok": "green",
+    "warning": "yellow",
+    "alert": "bold red",
+    "stale": "bold red",
+    "failed": "bold red",
+    "not_evaluated": "dim",
+}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -30,6 +40,14 @@ def progress(items: Iterable[T], doing: str, total: int) -> Iterable[T]:
 
 def say(text: str, *, stderr: bool = False) -> None:
     console(stderr=stderr).print(_CONTROL.sub("?", text), soft_wrap=True)
+
+
+def save(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
+    say(f"Wrote {path}", stderr=True)
 
 
 def _plain(value: Any) -> Any:

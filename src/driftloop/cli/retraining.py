@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from driftloop.cli.options import format_option, moment, monitor_file, open_session
+from driftloop.cli.options import format_option, moment, monitor_file, open_session, output_file
 
 if TYPE_CHECKING:
     from driftloop.pipeline.backtest import Backtest
@@ -51,9 +51,7 @@ def rollback(monitor: Path) -> None:
 @format_option("table")
 @click.option("--until", metavar="TIME", callback=moment, help="Replay only up to here.")
 @click.option("--loss", type=click.Choice(["error", "brier", "log_loss", "mae", "mse"]), help="Default: error or mae.")
-@click.option(
-    "--plot", type=click.Path(path_type=Path, dir_okay=False), help="Save a plot as this PNG, SVG or PDF file."
-)
+@click.option("--plot", type=output_file, help="Save a plot as this PNG, SVG or PDF file.")
 def backtest(monitor: Path, form: str, until: datetime | None, loss: Any, plot: Path | None) -> None:
     """Replay history under Driftloop's retraining policy and three simple ones."""
     from driftloop.cli.output import progress, show, write

@@ -1,16 +1,14 @@
 """Commands that print rows."""
 
 import sys
-from collections import defaultdict
+from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
-from driftloop.cli.options import fail_on_alert, format_option, monitor_file, open_session
-
-_SHOWN = ("psi", "js", "ks", "mean_change_pct", "missing_rate")
-_WORST_FIRST = ("alert", "warning", "not_evaluated", "ok")
+from driftloop.cli.options import fail_on_alert, format_option, moment, monitor_file, open_session, output_file
 
 
 @click.command()
@@ -18,7 +16,7 @@ _WORST_FIRST = ("alert", "warning", "not_evaluated", "ok")
 @click.argument("view")
 @format_option("json")
 def export(monitor: Path, view: str, form: str) -> None:
-    """Print a view: windows, metrics, signals, validations, incidents, decisions or retrains."""
+    """Print a view: fleet, windows, metrics, signals, validations, incidents, decisions or retrains."""
     from driftloop.cli.output import write
 
     with open_session(monitor) as session:
@@ -35,22 +33,73 @@ def export(monitor: Path, view: str, form: str) -> None:
 @click.option("--check", "checks", multiple=True, metavar="NAME", help="Add a multivariate detector.")
 @click.option("--bins", type=int, default=10, show_default=True, help="For PSI and the other binned distances.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The CSV files' decimal mark, where it is ambiguous.")
+@click.option("--html", type=output_file, help="Also write a report to this file.")
 @fail_on_alert
-def compare(reference: Path, current: Path, form: str, fail_on_alert: bool, **options: Any) -> None:
+def compare(reference: Path, current: Path, form: str, html: Path | None, fail_on_alert: bool, **options: Any) -> None:
     """Compare two Parquet, CSV or JSON Lines files."""
-    from driftloop.cli.output import show, write
-    from driftloop.pipeline.compare import compare_rows
+    from driftloop.cli.output import save, show, write
+    from driftloop.pipeline.compare import SHOWN, comparison
 
-    rows = [row._asdict() for row in compare_rows(reference, current, **options)]
+    found = comparison(reference, current, **options)
+    if html:
+        save(html, found.html(f"{current.name} against {reference.name}"))
     if form == "table":
-        by_column: dict[str, dict[str, Any]] = defaultdict(dict)
-        for row in (row for row in rows if row["column_name"]):
-            verdict = {"column": row["column_name"], "status": row["status"], "reason": row["reason"]}
-            by_column[row["column_name"]] |= verdict if row["metric"] == "verdict" else {row["metric"]: row["value"]}
-        ranked = sorted(by_column.values(), key=lambda row: (_WORST_FIRST.index(row["status"]), -(row.get("psi") or 0)))
-        show(ranked, ("column", "status", *_SHOWN, "reason"))
-        if detectors := [row for row in rows if not row["column_name"]]:
+        show(found.columns(), ("column", "status", *SHOWN, "reason"))
+        if detectors := [row._asdict() for row in found.detectors()]:
             show(detectors, ("metric", "value", "center", "status", "reason"), "\nDetectors")
     else:
-        write(rows, list(rows[0]), form)
-    sys.exit(1 if fail_on_alert and any(row["status"] == "alert" for row in rows) else 0)
+        write((row._asdict() for row in found.rows), found.rows[0]._fields, form)
+    sys.exit(1 if fail_on_alert and any(row.status == "alert" for row in found.rows) else 0)
+
+
+@click.command()
+@monitor_file
+@click.option("--output", "-o", type=output_file, help="Default: the monitor's name, with .html.")
+@click.option("--until", metavar="TIME", callback=moment, help="Show the windows before this.")
+def report(monitor: Path, output: Path | None, until: datetime | None) -> None:
+    """Write a monitor's results as one HTML file."""
+    from driftloop.cli.output import save
+    from driftloop.pipeline.pages import monitor_page
+
+    with open_session(monitor) as session:
+        name, clock = session.monitor.name, until and session.monitor.calendar.utc(until)
+        save(output or Path(f"{name}.html"), monitor_page(session.database, name, clock))
+
+
+@click.command()
+@format_option("table")
+@fail_on_alert
+def status(form: str, fail_on_alert: bool) -> None:
+    """Show every monitor in the store, worst first."""
+    from driftloop.cli.output import say, show, write
+    from driftloop.pipeline import pages, places
+    from driftloop.store.database import Database
+
+    with closing(Database(places.store_url())) as database:
+        rows = pages.fleet(database)
+    incidents = [incident for row in rows for incident in row.pop("incidents")]
+    for row in rows:
+        found = row.pop("performance")
+        known = [one.value for one in found.realised if one and one.value is not None] if found else []
+        row |= {"metric": found and found.metric, "value": known[-1] if known else None}
+    if form != "table":
+        write(rows, list(rows[0]) if rows else [], form)
+    elif rows:
+        show(
+            rows,
+            (
+                "monitor",
+                "status",
+                "last_window_end",
+                "open_incidents",
+                "action",
+                "metric",
+                "value",
+                "last_retrain_outcome",
+            ),
+        )
+        if incidents:
+            show(incidents, ("incident_id", "kind", "summary"), "\nOpen incidents")
+    else:
+        say(f"No monitor has run on the store at {database}.")
+    sys.exit(1 if fail_on_alert and any(row["status"] in ("alert", "stale") for row in rows) else 0)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from driftloop.config.fields import Duration, Function, Moment, Names, Section, Variable
+from driftloop.config.fields import Class, Duration, Function, Moment, Names, Section, Variable
 from driftloop.core import checks
 from driftloop.core.settings import ChartName, Loss, RuleSet, Task
 from driftloop.errors import nearest
@@ -63,7 +63,7 @@ class Outputs(Section):
 
 class Model(Outputs):
     task: Task
-    positive: str | None = None
+    positive: Class | None = None
     version: str | None = None
     registry: Registry | None = None
     baseline: Outputs | None = None

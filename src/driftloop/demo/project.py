@@ -18,13 +18,17 @@ _DATA = Path("include/data/deliveries")
 _TRAINING_DAYS = 14
 
 
-def copy_files(directory: Path) -> None:
+def copy_files(directory: Path, *, example: bool = True) -> None:
+    """Without the example, the folder may already be a project, whose files are kept."""
     package = Path(driftloop.__file__).parent
     source = package / "project" if (package / "project").is_dir() else package.parent.parent
     files = [path.relative_to(source) for pattern in _FILES for path in source.glob(pattern)]
+    if not example:
+        files = [name for name in files if name != MONITOR and not (directory / name).exists()]
     if taken := [str(directory / name) for name in files if (directory / name).exists()]:
         raise InputError(f"{taken[0]} exists, and would be overwritten; choose an empty folder")
     try:
+        (directory / MONITOR.parent).mkdir(parents=True, exist_ok=True)
         for name in files:
             (directory / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source / name, directory / name)

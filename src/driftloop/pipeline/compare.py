@@ -1,5 +1,6 @@
 """Two tables, no store: every univariate statistic, and a verdict for each column."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
@@ -38,10 +39,43 @@ MULTIVARIATE = (
 )
 
 
+SHOWN = ("psi", "js", "ks", "mean_change_pct", "missing_rate")
+_WORST_FIRST = ("alert", "warning", "not_evaluated", "ok")
+_DRAWN = 60
+
+
 class _Side(NamedTuple):
     names: list[str]
     read: Callable[[list[str]], Iterable[pa.Table]]  # columns under the names given; those that it lacks are left out
     untyped: Callable[[str], bool]
+
+
+class Comparison(NamedTuple):
+    rows: list[MetricRow]
+    reference: Reference
+    profile: Profile
+
+    def columns(self) -> list[dict[str, Any]]:
+        """Each column's verdict and metrics, worst first."""
+        found: dict[str, dict[str, Any]] = defaultdict(dict)
+        for row in (row for row in self.rows if row.column_name):
+            verdict = {"column": row.column_name, "status": row.status, "reason": row.reason}
+            found[row.column_name] |= verdict if row.metric == "verdict" else {row.metric: row.value}
+        return sorted(found.values(), key=lambda one: (_WORST_FIRST.index(one["status"]), -(one.get("psi") or 0)))
+
+    def detectors(self) -> list[MetricRow]:
+        return [row for row in self.rows if not row.column_name]
+
+    def html(self, title: str) -> str:
+        from driftloop.report import charts, render
+
+        columns = self.columns()
+        drawn = [one for one in columns if one["column"] in self.reference.grid.index][:_DRAWN]
+        return render(
+            "compare", title=title, columns=columns, shown=SHOWN, detectors=self.detectors(),
+            rows=(self.profile.rows[0], self.reference.profile.rows[0]),
+            distributions=[(one, charts.distribution(self.reference, self.profile, one["column"])) for one in drawn],
+        )  # fmt: skip
 
 
 def compare(
@@ -53,12 +87,12 @@ def compare(
     Returns rows as in `v_metrics`, and for each column one with the metric `verdict`. `checks` adds
     multivariate detectors.
     """
-    rows = compare_rows(reference, current, categorical, bins, decimal, checks, min_effect)
+    rows = comparison(reference, current, categorical, bins, decimal, checks, min_effect).rows
     numeric = ("value", "p_value", "standard_error", "center", "lower_limit", "upper_limit")
     return pd.DataFrame(rows, columns=list(MetricRow._fields)).astype(dict.fromkeys(numeric, float))
 
 
-def compare_rows(
+def comparison(
     reference: Any,
     current: Any,
     categorical: Sequence[str],
@@ -66,7 +100,7 @@ def compare_rows(
     decimal: str | None,
     checks: Sequence[str],
     min_effect: float = 0.1,
-) -> list[MetricRow]:
+) -> Comparison:
     if not 2 <= bins <= 200:
         raise InputError(f"bins is {bins}; choose from 2 to 200")
     for name in checks:
@@ -79,7 +113,7 @@ def compare_rows(
 
 def _rows(
     usual: _Side, current: _Side, categorical: Sequence[str], bins: int, checks: Sequence[str], min_effect: float
-) -> list[MetricRow]:
+) -> Comparison:
     kinds.check_width(len(usual.names))
     for name in categorical:
         if name not in usual.names:
@@ -113,7 +147,8 @@ def _rows(
     known = observe([first] if rows == len(first) else rechunk(usual.read(names)), sample_rows(len(names)))
     reference = Reference(grid, known.profile)
     fitted = meter.fit([*UNIVARIATE, *checks], reference, known.sample)
-    results = judge_once(reference, fitted, observe(rechunk(current.read(names)), min(SAMPLE_ROWS, rows)), min_effect)
+    observed = observe(rechunk(current.read(names)), min(SAMPLE_ROWS, rows))
+    results = judge_once(reference, fitted, observed, min_effect)
     results = [
         row._replace(status="alert", reason="the column is absent")
         if row.metric == "verdict" and row.column_name not in shared
@@ -123,9 +158,10 @@ def _rows(
     left_out = {name: "it holds neither numbers nor text" for name in usual.names if name not in grid.index}
     matched = set(values.match_names(usual.names, current.names).values())
     left_out |= {name: "the reference has no such column" for name in current.names if name not in matched}
-    return results + [
+    results += [
         MetricRow("", name, "verdict", None, status="not_evaluated", reason=why) for name, why in left_out.items()
     ]
+    return Comparison(results, reference, observed.profile)
 
 
 def _column(name: str, first: Chunk, categorical: bool, untyped: bool) -> ColumnSurvey:

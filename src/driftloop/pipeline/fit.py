@@ -109,7 +109,7 @@ def _first_window(warehouse: Warehouse, period: Window | None) -> datetime:
     calendar, start = warehouse.monitor.calendar, warehouse.monitor.start
     if start or period:
         return calendar.ceil(calendar.utc(start) if start else period.end)  # type: ignore[union-attr]
-    if first := warehouse.log.first_time():
+    if first := warehouse.log.edge():
         return calendar.at(first).start
     raise NotReadyError("nothing is due: the logs have no rows yet")
 

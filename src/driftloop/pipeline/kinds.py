@@ -32,4 +32,11 @@ def is_identifier(column: pa.ChunkedArray, numeric: bool) -> bool:
         return len(head) >= 200 and low is not None and high - low == len(head) - 1 == len(numbers.unique()) - 1
     if not values.is_text(head.type) or not len(head):
         return False
-    return all(map(_DATE.match, head[:50].to_pylist())) or (len(head) >= 50 and len(head.unique()) > 0.95 * len(head))
+    return is_time(head) or (len(head) >= 50 and len(head.unique()) > 0.95 * len(head))
+
+
+def is_time(column: pa.ChunkedArray) -> bool:
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        return True
+    head = column.drop_null()[:50]
+    return values.is_text(head.type) and bool(len(head)) and all(map(_DATE.match, head.to_pylist()))

@@ -1,5 +1,6 @@
 """The publish step: copy to MLflow what it has not yet been sent."""
 
+from driftloop.pipeline import places
 from driftloop.pipeline.promotion import key
 from driftloop.pipeline.session import Session
 
@@ -15,7 +16,8 @@ def publish(session: Session) -> int:
 
             starts = [window.window_start for window in windows]
             metrics = session.results.headline(starts, history.HEADLINE)
-            history.publish(session.tracking, monitor.name, monitor.window, windows, metrics)
+            run = history.publish(session.tracking, monitor.name, monitor.window, windows, metrics)
+            session.monitors.note(tracking_url=(page := places.mlflow_page()) and f"{page}/#/{run}")
             session.results.mark_published(starts)
             sent += len(windows)
         for record in (
@@ -25,4 +27,19 @@ def publish(session: Session) -> int:
 
             history.publish_retrain(session.tracking, monitor.name, key(record), record)
             session.retrains.mark_published(record.window_start, record.outcome)
+        _attach_reports(session)
     return sent
+
+
+def _attach_reports(session: Session) -> None:
+    told = session.notices.told()
+    if new := [
+        row.incident_id for row in session.responses.open_incidents() if f"report {row.incident_id}" not in told
+    ]:
+        from driftloop.pipeline.pages import monitor_page
+        from driftloop.tracking import history
+
+        report = monitor_page(session.database, session.monitor.name)
+        for incident_id in new:
+            history.attach(session.tracking, session.monitor.name, f"reports/{incident_id}.html", report)
+            session.notices.record(f"report {incident_id}", "attached")

@@ -71,8 +71,8 @@ class Tracking:
             self.client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
 
-    def run(self, monitor: str, key: str, name: str) -> mlflow.entities.Run:
+    def run(self, monitor: str, key: str) -> mlflow.entities.Run:
         """The run with this key, made if there is none, so that a retry adds to the same one."""
         experiment = self.experiment(monitor)
         found = self.client.search_runs([experiment], f"tags.`driftloop.key` = '{key}'", max_results=1)
-        return found[0] if found else self.client.create_run(experiment, tags={"driftloop.key": key}, run_name=name)
+        return found[0] if found else self.client.create_run(experiment, tags={"driftloop.key": key}, run_name=key)

@@ -31,8 +31,11 @@ def metric_key(metric: str, column: str) -> str:
     )
 
 
-def publish(tracking: Tracking, monitor: str, size: timedelta, windows: Sequence[Any], metrics: Sequence[Any]) -> None:
-    """A point's step is its window's number since 1970 and its time the window's end, so sending twice adds nothing."""
+def publish(tracking: Tracking, monitor: str, size: timedelta, windows: Sequence[Any], metrics: Sequence[Any]) -> str:
+    """Returns the run's path in MLflow's pages.
+
+    A point's step is its window's number since 1970 and its time the window's end, so sending twice adds nothing.
+    """
     entities = mlflow.entities
     stamps = {
         w.window_start: (
@@ -64,13 +67,20 @@ def publish(tracking: Tracking, monitor: str, size: timedelta, windows: Sequence
             tags[f"decision.{window.window_start:%Y-%m-%dT%H-%M}"] = f"{window.action}: {window.reason}"[:5000]
         previous = window.action
     with tracking.errors():
-        run_id = tracking.run(monitor, "monitoring", "monitoring").info.run_id
+        run = tracking.run(monitor, "monitoring").info
+        run_id = run.run_id
         for first in range(0, len(points), _METRICS_A_BATCH):
             tracking.client.log_batch(run_id, metrics=points[first : first + _METRICS_A_BATCH])
         listed = [entities.RunTag(*item) for item in tags.items()]
         for first in range(0, len(listed), _TAGS_A_BATCH):
             tracking.client.log_batch(run_id, tags=listed[first : first + _TAGS_A_BATCH])
         tracking.client.set_terminated(run_id)
+    return f"experiments/{run.experiment_id}/runs/{run_id}"
+
+
+def attach(tracking: Tracking, monitor: str, path: str, text: str) -> None:
+    with tracking.errors(), tracking.fluent():
+        tracking.client.log_text(tracking.run(monitor, "monitoring").info.run_id, text, path)
 
 
 def publish_retrain(tracking: Tracking, monitor: str, key: str, record: Any) -> None:
@@ -84,7 +94,7 @@ def publish_retrain(tracking: Tracking, monitor: str, key: str, record: Any) -> 
     }
     stamp = (record.requested_at - EPOCH) // timedelta(milliseconds=1)
     with tracking.errors():
-        run_id = tracking.run(monitor, key, key).info.run_id
+        run_id = tracking.run(monitor, key).info.run_id
         points = [mlflow.entities.Metric(name, value, stamp, 0) for name, value in scores.items() if value is not None]
         tags = [mlflow.entities.RunTag(name, value[:5000]) for name, value in facts.items() if value is not None]
         tracking.client.log_batch(run_id, points, tags=tags)

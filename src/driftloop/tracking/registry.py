@@ -71,7 +71,7 @@ class Registry:
         for name in [name for name in sys.modules if name.startswith(by_value)]:
             cloudpickle.register_pickle_by_value(sys.modules[name])
         with self._tracking.errors(), self._tracking.fluent(), warnings.catch_warnings(action="ignore"):
-            run = self._tracking.run(monitor, key, key)
+            run = self._tracking.run(monitor, key)
             with mlflow.start_run(run.info.run_id):
                 # Any object with `predict` must be storable, which rules out MLflow's default format.
                 needs = mlflow.sklearn.get_default_pip_requirements(include_cloudpickle=True)

@@ -1,7 +1,7 @@
 """Cheap aggregate queries, by window, that say whether anything has changed since it was measured."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -78,9 +78,9 @@ def take(log: Log, windows: list[Window], now: datetime, witnesses: list[str]) -
     return [Census(_digest(sums[index]), ";".join(sorted(labels[index]))) for index in range(len(windows))]
 
 
-def levels(log: Log, windows: list[Window], name: str) -> list[Counter[str | None]]:
+def levels(log: Log, windows: list[Window], name: str, also: Sequence[str] = ()) -> list[Counter[str | None]]:
     """Each window's count of each of a column's values."""
-    query, found = _Query(log, windows, [name]), [Counter[str | None]() for _ in windows]
+    query, found = _Query(log, windows, [name, *also]), [Counter[str | None]() for _ in windows]
     for index, value, count in query.run(query.alias.get(name), ["COUNT(*)"]):
         found[index][level(value)] += count
     return found

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
+from typing import Literal
 
 import pyarrow as pa
 
@@ -124,8 +125,9 @@ class Log:
                     table = table.set_column(columns.index(name), name, clock.to_micros(table[name], zoned, self._zone))
             yield table
 
-    def first_time(self) -> datetime | None:
-        batch, *_ = self.engine.stream(f"SELECT MIN({self.engine.time(self.time)}) FROM {self._main.sql} AS s")
+    def edge(self, which: Literal["MIN", "MAX"] = "MIN") -> datetime | None:
+        """The first or last time in the log."""
+        batch, *_ = self.engine.stream(f"SELECT {which}({self.engine.time(self.time)}) FROM {self._main.sql} AS s")
         first = clock.to_micros(pa.chunked_array([batch.column(0)]), self.time.zoned, self._zone)[0].as_py()
         return None if first is None else from_micros(first)
 

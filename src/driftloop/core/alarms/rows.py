@@ -30,15 +30,18 @@ def metric_rows(
     p_values = np.where(np.isnan(readings.p_values), verdict.p_values, readings.p_values)
     pooled = np.array([one.center for one in series], float)
     center = np.where(np.isnan(verdict.center), pooled, verdict.center)
-    columns = zip(*map(_nullable, (readings.values, p_values, center, verdict.lower, verdict.upper)), strict=True)
+    columns = zip(
+        *map(_nullable, (readings.values, p_values, verdict.noise, center, verdict.lower, verdict.upper)), strict=True
+    )
     rows = []
-    for index, (one, (value, p_value, usual, lower, upper)) in enumerate(zip(series, columns, strict=True)):
+    for index, (one, (value, p_value, error, usual, lower, upper)) in enumerate(zip(series, columns, strict=True)):
         place, follows = (one.segment, one.column), one.metric in DISTANCES
         led = bool(one.follows) and (*place, one.follows) in alerted_keys
         if one.quiet and not (led or index in alerts or index in worst):
             continue
         reason = readings.notes[index].text if index in readings.notes else None
-        error = one.sd / readings.sizes[index] ** 0.5 if one.about == "bias" and value is not None else None
+        if one.about == "bias" and value is not None:
+            error = one.sd / readings.sizes[index] ** 0.5
         status: Status
         if value is None:
             status, reason = "not_evaluated", reason or undefined(one, readings.sizes[index])

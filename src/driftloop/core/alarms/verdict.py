@@ -42,6 +42,7 @@ class Verdict:
     upper: Floats
     unit: Floats  # the change that counts as an effect of 1
     sigma: Floats  # in that unit
+    noise: Floats  # the same in the metric's own unit
     p_values: Floats
     near_miss: Bools
     signals: list[Signal]

@@ -142,11 +142,22 @@ class Watch:
         lower, upper = self._bounds(limits, point.readings)
         signals, near_miss = self._signals(z, effect, limits, (lower[self._on], upper[self._on]))
         verdict = Verdict(
-            series=self.series, place=self.place, readings=point.readings, center=self._spread(limits.center),
-            lower=lower, upper=upper, unit=self._spread(limits.unit), sigma=self._spread(limits.sigma / limits.unit),
-            p_values=self._spread(2 * stdtr(self._freedom, -np.abs(z[-1]))), near_miss=self._spread(near_miss, False),
-            signals=signals, recent=recent, z=self._spread(z), effect=self._spread(effect),
-        )  # fmt: skip
+            series=self.series,
+            place=self.place,
+            readings=point.readings,
+            center=self._spread(limits.center),
+            lower=lower,
+            upper=upper,
+            unit=self._spread(limits.unit),
+            sigma=self._spread(limits.sigma / limits.unit),
+            p_values=self._spread(2 * stdtr(self._freedom, -np.abs(z[-1]))),
+            near_miss=self._spread(near_miss, False),
+            noise=self._spread(limits.sigma),
+            signals=signals,
+            recent=recent,
+            z=self._spread(z),
+            effect=self._spread(effect),
+        )
         self._fixed.signal(verdict, self._recent)
         if point.stale:
             signal_stale(verdict)

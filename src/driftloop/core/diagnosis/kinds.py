@@ -132,7 +132,11 @@ def _diagnose(incident: Incident, scene: Scene) -> Diagnosis:
         cause = "The model's output moved with them." if "feature" in about else "No watched feature explains it."
         return Diagnosis("prediction", "investigate", f"{breadth}{cause}{verdict}")
     outputs = scene.baseline.target.scores.values() or [scene.baseline.target.prediction]
-    judged = any(one.column in outputs and math.isfinite(z) for one, z in zip(scene.inputs.series, scene.inputs.z[-1], strict=True) if one.family in ("location", "share"))
+    judged = any(
+        one.column in outputs and math.isfinite(z)
+        for one, z in zip(scene.inputs.series, scene.inputs.z[-1], strict=True)
+        if one.family in ("location", "share")
+    )
     steady = "The model's output has not moved." if judged else "Find out what changed upstream."
     return Diagnosis("feature", "investigate", f"{breadth}{steady}{verdict}")
 

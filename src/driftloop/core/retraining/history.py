@@ -45,7 +45,12 @@ def spiral(history: Sequence[Retrain], hurt_since: datetime | None, refuted: boo
     fresh models have since done much better, round after round.
     """
     last = [retrain for retrain in history if retrain.outcome != "failed"][-_RUN:]
-    if hurt_since and not refuted and len(last) == _RUN and all(r.outcome == "rejected" and r.window_start >= hurt_since for r in last):
+    if (
+        hurt_since
+        and not refuted
+        and len(last) == _RUN
+        and all(r.outcome == "rejected" and r.window_start >= hurt_since for r in last)
+    ):
         return f"the last {_RUN} retrains did not bring back the old performance"
     measured = [retrain.measures for retrain in history if retrain.measures and retrain.outcome != "rolled_back"]
 

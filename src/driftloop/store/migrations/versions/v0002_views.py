@@ -68,7 +68,7 @@ VIEWS: dict[str, tuple[str, str, dict[str, str]]] = {
         FROM metrics""",
         {
             "p_value": "Of the metric's own test, or else of its chart. Not corrected for the number of metrics.",
-            "standard_error": "The sampling error of a performance or fairness metric.",
+            "standard_error": "The sampling error of a performance or fairness metric; otherwise its chart's sigma.",
             "status": STATUS,
             "reason": "Why there is no value or no verdict, or what a detector found.",
         },

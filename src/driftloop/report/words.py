@@ -1,0 +1,44 @@
+"""What pages say of statuses, rules, metrics and actions."""
+
+# Each status has a shape as well as a colour.
+MARKS = {"alert": "✖", "stale": "◷", "warning": "▲", "not_evaluated": "?", "ok": "✓"}
+RULES = {
+    "we1": "one point beyond the limit",
+    "we2": "two of three points beyond 2 sigma",
+    "we3": "four of five points beyond 1 sigma",
+    "we4": "eight points on one side",
+    "nelson2": "nine points on one side",
+    "nelson3": "six points rising or falling",
+    "nelson4": "fourteen points alternating",
+    "nelson7": "fifteen points within 1 sigma",
+    "nelson8": "eight points beyond 1 sigma, on both sides",
+    "ewma": "the weighted average of recent points is off",
+    "cusum": "small departures have added up",
+    "moving_average": "the average of seven points is off",
+    "threshold": "beyond a fixed limit",
+    "stale": "no rows, where some were due",
+}
+METRICS = {
+    "rank_mean": "level, in reference standard deviations",
+    "rank_spread": "spread, against the reference's",
+    "excess_loss": "loss beyond what the inputs explain",
+    "repeat_rate": "share of rows with the commonest value",
+    "extreme_rate": "share of rows far outside the reference's range",
+    "count": "rows",
+}
+NEXT_STEPS = {
+    "fix_data": "Find who owns the feed and have it fixed. Retraining stays blocked, and these rows are left out of "
+    "it. The incident closes by itself once the values are back; accept it only if the change was meant.",
+    "investigate": "Find out whether this change is expected. Nothing shows that retraining would help. If it is "
+    "here to stay, accept it as the new normal.",
+    "wait": "Nothing yet: the next windows' labels will show whether retraining is needed.",
+    "retrain": "Retrain. If the monitor has a retrain block, that starts by itself, and the new model must pass the "
+    "gate before it is promoted.",
+    "escalate": "Bring in the model's owner before anything is retrained, and consider a fallback meanwhile.",
+}
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "–"  # noqa: RUF001
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e10 else f"{value:.3g}"

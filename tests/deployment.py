@@ -1,0 +1,86 @@
+"""A real Airflow and MLflow on free loopback ports, and a client for Airflow's API."""
+
+import json
+import os
+import time
+from contextlib import contextmanager
+from unittest import mock
+
+import httpx
+
+from driftloop.demo.project import copy_files
+from driftloop.demo.services import Services
+from tests.postgres import free_port
+
+# Airflow's simple manager has roles, but no rights for single DAGs.
+AUTH_MANAGER = """
+from airflow.api_fastapi.auth.managers.simple.simple_auth_manager import SimpleAuthManager
+
+class Manager(SimpleAuthManager):
+    def is_authorized_dag(self, *, user, details=None, **rest):
+        hidden = user.username == "viewer" and details is not None and details.id == "driftloop_churn"
+        return not hidden and super().is_authorized_dag(user=user, details=details, **rest)
+
+    def filter_authorized_dag_ids(self, *, dag_ids, user, **rest):
+        return {one for one in dag_ids if user.username != "viewer" or one != "driftloop_churn"}
+"""
+PASSWORDS = {"admin": os.urandom(8).hex(), "viewer": os.urandom(8).hex()}
+
+
+class Deployment:
+    def __init__(self, services):
+        self.services, self.url = services, services.airflow_url
+        self.api = self.client("admin", "/api/v2")
+
+    def client(self, user, path=""):
+        login = {"username": user, "password": PASSWORDS[user]}
+        token = httpx.post(f"{self.url}/auth/token", json=login, trust_env=False, timeout=60).json()["access_token"]
+        return httpx.Client(
+            base_url=self.url + path, headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=60
+        )
+
+    def call(self, method, path, **body):
+        response = self.api.request(method, path, json=body or None)
+        assert response.is_success, response.text
+        return response.json()
+
+    def runs(self, dag_id):
+        return self.call("GET", f"/dags/{dag_id}/dagRuns").get("dag_runs", [])
+
+    def tasks(self, run):
+        found = self.call("GET", f"/dags/{run['dag_id']}/dagRuns/{run['dag_run_id']}/taskInstances")
+        return {task["task_id"]: task["state"] for task in found["task_instances"]}
+
+    def wait(self, find, seconds=300):
+        deadline = time.monotonic() + seconds
+        while not (found := find()):
+            self.services.check()
+            assert time.monotonic() < deadline, f"timed out; the logs are in {self.services.logs}"
+            time.sleep(1)
+        return found
+
+    def finished(self, dag_id, run_type):
+        def find():
+            runs = self.api.get(f"/dags/{dag_id}/dagRuns").json().get("dag_runs", [])
+            return next((r for r in runs if r["run_type"] == run_type and r["state"] in ("success", "failed")), None)
+
+        return self.wait(find)
+
+
+@contextmanager
+def deploy(project, **environment):
+    copy_files(project, example=False)
+    (project / "auth.py").write_text(AUTH_MANAGER)
+    (project / "home" / "airflow").mkdir(parents=True, exist_ok=True)
+    (project / "home" / "airflow" / "passwords.json").write_text(json.dumps(PASSWORDS))
+    environment |= {
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(project), os.environ.get("PYTHONPATH")])),
+        "AIRFLOW__CORE__AUTH_MANAGER": "auth.Manager",
+        "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin,viewer:viewer",
+    }
+    with mock.patch.dict(os.environ, environment):
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
+        services = Services(project, project / "home", free_port(), free_port())
+    with services:
+        services.start()
+        yield Deployment(services)
