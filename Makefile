@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint up lock
+.PHONY: setup engines demo test lint bench up lock
 
 setup: .venv/.ready
 
@@ -11,6 +11,10 @@ setup: .venv/.ready
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements.txt --editable .
 	@touch $@
+
+# What the push-down tests and the Celery benchmark need. Spark also needs Java.
+engines: setup
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.txt --editable '.[celery,clickhouse,spark]' chdb
 
 demo: setup
 	$(BIN)/driftloop demo
@@ -23,6 +27,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: setup
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.scale
 
 up: setup
 	@exec $(BIN)/driftloop up . $(ARGS)

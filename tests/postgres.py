@@ -55,12 +55,12 @@ def fetch():
 
 class Server:
     def __init__(self, binaries):
-        self._binaries, self.port, self.password = binaries, free_port(), secrets.token_hex(8)
+        self.binaries, self.port, self.password = binaries, free_port(), secrets.token_hex(8)
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
 
     def _run(self, program, *arguments):
         subprocess.run(
-            [self._binaries / program, *arguments],
+            [self.binaries / program, *arguments],
             check=True,
             user=self._user,
             cwd=self._folder,

@@ -74,13 +74,13 @@ def write(folder, frame=None, **settings):
     return folder / "monitor.yaml"
 
 
-def judge(path, until, **options):
+def judge(path, until, read=True, **options):
     """Profile and evaluate, which is all that most tests need. `until` is a day's number or a time."""
     with Session(load_monitor(path)) as session:
         profile(session, day(until) if isinstance(until, int) else until, **options)
         session.measurements.skip_validation()
         evaluate(session)
-    return Views(path)
+    return Views(path) if read else None
 
 
 def run(path, until):

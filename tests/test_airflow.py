@@ -196,4 +196,4 @@ def test_the_pages_in_a_browser(airflow):
             page.locator("a[href*='plugin/drift-dag']").click()
             expect(frame.get_by_role("heading", name="Timeline")).to_be_visible()
     assert dialogs == []
-    assert [url for url in fetched if not url.startswith((airflow.url, "data:"))] == []
+    assert [url for url in fetched if not url.startswith((airflow.url, "data:", "blob:"))] == []

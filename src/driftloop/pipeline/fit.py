@@ -1,5 +1,6 @@
 """Fits a baseline: one pass over the reference to choose the grid, and one to count on it."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -12,7 +13,7 @@ import pyarrow as pa
 from driftloop.core import checks, influence
 from driftloop.core.baseline import Baseline
 from driftloop.core.chunk import Chunk
-from driftloop.core.grid import Grid, Role
+from driftloop.core.grid import MAX_SEGMENTS, Grid, Role
 from driftloop.core.labels.arrivals import TIME
 from driftloop.core.labels.target import Target
 from driftloop.core.profile import Profile
@@ -30,6 +31,7 @@ from driftloop.pipeline.session import Warehouse
 from driftloop.pipeline.windowing import rechunk
 from driftloop.warehouse import census
 
+logger = logging.getLogger(__name__)
 MAX_REFERENCE_WINDOWS = 20_000
 _TRACK_CELLS = 8_000_000  # limits come from the latest windows that fit
 _KEPT_BYTES = 300_000_000
@@ -70,6 +72,10 @@ def fit_baseline(
     found = [column for columns_, _, _ in surveyed for column in columns_]
     grid = replace(choose_grid(found, monitor.bins), row_means=columns.row_means(monitor, warehouse.log, found))
     _check_outputs(grid, target)
+    for column in (column for column in found if column.segment and len(column.counts) > MAX_SEGMENTS):
+        logger.warning(
+            "%s has %d levels; only the largest %d are segments", column.name, len(column.counts), MAX_SEGMENTS
+        )
 
     typical, kept = surveyed[0][2] / max(len(windows), 1), None
     if period and len(parts) == 1:

@@ -155,6 +155,15 @@ class Calibration:
         level = ratio((np.nan_to_num(self._values) * weights).sum(0), weights.sum(0))
         anchored = anchored & np.isfinite(pooled)
         center = np.where(anchored, np.nan_to_num(center - level) + pooled, center)
+        # The reference's windows are part of what they are compared with, so they show less misfit than later ones will.
+        misfit = np.array(
+            [
+                one.side == 1 and one.noise == "mean" and one.family not in ("loss", "slice", "bias")
+                for one in self._series
+            ],
+            bool,
+        )
+        center = np.where(misfit & np.isfinite(pooled), np.maximum(center, pooled), center)
         self.blind = ~anchored & ((used.sum(0) == 0) | (self._noise.is_learnt & (self.points < _LEAST_POINTS)))
         self.blind |= anchored & self._noise.is_learnt & (self.points < _LEAST_POINTS)
         self._leverage = np.where(windows > 0, ratio(1, windows), ~anchored) + self._level_error

@@ -26,7 +26,9 @@ class HDDDM(Divergences):
         if not features.any():
             yield Readings.of([np.nan, np.nan], rows)
             return
-        chi2, freedom = values["chi2"][0, features], freedom[0, features]
+        # Freeman and Tukey's form of chi-squared, which one row beyond the reference's range cannot inflate.
+        ours, theirs = (profile.present[0, features] * 1.0 for profile in (observed.profile, self.reference.profile))
+        chi2, freedom = 8 * distances**2 * ours * theirs / (ours + theirs), freedom[0, features]
         excess = np.nan_to_num(chi2_effect(chi2, freedom, rows))
         names = [self.grid.columns[position].name for position in np.flatnonzero(features)]
         columns = [
