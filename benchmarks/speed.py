@@ -11,7 +11,7 @@ from pytest import approx
 from benchmarks import logs
 from benchmarks.jobs import main, row, run, timed
 from tests import postgres
-from tests.support import day, write
+from tests.support import cli, day, write
 
 
 def table(rows, columns=50, seed=0, shift=0.0):
@@ -88,13 +88,15 @@ def window(folder):
 
 def catch_up(folder):
     generated = logs.generate("weekly", quiet_days=112, changed_days=0)
-    ours = run("driftloop", "run", logs.write(folder, generated), generated.until)
+    path = logs.write(folder, generated)
+    seconds, done = timed(lambda: cli("run", path, "--until", generated.until))
+    assert done.returncode == 0, done.stderr
     theirs = run("nannyml", "catch_up", folder / "logs.parquet", f"{generated.reference_end:%F}")
     row(
         "Baseline and 112 days, whole process",
-        f"{ours['process']:.1f} s",
+        f"{seconds:.1f} s",
         f"NannyML {theirs['process']:.1f} s",
-        f"{theirs['process'] / ours['process']:.1f}x",
+        f"{theirs['process'] / seconds:.1f}x",
     )
 
 

@@ -1,5 +1,7 @@
 """The `driftloop` command: its subcommands, and how errors become exit statuses."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -26,6 +28,9 @@ for _module in (monitors, retraining, tables, project):
 
 
 def main() -> None:
+    # Imports and result rows make many objects and few cycles, so the collector's default pace is wasted.
+    gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)
     handler = logging.StreamHandler()
     logger = logging.getLogger("driftloop")
     logger.addHandler(handler)

@@ -29,7 +29,7 @@ def by_window(tables: Iterable[pa.Table], windows: list[Window]) -> Iterator[tup
         return index, Chunk(table.slice(0, rows))
 
     for table in tables:
-        most = chunk_rows(table.num_columns)
+        most = chunk_rows(table.num_columns) // 2  # as much again may be held for other windows
         pieces = dict(_split(table, np.searchsorted(edges, table[TIME].to_numpy(), "right")))
         for index, piece in pieces.items():
             held[index].append(piece)

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +25,20 @@ for _noisy in ("mlflow", "alembic", "urllib3"):
     logging.getLogger(_noisy).setLevel(logging.ERROR)
 
 
+def _create(database: Path) -> None:
+    """MLflow never recovers from a crash while it makes its tables, so they are made aside and then moved in."""
+    if database.exists() or "?" in database.name:
+        return
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    for leftover in database.parent.glob(".mlflow-*"):
+        shutil.rmtree(leftover)
+    with tempfile.TemporaryDirectory(prefix=".mlflow-", dir=database.parent) as folder:
+        draft = Path(folder) / database.name
+        SqlAlchemyStore(f"sqlite:///{draft}", (database.absolute().parent / "artifacts").as_uri()).engine.dispose()
+        draft.rename(database)
+
+
 class Tracking:
     def __init__(self, uri: str) -> None:
         self.uri = uri
@@ -31,8 +47,8 @@ class Tracking:
             if self._folder is None:
                 self.client = mlflow.MlflowClient(uri, uri)
                 return
-            # The first client creates the tables, and two doing so at once corrupt them.
             with FileLock(self._folder / "locks" / "mlflow"):
+                _create(Path(uri.removeprefix("sqlite:///")))
                 self.client = mlflow.MlflowClient(uri, uri)
 
     @contextmanager

@@ -12,7 +12,7 @@ import pyarrow as pa
 from driftloop.errors import InputError, ServiceError, first_line
 from driftloop.warehouse.engine import EPOCH_UNITS, ISO, Engine, Stamp
 
-_BATCH_ROWS = 65_536
+_BATCH_CELLS = 1_000_000
 _DATES = ("%d.%m.%Y", "%Y.%m.%d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %H:%M:%S%z", " %I:%M %p", " %I:%M:%S %p", "T%H%M%S")
 
@@ -33,7 +33,8 @@ class DuckDB(Engine):
             self._spill = tempfile.TemporaryDirectory(prefix="driftloop-")
             self._connection.execute(
                 f"SET TimeZone = {sql_text(zone)}; SET temp_directory = {sql_text(self._spill.name)}; "
-                "SET enable_progress_bar = false; SET enable_external_file_cache = false"
+                "SET enable_progress_bar = false; SET enable_external_file_cache = false; "
+                "SET disable_parquet_prefetching = true"  # which would hold a whole row group in memory
             )
             if database:
                 name = self.quote(
@@ -61,7 +62,8 @@ class DuckDB(Engine):
 
     def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
         with self._errors():
-            yield from self._connection.sql(sql).to_arrow_reader(_BATCH_ROWS)
+            rows = self._connection.sql(sql)
+            yield from rows.to_arrow_reader(min(_BATCH_CELLS // len(rows.columns), 65_536))
 
     def head(self, relation: str) -> pa.Table:
         with self._errors():

@@ -155,7 +155,7 @@ class Calibration:
         level = ratio((np.nan_to_num(self._values) * weights).sum(0), weights.sum(0))
         anchored = anchored & np.isfinite(pooled)
         center = np.where(anchored, np.nan_to_num(center - level) + pooled, center)
-        # The reference's windows are part of what they are compared with, so they show less misfit than later ones will.
+        # The reference's windows are part of what they are compared with, so they fit it better than later ones.
         misfit = np.array(
             [
                 one.side == 1 and one.noise == "mean" and one.family not in ("loss", "slice", "bias")
