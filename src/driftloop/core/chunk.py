@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from driftloop.core import values
 from driftloop.core.arrays import Bools, Floats, Ints
+from driftloop.core.summary import Summary
 
 MAX_CELLS = 8_000_000
 _THREADED_FROM = 20_000
@@ -40,6 +41,7 @@ class Chunk:
         self.bins: dict[str, tuple[object, Ints]] = {}  # by column: whose bins they are, and each row's
         self._numbers: dict[str, tuple[Floats, Bools | None]] = {}
         self._sorted: dict[str, Sorted] = {}
+        self._summaries: dict[str, Summary] = {}
         self._levels: dict[str, tuple[Ints, list[str | None]]] = {}
 
     @classmethod
@@ -58,6 +60,11 @@ class Chunk:
         if name not in self._sorted:
             self._sorted[name] = Sorted.of(self.numbers(name)[0])
         return self._sorted[name]
+
+    def summary(self, name: str) -> Summary:
+        if name not in self._summaries:
+            self._summaries[name] = Summary.of_sorted(self.sorted(name).finite)
+        return self._summaries[name]
 
     def levels(self, name: str) -> tuple[Ints, list[str | None]]:
         if name not in self._levels:

@@ -21,6 +21,7 @@ MAX_SEGMENTS = 50  # for each segment column; the smallest are left out
 
 # Bins beyond the reference's range end at these multiples of the distance from its median to its extreme.
 FENCES = np.array([0.15, 0.3, 0.6, 1.0, 6.0])
+_REACHES = np.append(0, FENCES)
 OUTSIDE = len(FENCES) + 1  # bins on each side of the range
 _FINE_LEVELS = np.r_[0.01, 0.025, np.arange(1, 20) / 20, 0.975, 0.99]
 
@@ -63,7 +64,9 @@ class Column:
             codes, names = chunk.levels(self.name)
             return self.bins_of(names)[codes]
         numbers = chunk.numbers(self.name)[0]
-        return np.where(np.isfinite(numbers), np.searchsorted(self.edges, numbers), self.width)
+        # With so few edges, comparing with all of them beats a search, whose branches cannot be predicted.
+        bins = (numbers > self.edges[:, None]).view(np.uint8).sum(0, np.uint8 if self.width < 256 else np.int64)
+        return np.where(np.isfinite(numbers), bins.astype(np.int64), self.width)
 
 
 def numeric_column(name: str, role: Role, summary: Summary, bins: int) -> Column:
@@ -74,10 +77,10 @@ def numeric_column(name: str, role: Role, summary: Summary, bins: int) -> Column
     inner = np.union1d(wide, _cuts(summary, _FINE_LEVELS, len(_FINE_LEVELS)))
     unit = (high - low) or abs(middle) or 1.0
     with np.errstate(over="ignore"):
-        under = np.nextafter(low - (middle - low or unit) * np.r_[FENCES[::-1], 0], -np.inf)
-        over = high + (high - middle or unit) * np.r_[0, FENCES]
-    edges = np.r_[under, inner, over]
-    coarse = np.r_[0, OUTSIDE, OUTSIDE + 1 + np.searchsorted(inner, wide), len(edges) + 1 - OUTSIDE]
+        under = np.nextafter(low - (middle - low or unit) * _REACHES[::-1], -np.inf)
+        over = high + (high - middle or unit) * _REACHES
+    edges = np.concatenate([under, inner, over])
+    coarse = np.array([0, OUTSIDE, *(OUTSIDE + 1 + inner.searchsorted(wide)).tolist(), len(edges) + 1 - OUTSIDE])
     if role == "score" and low >= 0 and high <= 1:
         buckets = np.arange(11) / 10
     else:
@@ -89,9 +92,9 @@ def _cuts(summary: Summary, levels: Floats, bins: int) -> Floats:
     """Edges strictly inside the range: quantiles, or every value where there are few."""
     if len(summary.values) <= bins:
         return summary.values[:-1]
-    cuts, repeats = np.unique(summary.at_rank(levels), return_counts=True)
-    # A value that fills several quantiles gets a bin to itself.
-    cuts = np.union1d(cuts, np.nextafter(cuts[repeats > 1], -np.inf))
+    cuts = summary.at_rank(levels)
+    if (repeated := cuts[1:] == cuts[:-1]).any():  # a value that fills several quantiles gets a bin to itself
+        cuts = np.union1d(cuts, np.nextafter(cuts[1:][repeated], -np.inf))
     return cuts[(cuts >= summary.values[0]) & (cuts < summary.values[-1])]
 
 

@@ -70,7 +70,7 @@ class Profile:
         numbers, invalid = chunk.numbers(column.name)
         whole = chunk.sorted(column.name)
         self.invalid[position] = 0 if invalid is None else invalid.sum()
-        self.summaries[position] = Summary.of_sorted(whole.finite)
+        self.summaries[position] = chunk.summary(column.name)
         if len(column.buckets):
             below = whole.finite.searchsorted(column.buckets[1:-1])
             self.buckets[column.name][:] = np.diff(below, prepend=0, append=len(whole.finite))

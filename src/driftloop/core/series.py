@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -19,8 +20,7 @@ Key = tuple[str, str, str]
 VOLUME: Key = ("", "", "count")
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(msgspec.Struct, frozen=True, gc=False):
     """One metric of one column in one segment, over time."""
 
     segment: str

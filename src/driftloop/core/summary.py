@@ -6,7 +6,7 @@ become one point at their mean: narrow runs in the tails, and never across a hea
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -97,7 +97,7 @@ class Summary:
 
     @cached_property
     def count(self) -> int:
-        return int(self._upto[-1]) if len(self.weights) else 0
+        return int(self.weights.sum())
 
     @cached_property
     def _steps(self) -> tuple[Floats, Floats]:
@@ -123,13 +123,15 @@ class Summary:
         if not self.count:
             return np.full(np.shape(levels), np.nan)
         wanted = np.asarray(levels) * (self.count - 1)
-        near = np.searchsorted(self._upto, np.ravel(wanted), "right")[:, None] + (-1, 0, 1)
-        near = np.sort(np.clip(near, 0, len(self.values) - 1), axis=None)
-        near = near[_run_starts(near)]
-        first, last = self._upto[near] - self.weights[near], self._upto[near] - 1
-        inset = np.where(self.exact[near], 0, (last - first) / 2)
-        ranks = np.column_stack([first + inset, last - inset]).ravel()
-        return np.asarray(np.interp(wanted, ranks, np.repeat(self.values[near], 2)))
+        at = self._upto.searchsorted(wanted, "right")
+        weight, last = self.weights[at], self._upto[at] - 1
+        # A pooled point stands at the middle of its run, and an exact one all along it.
+        inset = ~self.exact[at] * (weight - 1) / 2
+        nearest = np.minimum(np.maximum(wanted, last - weight + 1 + inset), last - inset)
+        other = np.minimum(np.maximum(at + np.sign(wanted - nearest).astype(int), 0), len(self.values) - 1)
+        along = np.abs(wanted - nearest) / (inset + 1 + ~self.exact[other] * (self.weights[other] - 1) / 2)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.asarray(self.values[at] + along * (self.values[other] - self.values[at]))
 
     def at_rank(self, levels: ArrayLike) -> Floats:
         """The point that holds each quantile, without interpolating."""
@@ -180,6 +182,7 @@ def _union(first: Ints, second: Ints) -> Ints:
     return both[_run_starts(both)]
 
 
+@lru_cache(maxsize=8)
 def _ranks(count: int, size: int) -> Ints:
     """Where runs begin: evenly spaced, and ever closer towards both ends, where a few rows can carry a distance."""
     tail = (max(4 * count / size, 1) ** (np.arange(size // 32) / (size // 32))).astype(np.int64)

@@ -23,7 +23,7 @@ class ColumnSurvey:
 
     def add(self, chunk: Chunk) -> None:
         if self.numeric:
-            self.summary = self.summary.merge(Summary.of_sorted(chunk.sorted(self.name).finite))
+            self.summary = self.summary.merge(chunk.summary(self.name))
         if self.segment or not self.numeric:
             codes, names = chunk.levels(self.name)
             for name, count in zip(

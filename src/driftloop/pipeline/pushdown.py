@@ -17,7 +17,6 @@ from driftloop.core.labels.tally import Tally
 from driftloop.core.labels.target import Target
 from driftloop.core.profile import Profile
 from driftloop.core.row_means import OFFLINE, RowMean, power_sums
-from driftloop.core.summary import Summary
 from driftloop.core.survey import ColumnSurvey, survey
 from driftloop.core.windows import Window
 from driftloop.pipeline.windowing import rechunk
@@ -52,7 +51,7 @@ def _pushable(log: Log, name: str, numeric: bool) -> bool:
 
 def _quantity(name: str, sample: Chunk, edges: Floats) -> Quantity:
     """Its cells are narrowest where the sample's values are densest."""
-    summary = Summary.of_sorted(sample.sorted(name).finite)
+    summary = sample.summary(name)
     low, centre, high = np.nan_to_num(summary.quantile([0.25, 0.5, 0.75]))
     with np.errstate(over="ignore"):
         scale = (high - low) / 1.35 or (np.ptp(summary.values) / 100 if summary.count else 0) or 1.0

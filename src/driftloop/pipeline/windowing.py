@@ -56,12 +56,12 @@ def _split(table: pa.Table, slots: np.ndarray) -> Iterator[tuple[int, pa.Table]]
 
 
 def rechunk(tables: Iterable[pa.Table]) -> Iterator[Chunk]:
-    """Chunks of full size, whatever their windows."""
+    """Chunks of full size, whatever their windows. The last may be half as large again, to save a small one."""
     held: list[pa.Table] = []
     for table in tables:
         held.append(table)
         most = chunk_rows(table.num_columns)
-        while sum(part.num_rows for part in held) >= most:
+        while sum(part.num_rows for part in held) >= 1.5 * most:
             whole = concat(held)
             held = [whole.slice(most)]
             yield Chunk(whole.slice(0, most))

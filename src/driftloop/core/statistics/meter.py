@@ -1,9 +1,9 @@
 """Fits a set of statistics, and measures windows with them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from driftloop.core import checks
 from driftloop.core.chunk import Chunk
