@@ -6,7 +6,7 @@ WORKDIR /opt/driftloop
 COPY requirements.txt .
 RUN pip install --no-cache-dir uv && uv pip install --system --no-cache --compile-bytecode --requirement requirements.txt
 COPY . .
-RUN uv pip install --system --no-cache --compile-bytecode --no-deps . \
+RUN uv pip install --system --no-cache --compile-bytecode --constraint requirements.txt '.[celery,clickhouse]' \
     && useradd --create-home airflow \
     && install --directory --owner airflow /var/lib/airflow /var/lib/airflow/logs /var/lib/mlflow
 

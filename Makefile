@@ -40,6 +40,7 @@ lock:
 
 # Secrets for Compose, made once.
 .env:
-	@umask 077; for name in POSTGRES_PASSWORD AIRFLOW_PASSWORD AIRFLOW_JWT_SECRET AIRFLOW_API_SECRET; do \
+	@umask 077; for name in POSTGRES_PASSWORD AIRFLOW_PASSWORD AIRFLOW_JWT_SECRET AIRFLOW_API_SECRET \
+		VALKEY_PASSWORD READER_PASSWORD SUPERSET_SECRET; do \
 		echo "$$name=$$($(PYTHON) -c 'import secrets; print(secrets.token_hex(32))')"; done > $@
 	@$(PYTHON) -c 'import base64, os; print("AIRFLOW_FERNET_KEY=" + base64.urlsafe_b64encode(os.urandom(32)).decode())' >> $@

@@ -6,7 +6,10 @@ x-airflow: &airflow
   image: driftloop
   restart: unless-stopped
   environment:
-    AIRFLOW__CORE__EXECUTOR: LocalExecutor
+    AIRFLOW__CORE__EXECUTOR: ${EXECUTOR:-LocalExecutor}
+    AIRFLOW__CELERY__BROKER_URL: redis://:${VALKEY_PASSWORD:?run make .env}@valkey:6379/0
+    AIRFLOW__CORE__PLUGINS_FOLDER: /opt/driftloop/plugins
+    AIRFLOW__API__BASE_URL: http://localhost:8080
     AIRFLOW__CORE__LOAD_EXAMPLES: "false"
     AIRFLOW__CORE__DAGS_FOLDER: /opt/driftloop/dags
     AIRFLOW__CORE__EXECUTION_API_SERVER_URL: http://api-server:8080/execution/
@@ -17,6 +20,7 @@ x-airflow: &airflow
     AIRFLOW_PASSWORD: ${AIRFLOW_PASSWORD:?run make .env}
     DRIFTLOOP_STORE_URL: postgresql://driftloop:${POSTGRES_PASSWORD}@postgres/driftloop
     MLFLOW_TRACKING_URI: http://mlflow:5000
+    DRIFTLOOP_MLFLOW_URL: http://localhost:5000
   volumes:
     - ./dags:/opt/driftloop/dags:ro
     - ./include:/opt/driftloop/include:ro
@@ -60,7 +64,7 @@ services:
   migrate:
     <<: *airflow
     restart: "no"
-    command: airflow db migrate
+    command: [sh, -c, "airflow db migrate && airflow pools set warehouse 4 'Tasks that read the warehouse'"]
     depends_on:
       postgres: {condition: service_healthy}
 
@@ -90,13 +94,64 @@ services:
     command: airflow triggerer
     healthcheck: {<<: *patience, test: [CMD, airflow, jobs, check, --local, --job-type, TriggererJob]}
 
+  # EXECUTOR=CeleryExecutor docker compose --profile celery up
+  valkey:
+    profiles: [celery]
+    image: valkey/valkey:8
+    restart: unless-stopped
+    environment:
+      VALKEYCLI_AUTH: ${VALKEY_PASSWORD}
+    command: [sh, -c, 'exec valkey-server --requirepass "$$VALKEYCLI_AUTH"']
+    healthcheck: {<<: *patience, test: [CMD-SHELL, valkey-cli ping | grep -q PONG]}
+
+  worker:
+    <<: *airflow
+    profiles: [celery]
+    command: airflow celery worker --concurrency 2
+    deploy: {replicas: 2}
+    depends_on:
+      migrate: {condition: service_completed_successfully}
+      valkey: {condition: service_healthy}
+    healthcheck:
+      <<: *patience
+      test: [CMD-SHELL, 'celery --app airflow.providers.celery.executors.celery_executor.app inspect ping -d "celery@$$(hostname)"']
+
+  # docker compose --profile superset up
+  reader:
+    <<: *airflow
+    profiles: [superset]
+    restart: "no"
+    command: driftloop grant reader
+
+  superset:
+    profiles: [superset]
+    build:
+      dockerfile_inline: |
+        FROM python:3.11
+        RUN pip install --no-cache-dir 'apache-superset==6.1.*' rich 'flask-caching<2.4' psycopg2-binary
+    restart: unless-stopped
+    command: [sh, -c, "sh /superset/import.sh && exec gunicorn --bind 0.0.0.0:8088 --threads 8 'superset.app:create_app()'"]
+    environment:
+      SUPERSET_HOME: /var/lib/superset
+      SUPERSET_CONFIG_PATH: /superset/superset_config.py
+      SUPERSET_SECRET_KEY: ${SUPERSET_SECRET:?run make .env}
+      SUPERSET_PASSWORD: ${AIRFLOW_PASSWORD}
+      DRIFTLOOP_READER_URL: postgresql+psycopg2://reader:${READER_PASSWORD:?run make .env}@postgres/driftloop
+    volumes: ["./include/superset:/superset:ro", "superset:/var/lib/superset"]
+    ports: ["127.0.0.1:8088:8088"]
+    depends_on:
+      reader: {condition: service_completed_successfully}
+    healthcheck: {<<: *patience, test: [CMD, curl, --fail, "http://127.0.0.1:8088/health"]}
+
 configs:
   databases:
     content: |
       CREATE DATABASE airflow;
       CREATE DATABASE mlflow;
+      CREATE ROLE reader LOGIN PASSWORD '${READER_PASSWORD}';
 
 volumes:
   postgres:
   artifacts:
   logs:
+  superset:

@@ -200,3 +200,11 @@ def test_known_events_in_public_data_are_found(shared, tmp_path, case, until, ex
     incidents = replay.judge(monitor, *observed)[0]
     assert all(any(f"{i.opened:%F}".startswith(date) and i.kind == kind for i in incidents) for date, kind in expected)
     assert len(incidents) <= 10
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_charts_memory_of_a_fault_is_not_taken_for_concept_drift(tmp_path, seed):
+    frame = logs(40, 400, seed)
+    frame.loc[between(frame, 29, 34), ["a", "score", "prediction"]] = [np.nan, 0.9, 1]
+    views = judge(write(tmp_path, frame), 40)
+    assert "concept" not in set(views.incidents["kind"])

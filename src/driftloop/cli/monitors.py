@@ -54,7 +54,7 @@ def summarise(session: "Session", since: datetime | None) -> bool:
     if incidents:
         show(incidents[-20:], ("incident_id", "opened", "closed", "kind", "summary"), "\nIncidents")
     if retrains := list(session.views.rows("retrains", since)):
-        show(retrains, [name for name in retrains[0] if name != "monitor"], "\nRetrains")
+        show(retrains, ("window_start", "outcome", "champion_version", "challenger_version", "reason"), "\nRetrains")
     say(f"\nDecision for {session.monitor.calendar.name(latest.window_start)}: {latest.action}. {latest.reason}")
     return bool(statuses["alert"] or latest.status == "alert")
 

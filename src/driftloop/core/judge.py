@@ -125,7 +125,8 @@ class Judge:
 
     def step(self, seen: Observation) -> Judgement:
         tracker, window, volume = self.tracker, seen.window, self.tracker.traffic.level
-        (restarts, labels_restart), muted = tracker.restarts(), self._settings.muted(window)
+        muted, delay = self._settings.muted(window), self._labels.delay if self._labels else timedelta(0)
+        restarts, labels_restart = tracker.restarts(window.start, self._calendar.size, delay)
         streams = self._baseline.reference.setup.sequential, self._baseline.target.label
         usual = self._inputs.center(Point(window, seen.readings, volume), VOLUME)
         stale = not muted and tracker.traffic.is_stale(seen.rows, usual, self._gaps)

@@ -21,7 +21,7 @@ def orders(day: int, midnight: datetime) -> pd.DataFrame:
     rows = rng.poisson(_ROWS_A_DAY * (0.7 if weekend else 1))
     frame = pd.DataFrame({
         "ordered_at": midnight + pd.to_timedelta(np.sort(rng.integers(0, 86_400, rows)), unit="s"),
-        "temperature": np.round(rng.normal(61 + rng.normal(0, 0.4), 11, rows), 1),
+        "temperature": np.round(rng.normal(61 + rng.normal(0, 0.2), 11, rows), 1),
         "distance_km": np.round(rng.lognormal(1.3 + 0.15 * weekend, 0.5, rows), 2),
         "parcels": 1 + rng.poisson(1.5, rows),
         "stops_before": rng.poisson(6, rows),

@@ -1,6 +1,7 @@
 """Gathers what the pages and the report show. It needs only the store, not the monitor's file or its warehouse."""
 
 import json
+import math
 from collections.abc import Container, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -38,6 +39,10 @@ class Chart(NamedTuple):
     signals: list[Any]
     window: datetime  # whose distribution is shown
     bars: list[charts.Bar]
+
+    @property
+    def alerts(self) -> set[datetime]:
+        return {row.window_start for row in self.rows if row and row.status == "alert"}
 
 
 class View:
@@ -108,8 +113,11 @@ class View:
         alerts = [signal for signal in signals if signal.status == "alert" and metric in (None, signal.metric)]
         window = window or (alerts[-1].window_start if alerts else self.axis.starts[-1])
         if metric is None:
-            known = [row.metric for row in self.column(column, window) if row.segment == segment]
-            candidates = [s.metric for s in alerts if s.window_start == window] or known
+            known = [row for row in self.column(column, window) if row.segment == segment]
+            candidates = [row.metric for row in known if _beyond(row)]
+            candidates = (
+                candidates or [s.metric for s in alerts if s.window_start == window] or [r.metric for r in known]
+            )
             preferred = (one for start in _TOLD_BEST for one in candidates if one.startswith(start))
             metric = next(preferred, "count")
         rows = self._excerpts.series(self.axis.starts, (segment, column, metric))
@@ -126,20 +134,29 @@ class View:
 
     def details(self, incident: dict[str, Any]) -> tuple[list[dict[str, Any]], Chart | None]:
         """Its findings, and the chart that shows it best: in the column's own units, if that has left its limits."""
-        findings = json.loads(incident["evidence"])
+        findings: list[dict[str, Any]] = []
+        for one in json.loads(incident["evidence"]):
+            told = (
+                one["finding"] == old["finding"] or all(one[k] == old[k] for k in ("segment", "column", "metric"))
+                for old in findings
+            )
+            findings += [] if any(told) else [one]
         lead = next((one for one in findings if one["column"] == (incident["top_column"] or "")), None)
         if lead is None:
             return findings, None
         window = min(incident["last_off_window"], self.axis.starts[-1])
-        for metric in (
-            ("mean", lead["metric"]) if lead["metric"].startswith(("rank_", "out_", "extr")) else [lead["metric"]]
-        ):
-            chart = self.chart(lead["column"], metric, lead["segment"], window)
-            if any(
-                row and row.status == "alert" and row.window_start >= incident["opened_window"] for row in chart.rows
-            ):
-                return findings, chart
-        return findings, None
+        means = self._excerpts.series([window], (lead["segment"], lead["column"], "mean"))
+        plain = lead["metric"].startswith(("rank_", "out_of_range", "extreme")) and means[0] and _beyond(means[0])
+        chart = self.chart(lead["column"], "mean" if plain else lead["metric"], lead["segment"], window)
+        return findings, chart if any(chart.rows) else None
+
+
+def _beyond(row: Any) -> bool:
+    limits = [
+        -math.inf if row.lower_limit is None else row.lower_limit,
+        math.inf if row.upper_limit is None else row.upper_limit,
+    ]
+    return row.status == "alert" and row.value is not None and not limits[0] <= row.value <= limits[1]
 
 
 def fleet(database: Database, names: Container[str] | None = None) -> list[dict[str, Any]]:
@@ -180,8 +197,8 @@ def incident_page(database: Database, name: str, incident_id: str, may_edit: boo
         timedelta(seconds=monitors.Monitors(database, name).get().window_seconds),
     )
     stored = responses.incident(incident_id)
-    count = min((stored.last_off_window - stored.estimated_start) // size + 45, WINDOWS)
-    view = View(database, name, stored.last_off_window + 15 * size, count)
+    count = min((stored.last_off_window - stored.estimated_start) // size + 35, WINDOWS)
+    view = View(database, name, stored.last_off_window + 6 * size, count)
     incident = next(row for row in view.incidents if row["incident_id"] == incident_id)
     findings, chart = view.details(incident)
     return render(

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import closing
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pydantic import ValidationError
@@ -157,7 +157,9 @@ def _times(span: Window, rows: int) -> list[str]:
     wanted = 52 * _WEEK if length > 100 * _WEEK else 8 * max(_WEEK, size) if length > 12 * _WEEK else length / 2
     start = datetime.combine(span.start.date(), datetime.min.time())
     end = start + max(wanted // DAY, 1) * DAY
+    past = f"# The log has stopped, so give `driftloop run` --until {span.end + DAY:%F}; later windows are empty."
     return [
+        *([past] if datetime.now(UTC) - span.end > _WEEK else []),
         f"window: {window}   # about {a_day * (size / DAY):,.0f} rows each",
         "timezone: UTC   # of the windows, and of times that have no zone",
         f"reference: {{start: {start:%F}, end: {end:%F}}}   # a period when the model worked well; "

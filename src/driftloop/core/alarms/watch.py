@@ -209,7 +209,9 @@ class Watch:
             statistic = DETECTORS[name].statistic(z if single else np.clip(z, -cap, cap))
             direction, size = np.sign(statistic), np.abs(statistic)
             moved = direction * (effect[-1] if single else nanmean(effect[-3:]))
-            real = self._armed & (textbook | ((moved >= floor) & (direction * z[-1] > 1)))
+            # The newest point must take part, or a chart's memory would alarm on what is already over.
+            current = (direction * z[-1] > 1) & (direction * effect[-1] >= moved / 4)
+            real = self._armed & (textbook | ((moved >= floor) & current))
             alarm = real & (size > alarm_limit)
             near_miss |= real & live & (size > near_limit) & (direction * self._side >= 0)
             note(name, direction, alarm, alarm, (lambda: bounds) if single else around(alarm_limit))

@@ -65,7 +65,9 @@ def classify(finding: Finding, scene: Scene, broad: bool) -> str:
     if finding.metric == "repeat_rate":
         return "stuck" if _stuck(finding, scene, usual, now, broad) else ""
     if finding.metric == "unseen_rate":
-        return "recoded" if now >= 0.5 and typical_repeats < 0.8 and finding.about == "feature" else ""
+        # Where values come in runs, as weather does, a new one can fill a window.
+        in_runs = typical_repeats > min(commonest / reference.present[0, position] + 0.15, 0.8)
+        return "recoded" if now >= 0.5 and not in_runs and finding.about == "feature" else ""
     if not column.numeric or finding.key[0]:
         return ""
     if finding.metric in _OF_LEVEL and rescaled(finding.column, scene, broad):

@@ -53,7 +53,7 @@ class Tracker:
     def was_faulty(self, span: Window) -> bool:
         return any(i.action == "fix_data" and i.start < span.end and i.last_off >= span.start for i in self.incidents)
 
-    def restarts(self) -> tuple[dict[str, datetime], datetime | None]:
+    def restarts(self, now: datetime, size: timedelta, delay: timedelta) -> tuple[dict[str, datetime], datetime | None]:
         """When each column's charts, and when the labels', last recovered.
 
         They forget what came before, or what they still remember of an episode would open it again.
@@ -69,6 +69,14 @@ class Tracker:
                     for name in (finding.key[1], finding.partner)
                     if name or not finding.key[1]
                 }
+        # Likewise as soon as a broken feed is mended, and once the labels of its rows have passed.
+        for incident in (i for i in self.incidents if i.faults and not any(fault.off for fault in i.faults)):
+            mended = incident.last_off + size
+            columns |= {
+                f.key[1]: max(columns.get(f.key[1], mended), mended) for f in incident.findings if not f.from_labels
+            }
+            if mended + delay <= now and any(finding.from_labels for finding in incident.findings):
+                labels = max(labels or mended, mended + delay)
         return columns, labels
 
     def _place(self, finding: Finding, scene: Scene) -> None:
