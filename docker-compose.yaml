@@ -128,7 +128,7 @@ services:
     build:
       dockerfile_inline: |
         FROM python:3.11
-        RUN pip install --no-cache-dir 'apache-superset==6.1.*' rich 'flask-caching<2.4' psycopg2-binary
+        RUN pip install --no-cache-dir 'apache-superset==6.1.*' rich cachetools 'flask-caching<2.4' psycopg2-binary
     restart: unless-stopped
     command: [sh, -c, "sh /superset/import.sh && exec gunicorn --bind 0.0.0.0:8088 --threads 8 'superset.app:create_app()'"]
     environment:

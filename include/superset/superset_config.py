@@ -1,8 +1,10 @@
 """Superset's settings in the Compose profile."""
 
 TALISMAN_CONFIG = {
-    # As Superset's own policy, less the address of its usage pixel.
+    # Superset's default policy also lets pages fetch a usage pixel, fonts and maps from other hosts.
     "content_security_policy": {
+        "base-uri": ["'self'"],
+        "object-src": "'none'",
         "default-src": ["'self'"],
         "img-src": ["'self'", "blob:", "data:"],
         "worker-src": ["'self'", "blob:"],
