@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from benchmarks import logs, replay
+from benchmarks.jobs import row, run
 from driftloop.config import load_monitor
 
 QUIET_DAYS = 112
@@ -49,8 +50,23 @@ def changed(background, seed):
         right = bool(new) and new[0].kind == truth.kind and action in truth.actions
         right = right and (not truth.columns or new[0].columns[0] in truth.columns)
         right = right and (not truth.segment or truth.segment in new[0].segments[:1])
+        right = right if truth.kind else not new
         found[change] = (new[0].opened - generated.onset).days + 1 if new else np.inf, len(new), right
     return found
+
+
+def peers():
+    """Their default univariate checks, on one seed of the first six backgrounds."""
+    row("Background", "Evidently: days with a drifted column", "NannyML: days with an alert", "NannyML: alarms a year")
+    for background in list(logs.BACKGROUNDS)[:6]:
+        with tempfile.TemporaryDirectory() as folder:
+            generated = logs.generate(background, quiet_days=QUIET_DAYS, changed_days=0)
+            path, end = logs.write(folder, generated).with_name("logs.parquet"), f"{generated.reference_end:%F}"
+            evidently, nannyml = (
+                np.array(run(tool, "quiet", path, end)["alerts"]) for tool in ("evidently", "nannyml")
+            )
+        alarms = np.count_nonzero(np.diff(nannyml, prepend=False) & nannyml) / len(nannyml) * 365
+        row(background, f"{evidently.mean():.0%} of {len(evidently)}", f"{nannyml.mean():.0%}", f"{alarms:.0f}")
 
 
 def _run(job):
@@ -61,14 +77,14 @@ def report(results):
     print("| Background | Quiet days | False incidents a year | Windows in alert | With a budget of 1 | Of 12 |")
     for (work, background), runs in results.items():
         if work == "quiet":
-            totals = {budget: np.sum([run[budget] for run in runs], axis=0) for budget in runs[0]}
+            totals = {budget: np.sum([one[budget] for one in runs], axis=0) for budget in runs[0]}
             rates = [f"{totals[b][0] / totals[b][1] * 365:.1f}" if b in totals else "" for b in BUDGETS]
             _, days, alerts, windows = totals[BUDGETS[0]]
             print(f"| {background} | {days:,} | {rates[0]} | {alerts / windows:.1%} | {rates[1]} | {rates[2]} |")
     print("\n| Background | Change | Median delay | Caught | Right | Incidents |")
     for (work, background), runs in results.items():
         for change in runs[0] if work == "changed" else ():
-            delays, incidents, right = np.array([run[change] for run in runs]).T
+            delays, incidents, right = np.array([one[change] for one in runs]).T
             print(
                 f"| {background} | {change} | {np.median(delays):g} | {np.isfinite(delays).mean():.0%} "
                 f"| {right.mean():.0%} | {incidents.mean():.2f} |"
@@ -81,7 +97,10 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--only", nargs="*", default=[], help="backgrounds, and `quiet` or `changed`")
+    parser.add_argument("--peers", action="store_true", help="run Evidently and NannyML instead")
     given = parser.parse_args()
+    if given.peers:
+        return peers()
     jobs = [("quiet", name) for name in logs.BACKGROUNDS] + [("changed", name) for name in WITH_CHANGES]
     for position, choices in enumerate(({"quiet", "changed"}, set(logs.BACKGROUNDS))):
         jobs = [job for job in jobs if job[position] in (choices & set(given.only) or choices)]
@@ -90,7 +109,7 @@ def main():
     with ProcessPoolExecutor(given.workers) as pool:
         for done, found in pool.map(_run, [(*job, given.first_seed + seed) for job in jobs for seed in seeds[job[1]]]):
             results[done[:2]].append(found)
-    report(results)
+    return report(results)
 
 
 if __name__ == "__main__":

@@ -103,9 +103,22 @@ def csv(frame, **options):
             {},
         ),
         ("log.csv", csv(FRAME, date_format="%d/%m/%Y %H:%M"), {"timestamp_format": "%d/%m/%Y %H:%M"}),
+        ("log.csv", csv(FRAME).replace("\n", ",\n").replace(",-", ",\N{MINUS SIGN}"), {}),
+        ("log.csv", csv(FRAME).replace("\n", "\r\n", 9), {}),
+        ("log.csv", csv(FRAME).replace("\n", "\n  \n", 9), {}),
         ("log.jsonl", FRAME.to_json(orient="records", lines=True, date_format="iso", double_precision=15), {}),
     ],
-    ids=["csv", "european", "title and blanks", "padded title and other case", "declared dates", "json lines"],
+    ids=[
+        "csv",
+        "european",
+        "title and blanks",
+        "padded title and other case",
+        "declared dates",
+        "trailing separator",
+        "mixed line ends",
+        "lines of spaces",
+        "json lines",
+    ],
 )
 def test_files_as_people_save_them(name, text, keys, tmp_path, expected):
     (tmp_path / name).write_bytes(text.encode())

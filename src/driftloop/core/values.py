@@ -1,6 +1,7 @@
 """Arrow columns of any type as the two things a profile counts: numbers and levels."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, TypeAlias
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from driftloop.core.arrays import Bools, Floats, Ints
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)$"
+_NEGATIVE = "^(?:\N{MINUS SIGN}(.+)|[(]([0-9.]+)[)]|([0-9.]+)-)$"  # as spreadsheets write them
 _NO_NUMBER = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"])
 _WHOLE = re.compile(r"-?\d+\.0+")
 _MAX_LEVEL_LENGTH = 200
@@ -46,6 +48,7 @@ def numbers(column: Column) -> tuple[Floats, Bools | None]:
         return pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False), None
     except pa.ArrowInvalid:
         text = pc.utf8_trim_whitespace(column)
+        text = pc.replace_substring_regex(text, _NEGATIVE, r"-\1\2\3")
         parses = pc.match_substring_regex(text, _NUMBER)
         invalid = pc.invert(pc.or_(parses, pc.is_in(pc.utf8_lower(text), _NO_NUMBER))).fill_null(False)
         parsed = pc.if_else(parses, text, None).cast(pa.float64())
@@ -75,7 +78,9 @@ def level(value: Any) -> str | None:
     """One spelling for a value whatever type carried it, so that 2, 2.0 and '2' are one level."""
     if value is None or value != value:
         return None
-    text = str(value).strip().replace("\0", "\N{REPLACEMENT CHARACTER}")[:_MAX_LEVEL_LENGTH]
+    text = (
+        unicodedata.normalize("NFC", str(value)).strip().replace("\0", "\N{REPLACEMENT CHARACTER}")[:_MAX_LEVEL_LENGTH]
+    )
     if text.lower() in ("true", "false"):
         return text.lower()
     return text.partition(".")[0] if _WHOLE.fullmatch(text) else text or None

@@ -23,6 +23,9 @@ class Layout(NamedTuple):
     names: tuple[str, ...]
     decimal: str
     respelt: frozenset[str]  # columns whose numbers are not written as plain 1234.5
+    blank: frozenset[str]  # columns with no name and no values, as a separator at the end of each line makes
+    padded: bool  # some lines hold only spaces
+    mixed: bool  # lines end in more than one way
 
     def plain_number(self, name: str, sql: str) -> str:
         if name not in self.respelt:
@@ -58,7 +61,10 @@ def inspect(path: Path, decimal: str | None) -> Layout:
     decimal = decimal or _decimal(path, separator, cells)
     odd = re.compile(f"{_GROUPED[decimal]}|{_SPACED}")
     respelt = [name for name in names if decimal == "," or any(map(odd.fullmatch, cells[name]))]
-    return Layout(separator, skip, names, decimal, frozenset(respelt))
+    blank = [name for name, cell in zip(names, rows[skip], strict=True) if not cell.strip() and not any(cells[name])]
+    padded = any(len(row) == 1 < width and not row[0].strip() for row in rows[skip:])
+    mixed = len({line.endswith("\r\n") for line in lines if line.endswith("\n")}) > 1
+    return Layout(separator, skip, names, decimal, frozenset(respelt), frozenset(blank), padded, mixed)
 
 
 def _shape(rows: list[list[str]]) -> tuple[int, int]:

@@ -54,6 +54,8 @@ class DuckDB(Engine):
             remedy = (
                 "Correct that value, or set source.timestamp_format"
                 if "stamp" in first_line(error)
+                else "Save it again: its quotes do not pair up, or its lines end in different ways"
+                if "state machine" in str(error)
                 else "Correct the source"
             )
             raise InputError(

@@ -82,7 +82,7 @@ def _json(engine: DuckDB, paths: list[Path]) -> Relation:
     columns = {
         name: kind if kind in kept or kind.endswith("]") or "(" in kind else "VARCHAR" for name, kind in types.items()
     }
-    mixed = frozenset(name for name, kind in types.items() if kind in ("JSON", "HUGEINT"))
+    mixed = frozenset(name for name, kind in types.items() if kind in ("JSON", "HUGEINT", "VARCHAR"))
     return Relation(f"read_json({_list(paths)}, columns = {_struct(columns)}, records = true)", mixed)
 
 
@@ -93,12 +93,14 @@ def _csv(engine: DuckDB, paths: list[Path], decimal: str | None) -> Relation:
         alike[csv_layout.inspect(path, decimal)].append(path)
     parts = []
     for layout, files in alike.items():
-        names = [engine.quote(name) for name in layout.names]
-        values = [f"{layout.plain_number(name, sql)} AS {sql}" for name, sql in zip(layout.names, names, strict=True)]
+        names = {name: engine.quote(name) for name in layout.names if name not in layout.blank}
+        values = [f"{layout.plain_number(name, sql)} AS {sql}" for name, sql in names.items()]
+        first, *others = names.values()
         parts.append(
             f"SELECT {', '.join(values)} FROM read_csv({_list(files)}, auto_detect = false, header = true, "
             f"delim = {sql_text(layout.separator)}, quote = '\"', escape = '\"', skip = {layout.skip}, "
-            f"columns = {_struct(dict.fromkeys(layout.names, 'VARCHAR'))}, hive_partitioning = false) "
-            + (f"WHERE COALESCE({', '.join(names)}) IS NOT NULL" if len(names) > 1 else "")
+            f"columns = {_struct(dict.fromkeys(layout.names, 'VARCHAR'))}, hive_partitioning = false, "
+            f"strict_mode = {not layout.mixed}, null_padding = {layout.padded}, parallel = {not layout.padded}) "
+            + (f"WHERE COALESCE(NULLIF(TRIM({first}), ''), {', '.join(others)}) IS NOT NULL" if others else "")
         )
     return Relation(f"({' UNION ALL BY NAME '.join(parts)})", None)

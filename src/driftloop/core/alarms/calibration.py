@@ -123,8 +123,12 @@ class Calibration:
         standard = straighten(np.where(seen, every / np.sqrt(total), np.nan), row_skew * np.sqrt(total * sampling))
         # Steadier than sampling noise, a series' limits rest on theory and not on its few windows.
         freedom = np.where(noise.is_learnt | noise.is_rate, freedom, freedom / np.clip(dispersion, 0.1, 1) ** 2)
-        for members in self._groups(lambda one: (one.segment, one.family), informative & (dispersion > 1.5)):
-            freedom[members] = np.minimum(freedom[members], pooling.tail_freedom(standard[:, members]))
+        # A wild day shows in every segment, but only in all the rows does it stand out enough to be learnt.
+        varied = (dispersion > 1.5) & np.array([not one.segment for one in self._series], bool)
+        for members in self._groups(lambda one: one.family, informative):
+            tails = pooling.tail_freedom(standard[:, members[varied[members]]])
+            diluted = 4 + (tails - 4) / np.maximum(1 - 1 / np.maximum(dispersion[members], 1), 0.05)
+            freedom[members] = np.minimum(freedom[members], np.where(varied[members], tails, diluted))
 
         self.cautious = (points < _LEAST_POINTS) | (seen.sum(0) * (self._calendar.size / _WEEK) < 0.99)
         self._caution = np.where(self.cautious, _CAUTION**2, 0)
@@ -190,6 +194,8 @@ class Calibration:
             variance = self._sampling * spread.sampling + self._between * spread.scale**2
             # The centre's error is that of the windows it came from, however large this one is.
             usual = self._sampling * spread.sampling * np.where(noise.is_rate, 1, ratio(sizes, self.typical_size, 1))
+            behind = ratio(self._seasons.rows[slot], self._seasons.windows[slot], np.inf)
+            usual = usual * np.where(noise.is_rate, 1, np.maximum(ratio(self.typical_size, behind, 1), 1))
             variance += (usual + self._between * spread.scale**2) * self._leverage[slot]
             sigma = np.sqrt(variance + self._caution * spread.scale**2)
             exposure = noise.exposure(np.array(hours))
