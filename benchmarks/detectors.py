@@ -31,7 +31,7 @@ CHANGE_ROW, WINDOW_ROWS, REFERENCE_WINDOWS = 14_028, 300, 28
 
 
 def _alarming(monitor, until):
-    """For each window, the names of the checks that alarm in it; sequential detectors count when they fire."""
+    """For each window, the names of the checks that alarm in it."""
     baseline, labels, observations = replay.observe(monitor, until)
     owner = {
         one.key: name
@@ -40,7 +40,7 @@ def _alarming(monitor, until):
     }
     judge = judge_for(monitor, baseline, labels, policy_for(monitor, baseline))
     for seen in observations:
-        signals = [one for one in judge.step(seen).signals if one.status == "alert" or one.rule in checks.SEQUENTIAL]
+        signals = [one for one in judge.step(seen).signals if one.status == "alert"]
         yield (
             seen.window.start,
             {s.rule if s.rule in checks.SEQUENTIAL else owner.get(s[:3], "labels") for s in signals},
@@ -100,7 +100,7 @@ def insects(folder):
     chances[:known] = cross_val_predict(forest, frame[:known], y[:known], method="predict_proba")
     scores = {name: f"p{name}" for name in forest.classes_}
     frame[list(scores.values())], frame["said"], frame["y"] = chances, forest.classes_[chances.argmax(1)], y
-    frame["ts"] = day(0) + np.arange(len(frame)) * pd.Timedelta(days=1) / WINDOW_ROWS
+    frame["ts"] = pd.Timestamp(day(0)) + np.arange(len(frame)) * pd.Timedelta(days=1) / WINDOW_ROWS
     model = {"task": "multiclass", "score": scores, "prediction": "said"}
     path = write(folder, frame, model=model, labels={"column": "y"}, checks=[name for name in EVERY if name != "lfr"])
     windows = [((start - day(0)) // timedelta(1) + 1, names) for start, names in _alarming(load_monitor(path), day(60))]

@@ -40,6 +40,7 @@ class Series(msgspec.Struct, frozen=True, gc=False):
     limit: float = np.nan  # a fixed limit on its `side`, in place of a learnt one
     alpha: float = 0.0  # a p-value below this is a warning
     follows: str = ""  # the metric whose status it takes
+    least_rows: int = 0  # with fewer, its mean is too far from normal to chart
     blind: str = ""  # why it can never be computed against this reference
 
     @property

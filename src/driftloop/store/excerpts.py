@@ -12,7 +12,7 @@ from driftloop.core.reference import Reference
 from driftloop.core.results import Heat
 from driftloop.core.series import Key
 from driftloop.store.scope import Scope
-from driftloop.store.tables import baselines, decisions, metrics, signals, windows
+from driftloop.store.tables import DECIDED, baselines, decisions, metrics, signals, windows
 
 
 @dataclass
@@ -29,12 +29,11 @@ def _is(table: sa.Table, key: Key) -> sa.ColumnElement[bool]:
 class Excerpts(Scope):
     def windows(self, until: datetime | None, limit: int) -> Sequence[Any]:
         """The latest that began before a moment, oldest first, each with its decision."""
-        same = (decisions.c.monitor == windows.c.monitor) & (decisions.c.window_start == windows.c.window_start)
         decided = decisions.c.action, decisions.c.incident_id, decisions.c.reason.label("why")
         query = self.select(
             windows, "window_start", "window_end", "baseline", "row_count", "status", "reason", *decided
         )
-        query = query.join(decisions, same).where(windows.c.window_start < until if until else sa.true())
+        query = query.join(decisions, DECIDED).where(windows.c.window_start < until if until else sa.true())
         return self.database.read(query.order_by(windows.c.window_start.desc()).limit(limit))[::-1]
 
     def heats(self, starts: Sequence[datetime]) -> list[Heat]:

@@ -13,7 +13,7 @@ from driftloop.core.diagnosis.tracker import Tracker
 from driftloop.core.judge import Judgement, Observation
 from driftloop.core.results import MetricRow, heat, number
 from driftloop.store.scope import Scope
-from driftloop.store.tables import decisions, evidence, incidents, metrics, profiles, signals, windows
+from driftloop.store.tables import DECIDED, decisions, evidence, incidents, metrics, profiles, signals, windows
 
 _MOST_EVIDENCE = 20
 
@@ -108,7 +108,6 @@ class Results(Scope):
 
     def latest(self) -> Any:
         """The newest window with its decision, or None."""
-        same = (decisions.c.monitor == windows.c.monitor) & (decisions.c.window_start == windows.c.window_start)
         columns = (
             "window_start",
             "window_end",
@@ -118,10 +117,9 @@ class Results(Scope):
             decisions.c.reason,
             decisions.c.incident_id,
         )
-        return self.one(self.select(windows, *columns).join(decisions, same).order_by(windows.c.window_start.desc()))
+        return self.one(self.select(windows, *columns).join(decisions, DECIDED).order_by(windows.c.window_start.desc()))
 
     def unpublished(self, limit: int) -> Sequence[Any]:
-        same = (decisions.c.monitor == windows.c.monitor) & (decisions.c.window_start == windows.c.window_start)
         columns = (
             "window_start",
             "window_end",
@@ -131,7 +129,7 @@ class Results(Scope):
             decisions.c.action,
             decisions.c.reason,
         )
-        query = self.select(windows, *columns).join(decisions, same).where(sa.text("NOT published"))
+        query = self.select(windows, *columns).join(decisions, DECIDED).where(sa.text("NOT published"))
         return self.database.read(query.order_by(windows.c.window_start).limit(limit))
 
     def headline(self, starts: list[datetime], names: Sequence[str]) -> Sequence[Any]:

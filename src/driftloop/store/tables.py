@@ -104,6 +104,8 @@ retrains = _table(
 )  # fmt: skip
 notices = _table("notices", {"subject": Text}, state=Text, sent_at=Time)
 
+DECIDED = (decisions.c.monitor == windows.c.monitor) & (decisions.c.window_start == windows.c.window_start)
+
 # Few windows are ever waiting, however long the history.
 for _name, _table_, _where in (
     ("profiles_todo", profiles, "todo IS NOT NULL"),

@@ -46,6 +46,7 @@ class Watch:
         self._is_share = np.array([one.noise == "share" for one in self._charted], bool)
         self._columns = np.array([one.column for one in self._charted])
         self._side = np.array([one.side for one in self._charted], int)
+        self._least_rows = np.array([one.least_rows for one in self._charted], int)
         self._shown = ~np.array([one.quiet for one in self._charted], bool)
         self._fixed = FixedLimits(series, settings)
         kept = [row for row, window in enumerate(reference.windows) if not settings.muted(window)]
@@ -169,6 +170,7 @@ class Watch:
 
     def _score(self, point: Point, limits: Limits) -> tuple[Floats, Floats]:
         values = np.nan * limits.center if self._settings.muted(point.window) else point.readings.values[self._on]
+        values = np.where(point.readings.sizes[self._on] < self._least_rows, np.nan, values)
         return limits.standardise(values), limits.effect(values)
 
     def _bounds(self, limits: Limits, readings: Readings) -> tuple[Floats, Floats]:

@@ -31,7 +31,17 @@ class Cut:
         bins = context.bins(self.feature)[0]
         center, sd, skew = moments(residual * self.scores[bins])
         yield Series(
-            "", self.feature, "label_relation", "label", "mean", center, sd, skew, sd or 1.0, about="performance"
+            "",
+            self.feature,
+            "label_relation",
+            "label",
+            "mean",
+            center,
+            sd,
+            skew,
+            sd or 1.0,
+            about="performance",
+            least_rows=20,
         )
         slices, usual = self.slices[bins], moments(excess)
         for index, name in enumerate(self.names):

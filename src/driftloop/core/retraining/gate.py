@@ -6,7 +6,7 @@ from driftloop.core.arrays import Floats, Ints
 from driftloop.core.retraining.losses import Gain, gain
 from driftloop.core.retraining.rows import LEAST_ROWS
 
-_PROOF = 1.645  # one-sided, at 5%
+_PROOF = 1.28  # one-sided, at 10%: the refit gains more rows still, and probation catches a mistake
 _LEAST_GAIN = 0.01
 _HARM, _HARM_PROOF = 0.1, 3.0
 

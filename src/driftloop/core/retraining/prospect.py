@@ -14,7 +14,7 @@ from driftloop.core.windows import DAY, Calendar, Window
 TRAINING_ROUNDS = 4
 _ROWS_A_ROUND = 120
 _SLACK = 0.02  # a gain this small is not worth having
-_WORTH_IT = 0.15  # as 7% better for three rounds, or 17% for one
+_WORTH_IT = 0.2  # as 9% better for three rounds, or 22% for one
 
 
 def rounds(calendar: Calendar, typical_rows: float) -> Calendar:
@@ -68,4 +68,4 @@ class Regret:
 
     @property
     def overwhelming(self) -> bool:
-        return self.total > 4 * _WORTH_IT
+        return self.total > 3 * _WORTH_IT
