@@ -14,7 +14,7 @@ setup: .venv/.ready
 
 # What the push-down tests and the Celery benchmark need. Spark also needs Java.
 engines: setup
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.txt --editable '.[celery,clickhouse,spark]' chdb
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint requirements.txt --editable '.[celery,clickhouse,spark]' chdb
 
 demo: setup
 	$(BIN)/driftloop demo

@@ -1,6 +1,6 @@
 """`driftloop backtest` on five public streams: python -m benchmarks.retraining FOLDER [NAME ...]
 
-Windows are weeks (300 rows for INSECTS), and the first eight are the reference. docs/benchmarks.md credits the data.
+Windows are weeks (300 rows for INSECTS), and the first eight are the reference. docs/benchmarks.md names the files.
 """
 
 import sys

@@ -47,7 +47,7 @@ def finite(sql: str) -> str:
 
 
 def _number(value: float) -> str:
-    """With an exponent, every dialect reads it as a double."""
+    """With an exponent, so that it is read as a double."""
     return f"({np.format_float_scientific(np.clip(value, -_LARGEST, _LARGEST), trim='0')})"
 
 
@@ -122,7 +122,7 @@ class Aggregates:
             selected = ", ".join(f"{alias[name]} AS k{number}" for number, name in enumerate(names))
             sql = (
                 f"SELECT COUNT(*) AS n, {selected} FROM dl_rows AS scan GROUP BY {keys} "
-                f"ORDER BY CASE WHEN k0 IS NULL THEN 0 ELSE 1 END, n DESC, k0 LIMIT {most}"
+                f"ORDER BY CASE WHEN {alias[names[0]]} IS NULL THEN 0 ELSE 1 END, n DESC, k0 LIMIT {most}"
             )
             # The branches of a union must agree in their types.
             types = tuple(str(p[0].field(p[1]).type) if (p := self.log.locate(name)) else name for name in names)
@@ -157,7 +157,7 @@ class Aggregates:
         within = " OR ".join(f"(x >= {_number(low)} AND x <= {_number(high)})" for low, high in quantity.spans)
         sql = f"""
             SELECT bin, fine, COUNT(*) AS n, AVG(v) AS mean, MIN(v) AS low, MAX(v) AS high,
-                   VAR_POP(CASE WHEN ABS(v) < 1e140 THEN v END) AS spread {listed}
+                   VAR_POP(CASE WHEN ABS(v) < {_number(1e140)} THEN v END) AS spread {listed}
             FROM (
                 SELECT CASE WHEN {finite("x")} THEN {_bin(np.unique(quantity.edges))} ELSE -1 END AS bin,
                        CASE WHEN {finite("x")} THEN CAST({_fine(quantity)} AS DOUBLE) ELSE x END AS fine,
@@ -173,7 +173,7 @@ class Aggregates:
         changing = (
             [main.find(n) for n in (monitor.labels.column, monitor.labels.arrived_at) if n] if monitor.labels else []
         )
-        steady = [name for name in main.names if name not in changing and values.is_scalar(main.field(name).type)]
+        steady = [name for name in main.names if name not in changing and _hashable(main.field(name).type)]
         hashed = list(dict.fromkeys([TIME, *filter(None, [monitor.source.id]), *steady[:_HASHED_COLUMNS]]))
         relation, alias = self._rows([*names, *hashed])
         kept = [name for name in alias if name in names or name.startswith("__driftloop_")]
@@ -190,6 +190,11 @@ class Aggregates:
         repeats = np.unique(values.numbers(table[_HASH])[0][Arrivals.of(Chunk(table)).original], return_counts=True)[1]
         fair = share == 1 or (abs(repeats.sum() / rows - 1) < 0.05 + 6 / rows**0.5 and repeats @ repeats < 1.5 * rows)
         return table.drop_columns(_HASH) if fair and len(table) < 10 * rows else None
+
+
+def _hashable(kind: pa.DataType) -> bool:
+    """Redshift cannot make text of a boolean."""
+    return values.is_scalar(kind) and not pa.types.is_boolean(kind)
 
 
 def _heavy(table: pa.Table) -> list[tuple[float, float]]:

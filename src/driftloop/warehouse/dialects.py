@@ -37,6 +37,8 @@ def _translate(dialect: str, sql: str) -> str:
     import sqlglot
 
     translated = sqlglot.transpile(sql, read="duckdb", write=dialect, unsupported_level=sqlglot.ErrorLevel.RAISE)[0]
+    if dialect in ("snowflake", "redshift"):  # where a literal is a fixed-point number of at most 38 digits
+        return re.sub(r"\b\d\.\d+e[+-]\d+\b", r"CAST('\g<0>' AS DOUBLE PRECISION)", translated)
     # ClickHouse's plain variance loses its digits when the mean is far from zero.
     return translated.replace("varPop(", "varPopStable(")
 
