@@ -165,7 +165,8 @@ def fleet(database: Database, names: Container[str] | None = None) -> list[dict[
     for name in (name for name in monitors.names(database) if names is None or name in names):
         (row,) = Views(database, name).rows("fleet")
         view = View(database, name, count=30) if row["last_window_end"] else None
-        found.append(row | {"incidents": view.open_incidents if view else [], "performance": view and view.performance})
+        incidents = view.open_incidents if view and row["open_incidents"] else []
+        found.append(row | {"incidents": incidents, "performance": view and view.performance})
     return sorted(found, key=lambda row: (list(MARKS).index(row["status"]), -row["open_incidents"]))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -26,17 +27,22 @@ _TYPES: dict[str, Any] = {column.name: column.type for table in metadata.tables.
 _TYPES |= dict.fromkeys(("acknowledged_at", "accepted_at", "last_window_end", "last_retrain_window"), Time)
 
 
+@lru_cache(maxsize=len(VIEWS))
+def _view(database: Database, view: str) -> sa.Table:
+    if view not in VIEWS:
+        raise InputError(f"there is no view {view!r}. {nearest(view, VIEWS)}")
+    with database.transaction(writes=False) as connection:
+        schema = "" if database.is_sqlite else f"{SCHEMA}."
+        names = connection.exec_driver_sql(f"SELECT * FROM {schema}v_{view} LIMIT 0").keys()
+    return sa.Table(f"v_{view}", sa.MetaData(), *(sa.Column(name, _TYPES.get(name)) for name in names))
+
+
 class Views(Scope):
     def columns(self, view: str) -> list[str]:
-        if view not in VIEWS:
-            raise InputError(f"there is no view {view!r}. {nearest(view, VIEWS)}")
-        with self.database.transaction(writes=False) as connection:
-            schema = "" if self.database.is_sqlite else f"{SCHEMA}."
-            return list(connection.exec_driver_sql(f"SELECT * FROM {schema}v_{view} LIMIT 0").keys())
+        return list(_view(self.database, view).c.keys())
 
     def rows(self, view: str, since: datetime | None = None) -> Iterator[dict[str, Any]]:
-        names = self.columns(view)
-        table = sa.Table(f"v_{view}", sa.MetaData(), *(sa.Column(name, _TYPES.get(name)) for name in names))
+        names, table = self.columns(view), _view(self.database, view)
         # Bytewise, so that Postgres and SQLite agree.
         order = [
             table.c[name].collate("C")
