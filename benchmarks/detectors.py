@@ -30,8 +30,8 @@ EVERY = [name for name in (*checks.OPTIONAL, *checks.SEQUENTIAL) if name != "rob
 CHANGE_ROW, WINDOW_ROWS, REFERENCE_WINDOWS = 14_028, 300, 28
 
 
-def _alarming(monitor, until):
-    """For each window, the names of the checks that alarm in it."""
+def _alarming(monitor, until, also=()):
+    """For each window, the names of the checks that alarm in it, and of those in `also` that merely warn."""
     baseline, labels, observations = replay.observe(monitor, until)
     owner = {
         one.key: name
@@ -40,7 +40,7 @@ def _alarming(monitor, until):
     }
     judge = judge_for(monitor, baseline, labels, policy_for(monitor, baseline))
     for seen in observations:
-        signals = [one for one in judge.step(seen).signals if one.status == "alert"]
+        signals = [one for one in judge.step(seen).signals if one.status == "alert" or one.rule in also]
         yield (
             seen.window.start,
             {s.rule if s.rule in checks.SEQUENTIAL else owner.get(s[:3], "labels") for s in signals},
@@ -103,7 +103,10 @@ def insects(folder):
     frame["ts"] = pd.Timestamp(day(0)) + np.arange(len(frame)) * pd.Timedelta(days=1) / WINDOW_ROWS
     model = {"task": "multiclass", "score": scores, "prediction": "said"}
     path = write(folder, frame, model=model, labels={"column": "y"}, checks=[name for name in EVERY if name != "lfr"])
-    windows = [((start - day(0)) // timedelta(1) + 1, names) for start, names in _alarming(load_monitor(path), day(60))]
+    windows = [
+        ((start - day(0)) // timedelta(1) + 1, names)
+        for start, names in _alarming(load_monitor(path), day(60), checks.SEQUENTIAL)
+    ]
     row(
         "Check",
         "Rows from the change to its alarm",

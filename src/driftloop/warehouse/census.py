@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from driftloop.core.labels.arrivals import ARRIVED, DELIVERY, TIME
 from driftloop.core.values import level
 from driftloop.core.windows import Window
+from driftloop.warehouse import clock
 from driftloop.warehouse.log import Log
 
 
@@ -20,7 +22,7 @@ class _Query:
     """Over the same rows that a scan of these windows would give."""
 
     def __init__(self, log: Log, windows: list[Window], names: list[str]) -> None:
-        self._log, self._starts = log, [window.start for window in windows]
+        self._log, self._starts, self._end = log, [window.start for window in windows], windows[-1].end
         self._sql, columns = log.select(Window(windows[0].start, windows[-1].end), names)
         self.alias = {name: f"c{index}" for index, name in enumerate(columns)}
 
@@ -31,12 +33,23 @@ class _Query:
     def run(self, group: str | None, totals: list[str]) -> Iterator[tuple[Any, ...]]:
         """The window's index, the group's value, then the totals."""
         marked = (
-            f"SELECT {self._bucket(0, len(self._starts))} AS w, {group or 0} AS g, scan.* FROM ({self._sql}) AS scan"
+            f"SELECT {self._evenly() or self._bucket(0, len(self._starts))} AS w, {group or 0} AS g, "
+            f"scan.* FROM ({self._sql}) AS scan"
         )
         for batch in self._log.engine.stream(
             f"SELECT w, g, {', '.join(totals)} FROM ({marked}) AS marked GROUP BY w, g"
         ):
             yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+    def _evenly(self) -> str | None:
+        """Windows of one length need only a division, which is much quicker to plan than thousands of cases."""
+        log, moments = self._log, [*self._starts, self._end]
+        if not log.time.zoned:
+            moments = [clock.wall(moment, log.monitor.calendar.zone).replace(tzinfo=UTC) for moment in moments]
+        steps, seconds = {(b - a).total_seconds() for a, b in pairwise(moments)}, log.engine.seconds(self.alias[TIME])
+        if seconds is None or len(steps) > 1 or len(self._starts) == 1:
+            return None
+        return f"CAST(FLOOR(({seconds} - {moments[0].timestamp()}) / {steps.pop()}) AS INTEGER)"
 
     def _bucket(self, low: int, high: int) -> str:
         """A binary search, since CASE is the one way to bucket times that every database shares."""

@@ -85,6 +85,9 @@ class DuckDB(Engine):
     def number(self, sql: str, field: pa.Field) -> str:
         return f"TRY_CAST({sql} AS DOUBLE)"
 
+    def seconds(self, sql: str) -> str:
+        return f"epoch({sql})"
+
     def from_text(self, sql: str, name: str, examples: list[str], spelling: str | None) -> Stamp:
         text = f"NULLIF(TRIM({sql}), '')"
         if spelling is None and all(ISO.match(example) and not re.search("[AP]M$", example) for example in examples):

@@ -60,6 +60,10 @@ class Engine(ABC):
     def number(self, sql: str, field: pa.Field) -> str | None:
         return self.double(sql) if self.is_numeric(field) else None
 
+    def seconds(self, sql: str) -> str | None:
+        """Since 1970, of a time or of a wall time, if there is a cheap way."""
+        return None
+
     def text(self, sql: str) -> str:
         return f"CAST({sql} AS VARCHAR(255))"
 

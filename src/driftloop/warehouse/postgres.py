@@ -79,6 +79,9 @@ class Postgres(Engine):
     def close(self) -> None:
         self._connection.close()
 
+    def seconds(self, sql: str) -> str:
+        return f"date_part('epoch', {sql})"
+
     def is_numeric(self, field: pa.Field) -> bool:
         return _type_name(field) == "numeric" or super().is_numeric(field)
 
