@@ -124,8 +124,9 @@ class Calibration:
         # Steadier than sampling noise, a series' limits rest on theory and not on its few windows.
         freedom = np.where(noise.is_learnt | noise.is_rate, freedom, freedom / np.clip(dispersion, 0.1, 1) ** 2)
         # A wild day shows in every segment, but only in all the rows does it stand out enough to be learnt.
-        varied = (dispersion > 1.5) & np.array([not one.segment for one in self._series], bool)
-        for members in self._groups(lambda one: one.family, informative):
+        segmented = np.array([bool(one.segment) for one in self._series], bool)
+        varied = (dispersion > 1.5) & ~segmented
+        for members in self._groups(lambda one: one.family, informative & (varied | segmented)):
             tails = pooling.tail_freedom(standard[:, members[varied[members]]])
             diluted = 4 + (tails - 4) / np.maximum(1 - 1 / np.maximum(dispersion[members], 1), 0.05)
             freedom[members] = np.minimum(freedom[members], np.where(varied[members], tails, diluted))
