@@ -29,6 +29,9 @@ def webhook(port=0):
             self.send_response(200)
             self.end_headers()
 
+        def log_message(self, *_):
+            pass
+
     with HTTPServer(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
