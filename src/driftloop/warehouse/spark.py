@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import pyarrow as pa
 
@@ -21,7 +22,7 @@ class Spark(ColumnStore):
         except ImportError:
             raise InputError("there is no Spark client; install Driftloop with its `spark` extra") from None
         with self._errors():
-            self._session = SparkSession(address)
+            self._session: Any = SparkSession(address)
             # Left to itself, it tries a server that is down for ten minutes.
             self._session.client.set_retry_policies([DefaultPolicy(max_retries=4)])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftloop.core.arrays import Floats
 from driftloop.core.series import Series
-from driftloop.core.windows import Calendar
+from driftloop.core.windows import DAY, Calendar
 
 # Most goes where real changes are subtle. Faults are so large that they need almost none.
 _WEIGHTS = {
@@ -16,12 +16,14 @@ _WEIGHTS = {
 _SEGMENT_WEIGHT = 0.5
 _MOST_PER_WINDOW = 0.04
 _MARGIN = 0.8  # the budget is a ceiling, and real noise is never quite as modelled
+_SHORT_MARGIN = 0.2  # short windows need limits far out in the tails, where the model is least exact
 _MOST_RELENT = 4.0
 
 
 def per_window(false_per_year: float, calendar: Calendar) -> float:
     """Long windows get less than they ask for, so that alerts stay rare among them."""
-    return min(_MARGIN * false_per_year / calendar.per_year, _MOST_PER_WINDOW * max(false_per_year / 4, 1), 0.5)
+    margin = _MARGIN if calendar.size >= DAY else _SHORT_MARGIN
+    return min(margin * false_per_year / calendar.per_year, _MOST_PER_WINDOW * max(false_per_year / 4, 1), 0.5)
 
 
 def weights(series: list[Series]) -> Floats:
