@@ -182,7 +182,6 @@ def test_estimates_on_the_census_beat_confidence_based_estimation(shared, tmp_pa
         (views.metric(f"estimated_{name}")["value"] - views.metric(name)["value"]).abs().mean() / error
         for name, error in theirs.items()
     ]
-    print(ratios)
     assert np.mean(ratios) <= 0.95
     assert max(ratios) <= 1
 
