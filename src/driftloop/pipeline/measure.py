@@ -71,10 +71,7 @@ def scan(
         group = windows[first : first + step]
         found = [Scanned(window) for window in group]
         counts = census.rows(log, group) if log.pushes_down else [0] * len(group)
-        done = [
-            bool(rows) and _push_down(log, one, rows, names, grid, reader)
-            for one, rows in zip(found, counts, strict=True)
-        ]
+        done = [_push_down(log, one, rows, names, grid, reader) for one, rows in zip(found, counts, strict=True)]
         for pushed, run in groupby(zip(found, done, strict=True), lambda pair: pair[1]):
             if not pushed:
                 _stream(log, [one for one, _ in run], names, grid, reader)

@@ -21,7 +21,6 @@ _HASHES = {
     "redshift": "STRTOL(LEFT(MD5({text}), 10), 16)",
     "trino": "ABS(MOD(FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8({text}))), {size}))",
 }
-DIALECTS = tuple(_HASHES)
 
 
 def spell(dialect: str, sql: str, **native: str) -> str:
