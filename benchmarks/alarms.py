@@ -43,8 +43,8 @@ def changed(background, seed):
             generated = generated._replace(frame=generated.frame[generated.frame["at"] >= generated.reference_end])
         with tempfile.TemporaryDirectory() as folder:
             monitor = load_monitor(logs.write(folder, generated))
-            *fitted, observations = replay.observe(monitor, generated.until.to_pydatetime(), fitted)
-        incidents, windows = replay.judge(monitor, *fitted, observations)
+            *fitted, window_measurements = replay.observe(monitor, generated.until.to_pydatetime(), fitted)
+        incidents, windows = replay.judge(monitor, *fitted, window_measurements)
         new = [incident for incident in incidents if incident.opened >= generated.onset]
         action = min((action for start, _, action in windows if start >= generated.onset), key=DRASTIC.index)
         right = bool(new) and new[0].kind == truth.kind and action in truth.actions

@@ -16,31 +16,31 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from tests import postgres
+from tests.notify.test_messages import NOTIFY, webhook
 from tests.support import TRAINER, Views, between, day, logs, write
-from tests.test_notify import NOTIFY, webhook
 
 # Each run is forked from a process that has imported everything, so that kills land in the work.
 WARM = [
     "driftloop.pipeline.run",
-    "driftloop.pipeline.challenge",
-    "driftloop.pipeline.fit",
+    "driftloop.pipeline.retraining.challenger",
+    "driftloop.pipeline.baselines.fit",
     "driftloop.quality.generated",
 ]
-WARM += ["driftloop.tracking.history", "mlflow.sklearn", "mlflow.store.tracking.sqlalchemy_store", "sklearn.ensemble"]
+WARM += ["driftloop.tracking.metrics", "mlflow.sklearn", "mlflow.store.tracking.sqlalchemy_store", "sklearn.ensemble"]
 WARM += ["alembic.command", "driftloop.notify", "benchmarks.crashes"]
 
 
 def _run(path, environment, results=None):
     from driftloop.config import load_monitor
+    from driftloop.pipeline.context import open_context
     from driftloop.pipeline.run import run
-    from driftloop.pipeline.session import Session
 
     os.environ |= environment
-    with Session(load_monitor(path)) as session:
-        run(session, day(36))
+    with open_context(load_monitor(path)) as context:
+        run(context, day(36))
         if results:
-            versions = session.tracking.client.search_model_versions()
-            results.put((Views(path), [str(one.version) for one in versions], session.registry.champion()))
+            versions = context.sources.tracking.client.search_model_versions()
+            results.put((Views(path), [str(one.version) for one in versions], context.sources.registry.champion()))
 
 
 def _mlflow(folder):
@@ -81,15 +81,17 @@ def main(kills, server, folder, address, received):
 
     _, took, expected, *registry, messages = trial(0, None)
     assert registry == [["1"], "1"]
-    rng, tally = random.Random(0), Counter()
-    while tally["kills"] < kills:
-        tally["trials"] += 1
-        killed, _, views, *found, told = trial(tally["trials"], rng.uniform(0, took))
+    rng, accumulator = random.Random(0), Counter()
+    while accumulator["kills"] < kills:
+        accumulator["trials"] += 1
+        killed, _, views, *found, told = trial(accumulator["trials"], rng.uniform(0, took))
         views.assert_same(expected, Views.NAMES)
         assert found == registry, found
         assert set(told) == set(messages), told
-        tally.update(kills=killed, repeats=len(told) - len(messages))
-    print(f"{kills} kills in a run of {took:.1f} s: the same rows, one version; {tally['repeats']} repeated messages")
+        accumulator.update(kills=killed, repeats=len(told) - len(messages))
+    print(
+        f"{kills} kills in a run of {took:.1f} s: the same rows, one version; {accumulator['repeats']} repeated messages"
+    )
 
 
 if __name__ == "__main__":

@@ -17,33 +17,32 @@ from benchmarks import alarms, logs, replay
 from benchmarks.jobs import main, row, timed
 from benchmarks.speed import days
 from driftloop.config import load_monitor
-from driftloop.core import checks
-from driftloop.core.chunk import Chunk
-from driftloop.core.profile import Profile
-from driftloop.core.sample import SAMPLE_ROWS
-from driftloop.core.statistics import meter
-from driftloop.core.statistics.base import Observed
-from driftloop.pipeline.evaluate import judge_for, policy_for
+from driftloop.core.data.chunk import Chunk
+from driftloop.core.profiling.profile import Profile
+from driftloop.core.profiling.sample import SAMPLE_ROWS
+from driftloop.core.statistics import registry, statistic_set
+from driftloop.core.statistics.base import WindowData
+from driftloop.pipeline.steps.evaluate import evaluator_for, policy_for
 from tests.support import day, write
 
-EVERY = [name for name in (*checks.OPTIONAL, *checks.SEQUENTIAL) if name != "robustness"]
+EVERY = [name for name in (*registry.OPTIONAL, *registry.SEQUENTIAL) if name != "robustness"]
 CHANGE_ROW, WINDOW_ROWS, REFERENCE_WINDOWS = 14_028, 300, 28
 
 
 def _alarming(monitor, until, also=()):
     """For each window, the names of the checks that alarm in it, and of those in `also` that merely warn."""
-    baseline, labels, observations = replay.observe(monitor, until)
+    baseline, labels, window_measurements = replay.observe(monitor, until)
     owner = {
         one.key: name
         for name, fitted in baseline.fitted.items()
-        for one in checks.statistic(name)(baseline.reference, fitted).series()
+        for one in registry.statistic(name)(baseline.reference, fitted).series()
     }
-    judge = judge_for(monitor, baseline, labels, policy_for(monitor, baseline))
-    for seen in observations:
+    judge = evaluator_for(monitor, baseline, labels, policy_for(monitor, baseline))
+    for seen in window_measurements:
         signals = [one for one in judge.step(seen).signals if one.status == "alert" or one.rule in also]
         yield (
             seen.window.start,
-            {s.rule if s.rule in checks.SEQUENTIAL else owner.get(s[:3], "labels") for s in signals},
+            {s.rule if s.rule in registry.SEQUENTIAL else owner.get(s[:3], "labels") for s in signals},
         )
 
 
@@ -80,10 +79,13 @@ def costs(folder):
         frame["said"] = (frame["score"] > 0.5).astype(int)
         reference = replay.observe(load_monitor(write(folder, frame, model=model)), day(28))[0].reference
         table = pa.Table.from_pandas(frame.drop(columns="ts").sample(frac=1, random_state=0)[:20_000])
-        profile = Profile.of(reference.grid, Chunk(table.slice(0, rows)))
-        for name in ("correlations", "associations", *(name for name in EVERY if name in checks.OPTIONAL)):
-            fitting, fitted = timed(lambda n=name, r=reference, t=table: meter.fit([n], r, Chunk(t)))
-            measure, observed = meter.Meter(reference, fitted).measure, Observed(profile, Chunk(table.slice(0, rows)))
+        profile = Profile.of(reference.schema, Chunk(table.slice(0, rows)))
+        for name in ("correlations", "associations", *(name for name in EVERY if name in registry.OPTIONAL)):
+            fitting, fitted = timed(lambda n=name, r=reference, t=table: statistic_set.fit([n], r, Chunk(t)))
+            measure, observed = (
+                statistic_set.StatisticSet(reference, fitted).measure,
+                WindowData(profile, Chunk(table.slice(0, rows))),
+            )
             found.setdefault(name, []).append(
                 f"{fitting:.2f} s, {1000 * timed(lambda m=measure, o=observed: m(o), 2)[0]:.0f} ms"
             )
@@ -105,7 +107,7 @@ def insects(folder):
     path = write(folder, frame, model=model, labels={"column": "y"}, checks=[name for name in EVERY if name != "lfr"])
     windows = [
         ((start - day(0)) // timedelta(1) + 1, names)
-        for start, names in _alarming(load_monitor(path), day(60), checks.SEQUENTIAL)
+        for start, names in _alarming(load_monitor(path), day(60), registry.SEQUENTIAL)
     ]
     row(
         "Check",

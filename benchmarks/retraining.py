@@ -14,8 +14,8 @@ import yaml
 
 from benchmarks.real_data import BIKE
 from driftloop.config import load_monitor
-from driftloop.pipeline.backtest import backtest
-from driftloop.pipeline.session import Warehouse
+from driftloop.pipeline.backtest.run import backtest
+from driftloop.pipeline.sources import Sources
 
 
 def _hours(frame):
@@ -62,8 +62,8 @@ def run(log, model, folder):
         "retrain": {"trainer": "benchmarks.boosting:train"},
     }
     (folder / "monitor.yaml").write_text(yaml.safe_dump(monitor))
-    with Warehouse(load_monitor(folder / "monitor.yaml")) as warehouse:
-        return {row["policy"]: row for row in backtest(warehouse).rows()}
+    with Sources(load_monitor(folder / "monitor.yaml")) as sources:
+        return {row["policy"]: row for row in backtest(sources).rows()}
 
 
 if __name__ == "__main__":

@@ -12,11 +12,11 @@ import pandas as pd
 from benchmarks.jobs import ROOT, main, row, run, timed
 from benchmarks.speed import days
 from driftloop.config import load_monitor
-from driftloop.pipeline import pages
-from driftloop.pipeline.evaluate import evaluate
-from driftloop.pipeline.profile import profile
-from driftloop.pipeline.session import Session
-from driftloop.pipeline.validate import validate
+from driftloop.pipeline.context import open_context
+from driftloop.pipeline.steps.evaluate import evaluate
+from driftloop.pipeline.steps.profile import profile
+from driftloop.pipeline.steps.validate import validate
+from driftloop.report import pages
 from driftloop.store import tables
 from driftloop.store.database import Database
 from driftloop.store.views import VIEWS
@@ -87,10 +87,10 @@ def _year(folder, columns):
     noise = np.random.default_rng(0).normal(size=(len(frame), columns - 5)) + 2 * (
         frame[["ts"]] > day(300)
     ).to_numpy() * (np.arange(columns - 5) == 0)
-    with Session(load_monitor(write(folder, frame.join(pd.DataFrame(noise).add_prefix("x"))))) as session:
-        profile(session, day(393))
-        validate(session)
-        evaluate(session)
+    with open_context(load_monitor(write(folder, frame.join(pd.DataFrame(noise).add_prefix("x"))))) as context:
+        profile(context, day(393))
+        validate(context)
+        evaluate(context)
 
 
 def views(folder):

@@ -9,7 +9,7 @@ from unittest import mock
 import httpx
 
 from driftloop.demo.project import copy_files
-from driftloop.demo.services import Services
+from driftloop.local_services import Services
 from tests.postgres import free_port
 
 # Airflow's simple manager has roles, but no rights for single DAGs.

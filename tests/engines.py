@@ -78,11 +78,11 @@ def load(engine, tables, request):
             for name, path in tables.items():
                 client.command(f"CREATE TABLE {database}.{name} ORDER BY tuple() AS SELECT * FROM file('{path}')")
         return url, f"{database}."
-    from driftloop.warehouse.spark import Spark
+    from driftloop.warehouse.engines.spark import Spark
 
     url = request.getfixturevalue("spark")
-    with closing(Spark(url)) as session:
-        list(session.stream(f"CREATE DATABASE {database}"))
+    with closing(Spark(url)) as context:
+        list(context.stream(f"CREATE DATABASE {database}"))
         for name, path in tables.items():
-            list(session.stream(f"CREATE TABLE {database}.{name} USING parquet LOCATION '{path}'"))
+            list(context.stream(f"CREATE TABLE {database}.{name} USING parquet LOCATION '{path}'"))
     return url, f"{database}."

@@ -11,9 +11,9 @@ import yaml
 from scipy.special import expit
 
 from driftloop.config import load_monitor
-from driftloop.pipeline.evaluate import evaluate
-from driftloop.pipeline.profile import profile
-from driftloop.pipeline.session import Session
+from driftloop.pipeline.context import open_context
+from driftloop.pipeline.steps.evaluate import evaluate
+from driftloop.pipeline.steps.profile import profile
 
 START = datetime(2025, 1, 6, tzinfo=UTC)  # a Monday
 REFERENCE_DAYS = 28
@@ -76,18 +76,18 @@ def write(folder, frame=None, **settings):
 
 def judge(path, until, read=True, **options):
     """Profile and evaluate, which is all that most tests need. `until` is a day's number or a time."""
-    with Session(load_monitor(path)) as session:
-        profile(session, day(until) if isinstance(until, int) else until, **options)
-        session.measurements.skip_validation()
-        evaluate(session)
+    with open_context(load_monitor(path)) as context:
+        profile(context, day(until) if isinstance(until, int) else until, **options)
+        context.store.measurements.skip_validation()
+        evaluate(context)
     return Views(path) if read else None
 
 
 def run(path, until):
     from driftloop.pipeline.run import run as run_pipeline
 
-    with Session(load_monitor(path)) as session:
-        run_pipeline(session, day(until) if isinstance(until, int) else until)
+    with open_context(load_monitor(path)) as context:
+        run_pipeline(context, day(until) if isinstance(until, int) else until)
     return Views(path)
 
 
@@ -97,9 +97,11 @@ class Views:
     NAMES = ("windows", "metrics", "signals", "incidents", "decisions", "validations", "retrains")
 
     def __init__(self, path):
-        with Session(load_monitor(path)) as session:
+        with open_context(load_monitor(path)) as context:
             for name in self.NAMES:
-                setattr(self, name, pd.DataFrame(session.views.rows(name), columns=session.views.columns(name)))
+                setattr(
+                    self, name, pd.DataFrame(context.store.views.rows(name), columns=context.store.views.columns(name))
+                )
 
     def metric(self, metric, column=None, segment=""):
         rows = self.metrics[(self.metrics["metric"] == metric) & (self.metrics["segment"] == segment)]

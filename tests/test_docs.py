@@ -13,14 +13,14 @@ import yaml
 
 from driftloop.config import Monitor, load_monitor, sections
 from driftloop.config.schema import json_schema
-from driftloop.core import checks
-from driftloop.core.chunk import Chunk
-from driftloop.pipeline.session import Session
-from driftloop.pipeline.trainer import TrainingContext
+from driftloop.core.data.chunk import Chunk
+from driftloop.core.statistics import registry
+from driftloop.pipeline.context import open_context
+from driftloop.pipeline.user_code import TrainingContext
 from driftloop.store.views import VIEWS
 from tests import postgres as pg
+from tests.core.statistics.test_contract import draw, observe, reference
 from tests.support import judge, logs, write
-from tests.test_detectors import draw, observe, reference
 
 ROOT = Path(__file__).parent.parent
 
@@ -40,7 +40,7 @@ def test_the_example_monitors_load_and_fit_the_schema(page, tmp_path):
 def test_every_key_and_check_is_documented():
     text = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in ("configuration", "retraining", "methods"))
     kinds = [Monitor, *(kind for kind in vars(sections).values() if hasattr(kind, "model_fields"))]
-    names = {name for kind in kinds for name in kind.model_fields} | {*checks.OPTIONAL, *checks.SEQUENTIAL}
+    names = {name for kind in kinds for name in kind.model_fields} | {*registry.OPTIONAL, *registry.SEQUENTIAL}
     assert [name for name in names if not re.search(rf"[`.]{name}[`.]", text)] == []
 
 
@@ -48,8 +48,8 @@ def test_the_queries_run_and_every_column_is_documented(tmp_path, postgres, monk
     monkeypatch.setenv("DRIFTLOOP_STORE_URL", postgres)
     judge(path := write(tmp_path, logs(33, 200, flip_from=29), name="churn"), 33)
     assert all(pg.execute(postgres, query) for query in blocks("docs/tables.md", "sql"))
-    with Session(load_monitor(path)) as session:
-        columns = {name for view in VIEWS for name in session.views.columns(view)}
+    with open_context(load_monitor(path)) as context:
+        columns = {name for view in VIEWS for name in context.store.views.columns(view)}
     assert [name for name in columns if f"| `{name}` |" not in (ROOT / "docs/tables.md").read_text()] == []
 
 

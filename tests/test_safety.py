@@ -19,8 +19,9 @@ import sqlalchemy as sa
 from benchmarks import crashes
 from driftloop.config import load_monitor
 from driftloop.errors import ServiceError
-from driftloop.pipeline import pages, places
-from driftloop.pipeline.session import Session
+from driftloop.pipeline import environment
+from driftloop.pipeline.context import open_context
+from driftloop.report import pages
 from driftloop.store import tables, views
 from driftloop.store.database import Database
 from driftloop.store.results import Results
@@ -91,7 +92,7 @@ sys.argv = ["driftloop", "run", {str(path)!r}, "--until", "{day(35):%F}"]
 import driftloop.__main__
 """
     # Libraries keep their telemetry quiet where they see a test or CI, so they are not told.
-    plain = {"DRIFTLOOP_HOME": str(places.home()), "HOME": str(tmp_path)}
+    plain = {"DRIFTLOOP_HOME": str(environment.home()), "HOME": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", script], env=plain, capture_output=True, text=True)
     assert (done.returncode, "promoted" in done.stdout) == (0, True), done.stderr
 
@@ -122,7 +123,7 @@ def test_a_sensitive_column_is_watched_but_its_values_are_stored_nowhere(tmp_pat
     (tmp_path / "suite.json").write_text('{"expectations": []}')
     path = write(tmp_path, frame, sensitive=["illness", "salary"], validation={"suite": "suite.json"})
     assert judge(path, 32).incidents["top_column"].tolist() == ["Illness"]
-    with closing(Database(places.store_url())) as database:
+    with closing(Database(environment.store_url())) as database:
         cells = [
             cell for table in tables.metadata.tables.values() for row in database.read(sa.select(table)) for cell in row
         ]
@@ -139,9 +140,9 @@ def test_retention_drops_old_profiles_and_metrics_but_keeps_the_record(tmp_path)
     judge(path, 60)
     found = judge(path, 140)
     assert (len(found.windows), len(found.decisions), found.metrics["window_start"].min()) == (112, 112, day(40))
-    with Session(load_monitor(path)) as session:
-        assert [session.measurements.profile_on(1, day(number)) is None for number in (30, 60)] == [True, False]
-        assert "Timeline" in pages.monitor_page(session.database, "demo")
+    with open_context(load_monitor(path)) as context:
+        assert [context.store.measurements.profile_on(1, day(number)) is None for number in (30, 60)] == [True, False]
+        assert "Timeline" in pages.monitor_page(context.store.database, "demo")
 
 
 @pytest.mark.parametrize(
@@ -194,9 +195,9 @@ def test_a_store_that_an_earlier_version_wrote_opens_whole_and_carries_on(tmp_pa
         metrics = connection.execute("SELECT COUNT(*), TOTAL(value) FROM v_metrics").fetchone()
     before = Views(path := monitor(tmp_path))
     assert (len(before.metrics), before.metrics["value"].sum()) == pytest.approx(metrics)
-    with Session(load_monitor(path)) as session:
-        assert session.baselines.entries()[-1].fingerprint == session.monitor.fingerprint
-        assert "Evidence for" in pages.monitor_page(session.database, "demo")
+    with open_context(load_monitor(path)) as context:
+        assert context.store.baselines.entries()[-1].fingerprint == context.monitor.fingerprint
+        assert "Evidence for" in pages.monitor_page(context.store.database, "demo")
     after = judge(path, DAYS + 2)
     assert after.windows["baseline"].tolist() == [1] * (len(before.windows) + 2)
     assert after.incidents["incident_id"].tolist() == before.incidents["incident_id"].tolist()

@@ -19,20 +19,19 @@ def compare(reference, current, repeats, library):
 def run(path, until, warm=False):
     """`warm` imports first what the run would import as it goes."""
     from driftloop.config import load_monitor
+    from driftloop.pipeline.context import open_context
     from driftloop.pipeline.run import run as pipeline
-    from driftloop.pipeline.session import Session
 
     if warm:
         import mlflow.store.model_registry.sqlalchemy_store
         import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
 
-        import driftloop.quality.generated
-        import driftloop.tracking.history
-        import driftloop.warehouse.postgres  # noqa: F401
+        import driftloop.tracking.metrics
+        import driftloop.warehouse.engines.postgres  # noqa: F401
 
     def work():
-        with Session(load_monitor(path)) as session:
-            pipeline(session, datetime.fromisoformat(until))
+        with open_context(load_monitor(path)) as context:
+            pipeline(context, datetime.fromisoformat(until))
 
     return {"seconds": timed(work)[0]}
 

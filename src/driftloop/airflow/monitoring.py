@@ -12,11 +12,11 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from driftloop.airflow.links import DAG_PREFIX, MONITOR_TAG, MLflowLink, ReportLink, page_of
 from driftloop.airflow.retraining import RETRAINING_DAG
-from driftloop.airflow.runtime import session_of
+from driftloop.airflow.runtime import context_of
 from driftloop.airflow.schedules import schedule_of
 from driftloop.config import Monitor
 from driftloop.config.fields import parse_moment
-from driftloop.core.settings import Action
+from driftloop.core.data.settings import Action
 
 _TIME: dict[str, Any] = {"type": ["null", "string"]}
 
@@ -87,20 +87,20 @@ def _trigger(task_id: str, asked_by: str, dag_id: str, **settings: Any) -> Trigg
 
 def _trigger_failed(path: str, context: Any) -> None:
     """Release the hold, so that a later window can ask again."""
-    from driftloop.pipeline.announce import announce
+    from driftloop.pipeline.steps.notify import notify
 
     start = datetime.fromisoformat(context["ti"].xcom_pull(task_ids="decide", key="conf")["window_start"])
-    with session_of(path) as session:
-        if session.retrains.get(start).outcome in ("requested", "triggered"):
+    with context_of(path) as context:
+        if context.store.retrains.get(start).outcome in ("requested", "triggered"):
             dag_id = context["task"].trigger_dag_id
-            session.retrains.record(
+            context.store.retrains.record(
                 start, "failed", reason=f"{dag_id} could not be triggered; check that it exists and is not paused"
             )
-        announce(session, page_of(session.monitor.name))
+        notify(context, page_of(context.monitor.name))
 
 
 def _profile(path: str, params: dict[str, Any]) -> int:
-    from driftloop.pipeline.profile import profile
+    from driftloop.pipeline.steps.profile import profile
 
     try:
         until, restate_from = (
@@ -108,22 +108,22 @@ def _profile(path: str, params: dict[str, Any]) -> int:
         )
     except ValueError as error:
         raise AirflowFailException(str(error)) from None
-    with session_of(path) as session:
-        return profile(session, until, restate_from)
+    with context_of(path) as context:
+        return profile(context, until, restate_from)
 
 
 def _validate(path: str) -> int:
-    from driftloop.pipeline.validate import validate
+    from driftloop.pipeline.steps.validate import validate
 
-    with session_of(path) as session:
-        return validate(session)
+    with context_of(path) as context:
+        return validate(context)
 
 
 def _evaluate(path: str) -> int:
-    from driftloop.pipeline.evaluate import evaluate
+    from driftloop.pipeline.steps.evaluate import evaluate
 
-    with session_of(path) as session:
-        if not (windows := evaluate(session)):
+    with context_of(path) as context:
+        if not (windows := evaluate(context)):
             raise AirflowSkipException("No new results, so no asset event.")
         return windows
 
@@ -131,24 +131,24 @@ def _evaluate(path: str) -> int:
 def _publish(path: str) -> None:
     from driftloop.pipeline.run import tell
 
-    with session_of(path, tracks=True) as session:
-        tell(session, page_of(session.monitor.name))
+    with context_of(path, tracks=True) as context:
+        tell(context, page_of(context.monitor.name))
 
 
 def _decide(path: str, ti: Any) -> str:
-    from driftloop.pipeline.decide import decide
+    from driftloop.pipeline.steps.decide import decide
 
-    with session_of(path) as session:
-        action, request = decide(session)
+    with context_of(path) as context:
+        action, request = decide(context)
     _hand_on(request, ti)
     return action
 
 
 def _review(path: str, ti: Any) -> str | None:
-    from driftloop.pipeline.review import review
+    from driftloop.pipeline.steps.review import review
 
-    with session_of(path, tracks=True) as session:
-        request = review(session)
+    with context_of(path, tracks=True) as context:
+        request = review(context)
     _hand_on(request, ti)
     return "ask_approval" if request else None
 

@@ -10,7 +10,7 @@ from airflow.sdk import DAG
 from airflow.sdk.exceptions import AirflowFailException
 
 from driftloop.airflow.links import page_of
-from driftloop.airflow.runtime import session_of
+from driftloop.airflow.runtime import context_of
 from driftloop.config import load_folder
 
 RETRAINING_DAG = "driftloop-retrain"
@@ -56,34 +56,34 @@ def _request(folder: str, dag_run: Any) -> tuple[Path, datetime]:
 
 
 def _challenge(folder: str, dag_run: Any, ti: Any) -> str | None:
-    from driftloop.pipeline.challenge import challenge
+    from driftloop.pipeline.retraining.challenger import challenge
 
     path, window_start = _request(folder, dag_run)
-    with session_of(path, tracks=True) as session:
-        if challenge(session, window_start) != "awaiting_approval":
+    with context_of(path, tracks=True) as context:
+        if challenge(context, window_start) != "awaiting_approval":
             return None
-        record = session.retrains.get(window_start)
+        record = context.store.retrains.get(window_start)
     ti.xcom_push("question", f"```\nVersion {record.challenger_version} passed the gate: {record.reason}.\n```")
     _report(folder, dag_run, quietly=True)
     return "approve"
 
 
 def _promote(folder: str, dag_run: Any, ti: Any) -> str:
-    from driftloop.pipeline.promotion import advance
+    from driftloop.pipeline.retraining.promotion import advance
 
     path, window_start = _request(folder, dag_run)
     approved = _PROMOTE in ti.xcom_pull(task_ids="approve")["chosen_options"]
-    with session_of(path, tracks=True) as session:
-        return advance(session, window_start, approved, "declined in Airflow")
+    with context_of(path, tracks=True) as context:
+        return advance(context, window_start, approved, "declined in Airflow")
 
 
 def _report(folder: str, dag_run: Any, quietly: bool = False) -> None:
     from driftloop.errors import DriftloopError
     from driftloop.pipeline.run import tell
 
-    with session_of(_request(folder, dag_run)[0], tracks=True) as session:
+    with context_of(_request(folder, dag_run)[0], tracks=True) as context:
         try:
-            tell(session, page_of(session.monitor.name))
+            tell(context, page_of(context.monitor.name))
         except DriftloopError:
             if not quietly:  # the monitor's next run sends it
                 raise

@@ -16,11 +16,11 @@ from sqlalchemy import select
 from driftloop.airflow.links import DAG_PREFIX, PREFIX, url
 from driftloop.config.fields import parse_moment
 from driftloop.errors import DriftloopError, InputError
-from driftloop.pipeline import pages, places
-from driftloop.report import POLICY, render
+from driftloop.pipeline import environment
+from driftloop.report import POLICY, pages, render
 from driftloop.store.database import Database
+from driftloop.store.incidents import Incidents
 from driftloop.store.monitors import Monitors
-from driftloop.store.responses import Responses
 
 _MOST_BYTES = 20_000
 _ROOT = url(PREFIX, absolute=False)
@@ -41,7 +41,7 @@ of_dag = APIRouter(prefix="/dags/{dag_id}", dependencies=[Depends(requires_acces
 
 @cache
 def _store() -> Database:
-    return Database(places.store_url(), timeout=30)
+    return Database(environment.store_url(), timeout=30)
 
 
 def _monitor(dag_id: str) -> str:
@@ -133,7 +133,7 @@ async def _own_form(request: Request) -> dict[str, list[str]]:
 def respond(
     dag_id: str, incident_id: str, user: GetUserDep, form: Annotated[dict[str, list[str]], Depends(_own_form)]
 ) -> Response:
-    responses = Responses(_store(), _monitor(dag_id))
+    responses = Incidents(_store(), _monitor(dag_id))
     note = ": ".join([user.get_name(), *form.get("note", [])[:1]]).replace("\0", "")
     if form.get("response") == ["accept"]:
         responses.acceptable(incident_id)

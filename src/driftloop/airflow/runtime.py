@@ -11,10 +11,10 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundExceptio
 
 from driftloop.config import load_monitor
 from driftloop.errors import InputError, NotReadyError
-from driftloop.pipeline import places
+from driftloop.pipeline import environment
 
 if TYPE_CHECKING:
-    from driftloop.pipeline.session import Session
+    from driftloop.pipeline.context import RunContext
 
 _PLAIN_TYPES = ("postgres", "postgresql", "sqlite", "duckdb", "generic", "clickhouse", "spark_connect")
 
@@ -41,16 +41,16 @@ def require_shared(url: str, variable: str, remedy: str) -> None:
 
 
 @contextmanager
-def session_of(path: str | Path, *, tracks: bool = False) -> Iterator["Session"]:
+def context_of(path: str | Path, *, tracks: bool = False) -> Iterator["RunContext"]:
     """A retry cannot mend bad input, so that fails the task at once."""
-    from driftloop.pipeline.session import Session
+    from driftloop.pipeline.context import open_context
 
     try:
-        require_shared(places.store_url(), "DRIFTLOOP_STORE_URL", "a PostgreSQL database")
+        require_shared(environment.store_url(), "DRIFTLOOP_STORE_URL", "a PostgreSQL database")
         if tracks:
-            require_shared(places.tracking_uri(), "MLFLOW_TRACKING_URI", "an MLflow server")
-        with Session(load_monitor(path), connection_uri) as session:
-            yield session
+            require_shared(environment.tracking_uri(), "MLFLOW_TRACKING_URI", "an MLflow server")
+        with open_context(load_monitor(path), connection_uri) as context:
+            yield context
     except NotReadyError as waiting:
         raise AirflowSkipException(str(waiting)) from None
     except InputError as error:

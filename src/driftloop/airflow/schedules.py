@@ -7,7 +7,7 @@ from airflow.sdk import Asset, AssetAny, CronTriggerTimetable
 from croniter import croniter
 
 from driftloop.config import Monitor
-from driftloop.core.windows import DAY, HOUR
+from driftloop.core.data.windows import DAY, HOUR
 
 _MINUTE = timedelta(minutes=1)
 

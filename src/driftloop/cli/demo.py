@@ -10,12 +10,12 @@ from statistics import fmean
 from driftloop.cli.output import say, show
 from driftloop.config import load_monitor
 from driftloop.demo.project import MONITOR, copy_files
-from driftloop.demo.services import airflow_environment, has_airflow
 from driftloop.demo.story import STAGE
 from driftloop.errors import InputError, ServiceError
-from driftloop.pipeline import places
-from driftloop.pipeline.pages import monitor_page
-from driftloop.pipeline.session import Session
+from driftloop.local_services import airflow_environment, has_airflow
+from driftloop.pipeline import environment
+from driftloop.pipeline.context import RunContext, open_context
+from driftloop.report.pages import monitor_page
 
 _MARKER = ".driftloop-demo"
 # The demo never touches a real store, registry or Airflow that the environment points to.
@@ -29,7 +29,7 @@ _OTHERS = (
 
 
 def play() -> None:
-    folder = places.home() / "demo"
+    folder = environment.home() / "demo"
     if folder.exists() and not (folder / _MARKER).exists():
         raise InputError(
             f"{folder} exists and is not an earlier demo; move it, or set DRIFTLOOP_HOME to another folder"
@@ -45,9 +45,11 @@ def play() -> None:
     if not has_airflow():
         say("Airflow is not installed, so the same pipeline runs directly. The `airflow` extra adds it.\n")
     _perform(folder)
-    with Session(load_monitor(folder / MONITOR), store_url=f"sqlite:///{folder / 'store.db'}") as session:
-        _tell(session)
-        (folder / "report.html").write_text(monitor_page(session.database, session.monitor.name), encoding="utf-8")
+    with open_context(load_monitor(folder / MONITOR), store_url=f"sqlite:///{folder / 'store.db'}") as context:
+        _tell(context)
+        (folder / "report.html").write_text(
+            monitor_page(context.store.database, context.monitor.name), encoding="utf-8"
+        )
     say("\nWhere to look:")
     say(f"  {folder / 'report.html'}")
     say(f"  DRIFTLOOP_HOME={folder} driftloop export {folder / MONITOR} metrics --format csv")
@@ -72,8 +74,8 @@ def _perform(folder: Path) -> None:
         raise ServiceError(f"the demo failed; read {folder / 'demo.log'}")
 
 
-def _tell(session: Session) -> None:
-    views = session.views
+def _tell(context: RunContext) -> None:
+    views = context.store.views
     incidents = [
         row | {"opened": row["opened_window"], "closed": row["closed_window"] or "open"}
         for row in views.rows("incidents")

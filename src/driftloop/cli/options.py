@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from driftloop.pipeline.session import Session
+    from driftloop.pipeline.context import RunContext
 
 monitor_file = click.argument("monitor", type=click.Path(path_type=Path))
 output_file = click.Path(path_type=Path, dir_okay=False)
@@ -23,14 +24,14 @@ def moment(_context: click.Context, _parameter: click.Parameter, value: str | No
         raise click.BadParameter(str(error)) from None
 
 
-def open_session(path: Path) -> "Session":
+def open_monitor(path: Path) -> "AbstractContextManager[RunContext]":
     from driftloop.config import load_monitor
 
     monitor = load_monitor(path)
     from driftloop.cli.output import progress
-    from driftloop.pipeline.session import Session
+    from driftloop.pipeline.context import open_context
 
-    return Session(monitor, progress=progress)
+    return open_context(monitor, progress=progress)
 
 
 def format_option(default: str) -> Any:

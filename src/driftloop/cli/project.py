@@ -39,7 +39,7 @@ def init(directory: Path, name: str | None, **options: str | None) -> None:
 def _propose(directory: Path, name: str | None, source: dict[str, str]) -> Path:
     from driftloop.demo.project import MONITOR, copy_files
     from driftloop.errors import InputError
-    from driftloop.pipeline.propose import propose
+    from driftloop.pipeline.onboarding.propose import propose
 
     roles: dict[str, str] = {
         role: source.pop(role) for role in ("timestamp", "label", "prediction", "score") if role in source
@@ -65,11 +65,11 @@ def check(monitors: Path) -> None:
     from driftloop.cli.output import show
     from driftloop.config import load_folder, load_monitor
     from driftloop.errors import DriftloopError, InputError
-    from driftloop.pipeline import checkup
+    from driftloop.pipeline.onboarding import check
 
     valid, problems = load_folder(monitors) if monitors.is_dir() else ([load_monitor(monitors)], [])
-    findings = [("configuration", InputError(problem)) for problem in problems] + checkup.of_services()
-    findings += [(f"{one.name}: {subject}", found) for one in valid for subject, found in checkup.of_monitor(one)]
+    findings = [("configuration", InputError(problem)) for problem in problems] + check.of_services()
+    findings += [(f"{one.name}: {subject}", found) for one in valid for subject, found in check.of_monitor(one)]
     failures = [found for _, found in findings if isinstance(found, DriftloopError)]
     rows = [
         {"status": "failed" if found in failures else "ok", "check": subject, "detail": found}
@@ -91,11 +91,11 @@ def schema() -> None:
 @click.argument("role")
 def grant(role: str) -> None:
     """Let a PostgreSQL role read the views, and nothing else. It is made if need be."""
-    from driftloop.pipeline import places
+    from driftloop.pipeline import environment
     from driftloop.store import views
     from driftloop.store.database import Database
 
-    with closing(Database(places.store_url())) as database:
+    with closing(Database(environment.store_url())) as database:
         views.grant(database, role)
     click.echo(f"{role} can read the views.")
 

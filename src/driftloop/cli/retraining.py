@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from driftloop.cli.options import format_option, moment, monitor_file, open_session, output_file
+from driftloop.cli.options import format_option, moment, monitor_file, open_monitor, output_file
 
 if TYPE_CHECKING:
-    from driftloop.pipeline.backtest import Backtest
+    from driftloop.pipeline.backtest.run import Backtest
 
 
 def _answer(monitor: Path, approved: bool) -> None:
-    from driftloop.pipeline import promotion
+    from driftloop.pipeline.retraining import promotion
 
-    with open_session(monitor) as session:
-        record = promotion.waiting(session)
-        outcome = promotion.advance(session, record.window_start, approved, "declined on the command line")
-        click.echo(f"Version {record.challenger_version} of {session.monitor.registered.name}: {outcome}.")
+    with open_monitor(monitor) as context:
+        record = promotion.waiting(context)
+        outcome = promotion.advance(context, record.window_start, approved, "declined on the command line")
+        click.echo(f"Version {record.challenger_version} of {context.monitor.registered.name}: {outcome}.")
 
 
 @click.command()
@@ -39,11 +39,11 @@ def decline(monitor: Path) -> None:
 @monitor_file
 def rollback(monitor: Path) -> None:
     """Undo the latest promotion."""
-    from driftloop.pipeline import promotion
+    from driftloop.pipeline.retraining import promotion
 
-    with open_session(monitor) as session:
-        record = promotion.roll_back(session, "rolled back on the command line")
-        click.echo(f"{session.registry} is version {record.champion_version} again.")
+    with open_monitor(monitor) as context:
+        record = promotion.roll_back(context, "rolled back on the command line")
+        click.echo(f"{context.sources.registry} is version {record.champion_version} again.")
 
 
 @click.command()
@@ -57,13 +57,13 @@ def backtest(monitor: Path, form: str, until: datetime | None, loss: Any, plot: 
     from driftloop.cli.output import progress, show, write
     from driftloop.config import load_monitor
     from driftloop.errors import InputError
-    from driftloop.pipeline.backtest import backtest as replay
-    from driftloop.pipeline.session import Warehouse
+    from driftloop.pipeline.backtest.run import backtest as replay
+    from driftloop.pipeline.sources import Sources
 
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
         raise InputError(f"cannot save the plot as {plot}; give a .png, .svg or .pdf file in a folder that exists")
-    with Warehouse(load_monitor(monitor), progress=progress) as warehouse:
-        found = replay(warehouse, until, loss)
+    with Sources(load_monitor(monitor), progress=progress) as sources:
+        found = replay(sources, until, loss)
     rows = found.rows()
     if form == "table":
         worst = max(row["loss"] for row in rows) or 1

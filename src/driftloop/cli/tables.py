@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from driftloop.cli.options import fail_on_alert, format_option, moment, monitor_file, open_session, output_file
+from driftloop.cli.options import fail_on_alert, format_option, moment, monitor_file, open_monitor, output_file
 
 
 @click.command()
@@ -19,10 +19,10 @@ def export(monitor: Path, view: str, form: str) -> None:
     """Print a view: fleet, windows, metrics, signals, validations, incidents, decisions or retrains."""
     from driftloop.cli.output import write
 
-    with open_session(monitor) as session:
+    with open_monitor(monitor) as context:
         view = view.removeprefix("v_")
-        columns = session.views.columns(view)
-        write(session.views.rows(view), columns, form)
+        columns = context.store.views.columns(view)
+        write(context.store.views.rows(view), columns, form)
 
 
 @click.command()
@@ -59,11 +59,11 @@ def compare(reference: Path, current: Path, form: str, html: Path | None, fail_o
 def report(monitor: Path, output: Path | None, until: datetime | None) -> None:
     """Write a monitor's results as one HTML file."""
     from driftloop.cli.output import save
-    from driftloop.pipeline.pages import monitor_page
+    from driftloop.report.pages import monitor_page
 
-    with open_session(monitor) as session:
-        name, clock = session.monitor.name, until and session.monitor.calendar.utc(until)
-        save(output or Path(f"{name}.html"), monitor_page(session.database, name, clock))
+    with open_monitor(monitor) as context:
+        name, clock = context.monitor.name, until and context.monitor.calendar.utc(until)
+        save(output or Path(f"{name}.html"), monitor_page(context.store.database, name, clock))
 
 
 @click.command()
@@ -72,10 +72,11 @@ def report(monitor: Path, output: Path | None, until: datetime | None) -> None:
 def status(form: str, fail_on_alert: bool) -> None:
     """Show every monitor in the store, worst first."""
     from driftloop.cli.output import say, show, write
-    from driftloop.pipeline import pages, places
+    from driftloop.pipeline import environment
+    from driftloop.report import pages
     from driftloop.store.database import Database
 
-    with closing(Database(places.store_url())) as database:
+    with closing(Database(environment.store_url())) as database:
         rows = pages.fleet(database)
     incidents = [incident for row in rows for incident in row.pop("incidents")]
     for row in rows:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from driftloop.cli.output import say
 from driftloop.demo.project import write_logs
-from driftloop.demo.services import Services
 from driftloop.errors import InputError
-from driftloop.pipeline import places
+from driftloop.local_services import Services
+from driftloop.pipeline import environment
 
 
 def serve(project: Path, airflow_port: int, mlflow_port: int) -> None:
@@ -19,7 +19,7 @@ def serve(project: Path, airflow_port: int, mlflow_port: int) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
     try:
-        with Services(project, places.home(), airflow_port, mlflow_port) as services:
+        with Services(project, environment.home(), airflow_port, mlflow_port) as services:
             say(f"Starting; logs are in {services.logs}", stderr=True)
             services.start()
             say(f"Airflow  {services.airflow_url}  (user admin, password {services.password})")

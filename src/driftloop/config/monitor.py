@@ -12,16 +12,16 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from driftloop.config import sections
 from driftloop.config.fields import Duration, Moment, Names, Section, Zone, spell_duration
-from driftloop.core.checks import OPTIONAL, SEQUENTIAL
-from driftloop.core.settings import AlarmSettings, Comparison, Override, Sequential, Setup
-from driftloop.core.windows import Calendar, Window
+from driftloop.core.data.settings import AlarmSettings, LagComparison, MeasurementSettings, Sequential, Threshold
+from driftloop.core.data.windows import Calendar, Window
+from driftloop.core.statistics.registry import OPTIONAL, SEQUENTIAL
 
 
 class Monitor(Section):
     name: str
-    source: sections.Source
-    model: sections.Model | None = None
-    labels: sections.Labels | None = None
+    source: sections.SourceConfig
+    model: sections.ModelConfig | None = None
+    labels: sections.LabelsConfig | None = None
     features: Names | None = None
     categorical: Names = ()
     sensitive: Names = ()
@@ -30,20 +30,20 @@ class Monitor(Section):
     timezone: Zone = "UTC"
     lateness: Duration = timedelta(0)
     lookback: Duration = timedelta(days=14)
-    reference: sections.Reference
+    reference: sections.ReferenceConfig
     start: Moment | None = None
     bins: int = Field(10, ge=2, le=200)
-    alarms: sections.Alarms = sections.Alarms()
-    checks: tuple[sections.Check, ...] = ()
-    comparisons: tuple[sections.Comparison, ...] = ()
-    business: sections.Business | None = None
-    fairness: sections.Fairness | None = None
-    skew: sections.Skew | None = None
-    notify: sections.Notify | None = None
-    validation: sections.Validation | None = None
-    retrain: sections.Retrain | None = None
-    schedule: sections.Schedule | None = None
-    retention: sections.Retention = sections.Retention()
+    alarms: sections.AlarmsConfig = sections.AlarmsConfig()
+    checks: tuple[sections.CheckConfig, ...] = ()
+    comparisons: tuple[sections.ComparisonConfig, ...] = ()
+    business: sections.BusinessConfig | None = None
+    fairness: sections.FairnessConfig | None = None
+    skew: sections.SkewConfig | None = None
+    notify: sections.NotifyConfig | None = None
+    validation: sections.ValidationConfig | None = None
+    retrain: sections.RetrainConfig | None = None
+    schedule: sections.ScheduleConfig | None = None
+    retention: sections.RetentionConfig = sections.RetentionConfig()
 
     _file: Path = PrivateAttr(Path("monitor.yaml"))
 
@@ -77,26 +77,31 @@ class Monitor(Section):
         return self
 
     def _needs_are_met(self) -> None:
-        model, skew, setup = self.model, self.skew, self.setup
+        model, skew, measurement_settings = self.model, self.skew, self.measurement_settings
         if self.fairness and not (model and model.task == "binary" and model.prediction):
             raise ValueError("fairness needs a binary model with a prediction column")
         if skew and skew.offline and self.source.id is None:
             raise ValueError("skew.offline needs source.id, the column to join it by")
         if skew and not (skew.offline or self.training_table):
             raise ValueError("skew needs offline, or training where the reference is not the training table")
-        if any(one.column is None for one in setup.sequential) and not (
+        if any(one.column is None for one in measurement_settings.sequential) and not (
             self.labels and model and (model.score or model.prediction)
         ):
             raise ValueError(
                 "checks: a sequential detector reads the errors, so it needs labels and the model's output"
             )
-        if any(one.name == "lfr" for one in setup.sequential) and setup.task != "binary":
+        if any(one.name == "lfr" for one in measurement_settings.sequential) and measurement_settings.task != "binary":
             raise ValueError("checks: lfr is for binary models; use ddm or adwin")
         if any(
-            not (one.lag and one.span) or one.lag % self.window or one.span % self.window for one in setup.comparisons
+            not (one.lag and one.span) or one.lag % self.window or one.span % self.window
+            for one in measurement_settings.comparisons
         ):
             raise ValueError("comparisons: lag and rolling must be one or more whole windows")
-        if self.retrain and self.retrain.loss and (self.retrain.loss in ("mae", "mse")) != (setup.task == "regression"):
+        if (
+            self.retrain
+            and self.retrain.loss
+            and (self.retrain.loss in ("mae", "mse")) != (measurement_settings.task == "regression")
+        ):
             raise ValueError("retrain.loss: mae and mse are for regression; error, brier and log_loss for classes")
 
     def _sensitive_are_features(self) -> None:
@@ -106,7 +111,7 @@ class Monitor(Section):
         for name in self.sensitive:
             if name.casefold() in map(str.casefold, shown):
                 raise ValueError(f"sensitive: {name!r} is a segment, time, output or label, and results show those")
-        if self.sensitive and "robustness" in self.setup.checks:
+        if self.sensitive and "robustness" in self.measurement_settings.checks:
             raise ValueError("checks: robustness runs the model on sampled rows, which hold no sensitive values")
 
     @property
@@ -135,15 +140,15 @@ class Monitor(Section):
         return tuple(dict.fromkeys([*self.segments, *(self.fairness.groups if self.fairness else ())]))
 
     @property
-    def training_table(self) -> sections.Dataset | None:
+    def training_table(self) -> sections.DatasetConfig | None:
         """What serving is checked against for skew."""
         if self.skew is None:
             return None
         return self.skew.training or (self.reference if self.reference.given else None)
 
     @property
-    def registered(self) -> sections.Registry:
-        return (self.model and self.model.registry) or sections.Registry(name=self.name)
+    def registered(self) -> sections.RegistryConfig:
+        return (self.model and self.model.registry) or sections.RegistryConfig(name=self.name)
 
     @property
     def can_gate(self) -> bool:
@@ -151,17 +156,17 @@ class Monitor(Section):
         return bool(self.retrain and self.labels and self.model and (self.retrain.trainer or self.model.registry))
 
     @property
-    def setup(self) -> Setup:
+    def measurement_settings(self) -> MeasurementSettings:
         comparisons = [
-            Comparison(spell_duration(one.lag), one.lag, self.window)
+            LagComparison(spell_duration(one.lag), one.lag, self.window)
             if one.lag is not None
-            else Comparison(
+            else LagComparison(
                 f"last_{spell_duration(one.rolling or self.window)}", self.window, one.rolling or timedelta(0)
             )
             for one in self.comparisons
         ]
         checks = list(dict.fromkeys(self.checks))
-        return Setup(
+        return MeasurementSettings(
             checks=tuple(check.name for check in checks if check.name in OPTIONAL),
             functions=tuple(check.name for check in checks if ":" in check.name),
             sequential=tuple(Sequential(c.name, c.column, c.metric) for c in checks if c.name in SEQUENTIAL),
@@ -173,8 +178,8 @@ class Monitor(Section):
         )
 
     @property
-    def retrain_rules(self) -> tuple[Override, ...]:
-        return tuple(Override(**rule.model_dump()) for rule in (self.retrain.when if self.retrain else ()))
+    def retrain_rules(self) -> tuple[Threshold, ...]:
+        return tuple(Threshold(**rule.model_dump()) for rule in (self.retrain.when if self.retrain else ()))
 
     @property
     def horizon(self) -> timedelta:
@@ -189,7 +194,8 @@ class Monitor(Section):
             textbook=alarms.limits == "textbook",
             charts=alarms.charts,
             rules=alarms.rules,
-            overrides=tuple(Override(**threshold.model_dump()) for threshold in alarms.thresholds) + self.retrain_rules,
+            thresholds=tuple(Threshold(**threshold.model_dump()) for threshold in alarms.thresholds)
+            + self.retrain_rules,
             mutes=tuple((self._span(mute.start, mute.end), mute.reason) for mute in alarms.mute),
         )
 

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from driftloop.config.fields import Class, Duration, Function, Moment, Names, Section, Variable
-from driftloop.core import checks
-from driftloop.core.settings import ChartName, Loss, RuleSet, Task
+from driftloop.core.data.settings import ChartName, Loss, RuleSet, TaskName
+from driftloop.core.statistics import registry
 from driftloop.errors import nearest
 
 
-class Location(Section):
+class LocationConfig(Section):
     """Where rows are. What is left out is taken from `source`."""
 
     path: str | None = None
@@ -33,7 +33,7 @@ class Location(Section):
         return bool(self.path or self.table or self.query)
 
 
-class Source(Location):
+class SourceConfig(LocationConfig):
     timestamp: str
     timestamp_format: str | None = None
     pushdown: bool | None = None
@@ -51,22 +51,22 @@ class Source(Location):
         return self
 
 
-class Registry(Section):
+class RegistryConfig(Section):
     name: str
     alias: str = "champion"
 
 
-class Outputs(Section):
+class OutputsConfig(Section):
     score: str | dict[str, str] | None = None
     prediction: str | None = None
 
 
-class Model(Outputs):
-    task: Task
+class ModelConfig(OutputsConfig):
+    task: TaskName
     positive: Class | None = None
     version: str | None = None
-    registry: Registry | None = None
-    baseline: Outputs | None = None
+    registry: RegistryConfig | None = None
+    baseline: OutputsConfig | None = None
     cutoffs: tuple[float, ...] = ()
     importance: dict[str, Annotated[float, Field(ge=0)]] | None = None
 
@@ -81,7 +81,7 @@ class Model(Outputs):
         return self
 
 
-class Labels(Location):
+class LabelsConfig(LocationConfig):
     column: str
     id: str | None = None
     arrived_at: str | None = None
@@ -94,7 +94,7 @@ class Labels(Location):
         return self
 
 
-class Dataset(Location):
+class DatasetConfig(LocationConfig):
     """A whole table. Plain text is a file's path if it ends like one, and otherwise a table's name."""
 
     @model_validator(mode="before")
@@ -106,7 +106,7 @@ class Dataset(Location):
         return value
 
 
-class Reference(Dataset):
+class ReferenceConfig(DatasetConfig):
     start: Moment | None = None
     end: Moment | None = None
 
@@ -119,7 +119,7 @@ class Reference(Dataset):
         return self
 
 
-class Check(Section):
+class CheckConfig(Section):
     """Plain text is its name."""
 
     name: str
@@ -133,34 +133,34 @@ class Check(Section):
 
     @model_validator(mode="after")
     def _registered(self) -> Self:
-        if ":" not in self.name and self.name not in checks.STATISTICS | checks.SEQUENTIAL:
+        if ":" not in self.name and self.name not in registry.STATISTICS | registry.SEQUENTIAL:
             raise ValueError(
-                f"there is no check {self.name!r}. {nearest(self.name, checks.OPTIONAL | checks.SEQUENTIAL)}"
+                f"there is no check {self.name!r}. {nearest(self.name, registry.OPTIONAL | registry.SEQUENTIAL)}"
             )
-        if (self.column or self.metric) and not (self.column and self.metric and checks.SEQUENTIAL.get(self.name)):
-            able = ", ".join(name for name, any_metric in checks.SEQUENTIAL.items() if any_metric)
+        if (self.column or self.metric) and not (self.column and self.metric and registry.SEQUENTIAL.get(self.name)):
+            able = ", ".join(name for name, any_metric in registry.SEQUENTIAL.items() if any_metric)
             raise ValueError(f"column and metric go together, and only with {able}")
         return self
 
 
-class Business(Section):
+class BusinessConfig(Section):
     metric: str
     control: str | None = None
     name: str = "business"
 
 
-class Fairness(Section):
+class FairnessConfig(Section):
     groups: Names
     max_gap: float | None = Field(None, gt=0, lt=1)
 
 
-class Skew(Section):
-    training: Dataset | None = None
-    offline: Dataset | None = None
+class SkewConfig(Section):
+    training: DatasetConfig | None = None
+    offline: DatasetConfig | None = None
     max_linf: float = Field(0.1, gt=0, lt=1)
 
 
-class Comparison(Section):
+class ComparisonConfig(Section):
     lag: Duration | None = None
     rolling: Duration | None = None
 
@@ -170,13 +170,13 @@ class Comparison(Section):
         return self
 
 
-class Mute(Section):
+class MuteConfig(Section):
     start: Moment
     end: Moment
     reason: str = "a known event"
 
 
-class Threshold(Section):
+class ThresholdConfig(Section):
     column: str | None = None
     metric: str
     segment: str = ""
@@ -190,21 +190,21 @@ class Threshold(Section):
         return self
 
 
-class Alarms(Section):
+class AlarmsConfig(Section):
     false_per_year: float = Field(default=4, gt=0, le=365)
     min_effect: float = Field(default=0.1, ge=0, le=10)
     limits: Literal["calibrated", "textbook"] = "calibrated"
     charts: tuple[ChartName, ...] = ("ewma",)
     rules: RuleSet = "western_electric"
-    thresholds: tuple[Threshold, ...] = ()
-    mute: tuple[Mute, ...] = ()
+    thresholds: tuple[ThresholdConfig, ...] = ()
+    mute: tuple[MuteConfig, ...] = ()
 
 
-class Validation(Section):
+class ValidationConfig(Section):
     suite: str
 
 
-class Retrain(Section):
+class RetrainConfig(Section):
     trainer: Function | None = None
     dag_id: str | None = None
     promote: Literal["approval", "auto"] = "approval"
@@ -212,7 +212,7 @@ class Retrain(Section):
     min_labels: int = Field(100, ge=1)
     every: Duration | None = None
     max_per_month: int | None = Field(None, ge=0)
-    when: tuple[Threshold, ...] = ()
+    when: tuple[ThresholdConfig, ...] = ()
     loss: Loss | None = None
     max_rows: int = Field(2_000_000, ge=100)
     timeout: Duration = timedelta(days=1)
@@ -223,7 +223,7 @@ class Retrain(Section):
         return self
 
 
-class Notify(Section):
+class NotifyConfig(Section):
     conn_id: str | None = None
     url_env: Variable | None = None
 
@@ -233,12 +233,12 @@ class Notify(Section):
         return self
 
 
-class Retention(Section):
+class RetentionConfig(Section):
     profiles: Duration | None = None
     metrics: Duration | None = None
 
 
-class Schedule(Section):
+class ScheduleConfig(Section):
     cron: str | None = None
     assets: Names | None = None
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from driftloop.core.arrays import ratio
-from driftloop.core.chunk import Chunk
-from driftloop.core.reference import Reference
+from driftloop.core.data.arrays import ratio
+from driftloop.core.data.chunk import Chunk
+from driftloop.core.profiling.reference import Reference
 
 _MAX_BINS = 40
 _PASSES = 4
@@ -12,14 +12,14 @@ _PASSES = 4
 
 def estimate(reference: Reference, sample: Chunk) -> dict[str, float]:
     """Each feature's part in an additive fit of the outputs, as a fraction of their standard deviation."""
-    grid = reference.grid
-    features = [column for column in grid.columns if column.role == "feature"]
-    targets = [p for p, c in enumerate(grid.columns) if c.role == "score"][:5]
-    targets = targets or [p for p, c in enumerate(grid.columns) if c.role == "prediction"]
+    schema = reference.schema
+    features = [column for column in schema.columns if column.role == "feature"]
+    targets = [p for p, c in enumerate(schema.columns) if c.role == "score"][:5]
+    targets = targets or [p for p, c in enumerate(schema.columns) if c.role == "prediction"]
     bins = [np.minimum(column.bin_rows(sample), _MAX_BINS) for column in features]
     strongest = np.zeros(len(features))
     for position in targets:
-        column = grid.columns[position]
+        column = schema.columns[position]
         output = reference.row_scores(sample, [position])[0] if column.numeric else column.bin_rows(sample) == 0
         known = np.isfinite(output)
         if known.sum() < 30 or not output[known].std():

@@ -10,7 +10,7 @@ import pandas as pd
 import driftloop
 from driftloop.demo import world
 from driftloop.errors import InputError
-from driftloop.pipeline.trainer import TrainingContext, load_function
+from driftloop.pipeline.user_code import TrainingContext, load_function
 
 MONITOR = Path("include/monitors/deliveries.yaml")
 _FILES = ("dags/*.py", "plugins/*.py", "include/train.py", str(MONITOR))

@@ -8,9 +8,9 @@ from typing import Any
 from driftloop.config import load_monitor
 from driftloop.demo import world
 from driftloop.demo.project import MONITOR, Courier
-from driftloop.demo.services import has_airflow
+from driftloop.local_services import has_airflow
+from driftloop.pipeline.context import open_context
 from driftloop.pipeline.run import run
-from driftloop.pipeline.session import Session
 
 STAGE = "@stage "
 
@@ -44,17 +44,19 @@ def play(project: Path) -> None:
 
         initdb()
     stage("Training the first model and writing its logs")
-    with Session(monitor) as session:
-        session.registry.point(session.registry.register(courier.first_model(), monitor.name, "first"))
+    with open_context(monitor) as context:
+        context.sources.registry.set_alias(
+            context.sources.registry.register(courier.first_model(), monitor.name, "first")
+        )
     for day in (world.NOTICED_BY, world.DAYS):
-        with Session(monitor) as session:
-            version = session.registry.champion() or ""
-            courier.serve(session.registry.load(version), version, courier.day(day))
+        with open_context(monitor) as context:
+            version = context.sources.registry.champion() or ""
+            courier.serve(context.sources.registry.load(version), version, courier.day(day))
             if has_airflow():
                 in_airflow(project, courier.day(day))
             else:
                 stage("Running the pipeline")
-                run(session, courier.day(day))
+                run(context, courier.day(day))
 
 
 if __name__ == "__main__":

@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from driftloop.core import values
-from driftloop.core.alarms.once import judge_once
-from driftloop.core.checks import UNIVARIATE
-from driftloop.core.chunk import Chunk
-from driftloop.core.profile import Profile
-from driftloop.core.reference import Reference
-from driftloop.core.results import MetricRow
-from driftloop.core.sample import SAMPLE_ROWS, Sample, sample_rows
-from driftloop.core.statistics import meter
-from driftloop.core.statistics.base import Observed
-from driftloop.core.survey import ColumnSurvey, choose_grid, survey
+from driftloop.core.alarms.two_sample import two_sample_rows
+from driftloop.core.data import values
+from driftloop.core.data.chunk import Chunk
+from driftloop.core.data.results import MetricRow
+from driftloop.core.profiling import column_types
+from driftloop.core.profiling.column_scan import ColumnScan, choose_schema, scan_columns
+from driftloop.core.profiling.profile import Profile
+from driftloop.core.profiling.reference import Reference
+from driftloop.core.profiling.sample import SAMPLE_ROWS, Sample, sample_rows
+from driftloop.core.statistics import statistic_set
+from driftloop.core.statistics.base import WindowData
+from driftloop.core.statistics.registry import UNIVARIATE
 from driftloop.errors import InputError, nearest
-from driftloop.pipeline import kinds
-from driftloop.pipeline.windowing import rechunk
+from driftloop.pipeline.scanning.streaming import rechunk
 
 # The checks that need only features.
 MULTIVARIATE = (
@@ -50,7 +50,7 @@ class _Side(NamedTuple):
     untyped: Callable[[str], bool]
 
 
-class Comparison(NamedTuple):
+class CompareResult(NamedTuple):
     rows: list[MetricRow]
     reference: Reference
     profile: Profile
@@ -59,8 +59,8 @@ class Comparison(NamedTuple):
         """Each column's verdict and metrics, worst first."""
         found: dict[str, dict[str, Any]] = defaultdict(dict)
         for row in (row for row in self.rows if row.column_name):
-            verdict = {"column": row.column_name, "status": row.status, "reason": row.reason}
-            found[row.column_name] |= verdict if row.metric == "verdict" else {row.metric: row.value}
+            chart_result = {"column": row.column_name, "status": row.status, "reason": row.reason}
+            found[row.column_name] |= chart_result if row.metric == "verdict" else {row.metric: row.value}
         return sorted(found.values(), key=lambda one: (_WORST_FIRST.index(one["status"]), -(one.get("psi") or 0)))
 
     def detectors(self) -> list[MetricRow]:
@@ -70,7 +70,7 @@ class Comparison(NamedTuple):
         from driftloop.report import charts, render
 
         columns = self.columns()
-        drawn = [one for one in columns if one["column"] in self.reference.grid.index][:_DRAWN]
+        drawn = [one for one in columns if one["column"] in self.reference.schema.index][:_DRAWN]
         return render(
             "compare", title=title, columns=columns, shown=SHOWN, detectors=self.detectors(),
             rows=(self.profile.rows[0], self.reference.profile.rows[0]),
@@ -84,7 +84,7 @@ def compare(
 ) -> pd.DataFrame:  # fmt: skip
     """Compare two pandas, Polars or Arrow tables, or two files.
 
-    Returns rows as in `v_metrics`, and for each column one with the metric `verdict`. `checks` adds
+    Returns rows as in `v_metrics`, and for each column one with the metric `chart_result`. `checks` adds
     multivariate detectors.
     """
     rows = comparison(reference, current, categorical, bins, decimal, checks, min_effect).rows
@@ -100,7 +100,7 @@ def comparison(
     decimal: str | None,
     checks: Sequence[str],
     min_effect: float = 0.1,
-) -> Comparison:
+) -> CompareResult:
     if not 2 <= bins <= 200:
         raise InputError(f"bins is {bins}; choose from 2 to 200")
     for name in checks:
@@ -113,8 +113,8 @@ def comparison(
 
 def _rows(
     usual: _Side, current: _Side, categorical: Sequence[str], bins: int, checks: Sequence[str], min_effect: float
-) -> Comparison:
-    kinds.check_width(len(usual.names))
+) -> CompareResult:
+    column_types.check_width(len(usual.names))
     for name in categorical:
         if name not in usual.names:
             raise InputError(
@@ -131,48 +131,48 @@ def _rows(
             f"the two sides share no column of numbers or text; the reference has {', '.join(usual.names[:10])}"
         )
     found = [_column(name, first, name in categorical, usual.untyped(name)) for name in names]
-    rows = survey(found, chain([first], chunks))
-    grid = choose_grid(found, bins)
+    rows = scan_columns(found, chain([first], chunks))
+    schema = choose_schema(found, bins)
 
-    def observe(parts: Iterable[Chunk], size: int) -> Observed:
-        whole, sample = Profile.empty(grid), None
+    def observe(parts: Iterable[Chunk], size: int) -> WindowData:
+        whole, sample = Profile.empty(schema), None
         for chunk in parts:
-            whole = whole.merge(Profile.of(grid, chunk))
+            whole = whole.merge(Profile.of(schema, chunk))
             if checks:
                 more = Sample.of(chunk.table, size, names)
                 sample = sample.merge(more) if sample else more
-        return Observed(whole, Chunk(sample.rows) if sample else Chunk.empty())
+        return WindowData(whole, Chunk(sample.rows) if sample else Chunk.empty())
 
     # A reference that fits one chunk is already decoded and sorted.
     known = observe([first] if rows == len(first) else rechunk(usual.read(names)), sample_rows(len(names)))
-    reference = Reference(grid, known.profile)
-    fitted = meter.fit([*UNIVARIATE, *checks], reference, known.sample)
+    reference = Reference(schema, known.profile)
+    fitted = statistic_set.fit([*UNIVARIATE, *checks], reference, known.sample)
     observed = observe(rechunk(current.read(names)), min(SAMPLE_ROWS, rows))
-    results = judge_once(reference, fitted, observed, min_effect)
+    results = two_sample_rows(reference, fitted, observed, min_effect)
     results = [
         row._replace(status="alert", reason="the column is absent")
         if row.metric == "verdict" and row.column_name not in shared
         else row
         for row in results
     ]
-    left_out = {name: "it holds neither numbers nor text" for name in usual.names if name not in grid.index}
+    left_out = {name: "it holds neither numbers nor text" for name in usual.names if name not in schema.index}
     matched = set(values.match_names(usual.names, current.names).values())
     left_out |= {name: "the reference has no such column" for name in current.names if name not in matched}
     results += [
         MetricRow("", name, "verdict", None, status="not_evaluated", reason=why) for name, why in left_out.items()
     ]
-    return Comparison(results, reference, observed.profile)
+    return CompareResult(results, reference, observed.profile)
 
 
-def _column(name: str, first: Chunk, categorical: bool, untyped: bool) -> ColumnSurvey:
-    numeric = not categorical and kinds.is_numeric(first.table[name], untyped)
-    identifier = not (categorical or numeric) and kinds.is_identifier(first.table[name], numeric)
-    return ColumnSurvey(name, "identifier" if identifier else "feature", numeric)
+def _column(name: str, first: Chunk, categorical: bool, untyped: bool) -> ColumnScan:
+    numeric = not categorical and column_types.is_numeric(first.table[name], untyped)
+    identifier = not (categorical or numeric) and column_types.is_identifier(first.table[name], numeric)
+    return ColumnScan(name, "identifier" if identifier else "feature", numeric)
 
 
 def _side(data: Any, title: str, decimal: str | None, stack: ExitStack) -> _Side:
     if isinstance(data, str | PathLike):
-        from driftloop.warehouse.duck import DuckDB
+        from driftloop.warehouse.engines.duckdb import DuckDB
         from driftloop.warehouse.table import Table
 
         engine = DuckDB(None, "UTC")

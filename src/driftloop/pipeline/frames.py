@@ -3,12 +3,12 @@
 import pandas as pd
 import pyarrow as pa
 
-from driftloop.core import values
-from driftloop.core.masking import RAW
-from driftloop.warehouse.log import Log
+from driftloop.core.data import values
+from driftloop.core.data.system_columns import RAW
+from driftloop.warehouse.prediction_log import PredictionLog
 
 
-def to_frame(table: pa.Table, log: Log) -> pd.DataFrame:
+def to_frame(table: pa.Table, log: PredictionLog) -> pd.DataFrame:
     """Types are the warehouse's, except that decimals are floats and a CSV's numbers are numbers."""
     columns = {}
     present = set(table.column_names)
@@ -24,6 +24,6 @@ def to_frame(table: pa.Table, log: Log) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def unmasked(log: Log) -> list[str]:
+def unmasked(log: PredictionLog) -> list[str]:
     """What else to scan for rows that a model will train or run on. They are held in memory only."""
     return [RAW + name for name in log.sensitive]

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from driftloop.core.results import ValidationRow, number
+from driftloop.core.data.results import ValidationRow, number
 from driftloop.errors import InputError, first_line
 from driftloop.quality.runner import gx, validate
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from driftloop.core.results import Check, ValidationRow, number
+from driftloop.core.data.results import Check, ValidationRow, number
 from driftloop.quality.runner import gx, validate
 
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftloop.core.profile import Profile
-from driftloop.core.reference import Reference
-from driftloop.core.results import Heat
+from driftloop.core.data.results import Heat
+from driftloop.core.profiling.profile import Profile
+from driftloop.core.profiling.reference import Reference
 from driftloop.report.words import number
 
 LEFT, RIGHT = 130, 990  # of the plot, in a picture 1000 wide
@@ -129,28 +129,28 @@ class Bar(NamedTuple):
 
 def distribution(reference: Reference, profile: Profile, name: str) -> list[Bar]:
     """Each side's share of rows by level, or in equal steps over what either holds."""
-    position = reference.grid.index[name]
-    column, sides = reference.grid.columns[position], (reference.profile, profile)
-    summaries = [side.summaries[position] for side in sides]
-    values = np.unique(np.concatenate([summary.values for summary in summaries]))
+    position = reference.schema.index[name]
+    column, sides = reference.schema.columns[position], (reference.profile, profile)
+    sketches = [side.sketches[position] for side in sides]
+    values = np.unique(np.concatenate([sketch.values for sketch in sketches]))
     counts: list[Any]
     if not column.numeric:
         labels = [] if column.role == "identifier" else column.levels[:10]
-        bins = [side.counts[0, reference.grid.bins(position)] for side in sides]
+        bins = [side.counts[0, reference.schema.bins(position)] for side in sides]
         counts = [[*row[: len(labels)], row[len(labels) : -1].sum(), row[-1]] for row in bins]
         labels = [*labels, "(rare)", "(new)"]
     elif len(values) <= _BARS // 2:
         labels = list(map(number, values))
-        counts = [np.diff(s.cdf(values)[1], prepend=0) * s.count if s.count else 0 * values for s in summaries]
+        counts = [np.diff(s.cdf(values)[1], prepend=0) * s.count if s.count else 0 * values for s in sketches]
     else:
-        ends = np.array([summary.quantile([0.005, 0.995]) for summary in summaries if summary.count])
+        ends = np.array([sketch.quantile([0.005, 0.995]) for sketch in sketches if sketch.count])
         edges = np.linspace(ends.min(), ends.max(), _BARS + 1)[1:-1]
         if len(values) < 100 and (values % 1 == 0).all():  # whole numbers in uneven steps would look like a comb
             edges = np.arange(edges[0] // 1, ends.max(), math.ceil((edges[1] - edges[0]) or 1))
         labels = [*(f"≤{number(edge)}" for edge in edges), "more"]
         counts = [
             np.diff(s.cdf(edges)[1], prepend=0, append=1) * s.count if s.count else np.zeros(len(labels))
-            for s in summaries
+            for s in sketches
         ]
     shares = [
         np.append(row, side.missing[0, position] + side.nonfinite[0, position]) / max(side.seen[0, position], 1)

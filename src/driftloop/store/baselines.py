@@ -4,8 +4,9 @@ import json
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from driftloop.core import codec
-from driftloop.core.baseline import Baseline, LabelBaseline
+from driftloop.core.baseline import Baseline
+from driftloop.core.performance.label_baseline import LabelBaseline
+from driftloop.store import codec
 from driftloop.store.database import Database
 from driftloop.store.scope import Scope
 from driftloop.store.tables import baselines
@@ -20,7 +21,7 @@ class BaselineEntry(NamedTuple):
     origin: str
     hold: timedelta
     delay: timedelta
-    witnesses: list[str]
+    checksum_columns: list[str]
 
 
 class Baselines(Scope):
@@ -54,7 +55,7 @@ class Baselines(Scope):
     def current(self) -> Baseline:
         return self.load(self.entries()[-1].baseline)[0]
 
-    def add(self, baseline: Baseline, fingerprint: str, origin: str, witnesses: list[str]) -> None:
+    def add(self, baseline: Baseline, fingerprint: str, origin: str, checksum_columns: list[str]) -> None:
         start, end = baseline.period or (None, None)
         row = {
             "monitor": self.monitor,
@@ -65,7 +66,7 @@ class Baselines(Scope):
             "reference_start": start,
             "reference_end": end,
             "payload": codec.encode(baseline),
-            "witnesses": json.dumps(witnesses),
+            "witnesses": json.dumps(checksum_columns),
         }
         with self.database.transaction() as connection:
             connection.execute(baselines.insert(), row)

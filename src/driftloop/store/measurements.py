@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import sqlalchemy as sa
 
-from driftloop.core import codec
-from driftloop.core.judge import Observation
-from driftloop.core.labels.evidence import Evidence
-from driftloop.core.profile import Profile
-from driftloop.core.results import MetricRow, ValidationRow
-from driftloop.core.retraining.prospect import Prospect
-from driftloop.core.series import Readings
-from driftloop.core.windows import Window
+from driftloop.core.data.results import MetricRow, ValidationRow
+from driftloop.core.data.series import MetricValues
+from driftloop.core.data.windows import Window
+from driftloop.core.evaluator import WindowMeasurement
+from driftloop.core.performance.arrived_labels import ArrivedLabels
+from driftloop.core.profiling.profile import Profile
+from driftloop.core.retraining.probe import RetrainProbe
+from driftloop.store import codec
 from driftloop.store.scope import Scope
 from driftloop.store.tables import evidence, profiles, validations
 
@@ -28,16 +28,16 @@ PAGE = 100
 
 class Inputs(NamedTuple):
     profile: Profile
-    readings: Readings
+    metric_values: MetricValues
     problems: dict[str, str]  # by column: absent, or retyped
     sample: pa.Table | None  # kept only until the user's suite has seen it
-    prospect: Prospect | None
+    probe: RetrainProbe | None
 
 
 class Labels(NamedTuple):
     labelled: int
     rows: list[MetricRow]
-    evidence: dict[datetime, Evidence]
+    evidence: dict[datetime, ArrivedLabels]
 
 
 class Measurements(Scope):
@@ -67,18 +67,18 @@ class Measurements(Scope):
                     connection, profiles, monitor=self.monitor, window_start=window.start, window_end=window.end,
                     baseline=baseline, row_count=int(inputs.profile.rows[0]), rows_census=census[0], todo="validate",
                     problems=json.dumps(inputs.problems), profile=codec.encode(inputs.profile.for_storage()),
-                    readings=codec.encode(inputs.readings), sample=_to_bytes(inputs.sample),
-                    prospect=inputs.prospect and codec.encode(inputs.prospect), **values,
+                    readings=codec.encode(inputs.metric_values), sample=_to_bytes(inputs.sample),
+                    prospect=inputs.probe and codec.encode(inputs.probe), **values,
                 )  # fmt: skip
             if labels:
                 self._save_evidence(connection, window, labels.evidence)
 
-    def _save_evidence(self, connection: sa.Connection, window: Window, cells: dict[datetime, Evidence]) -> None:
+    def _save_evidence(self, connection: sa.Connection, window: Window, cells: dict[datetime, ArrivedLabels]) -> None:
         """A window whose evidence changes after it was judged is judged again."""
         stored = connection.execute(
             self.select(evidence, "counted_in", "payload").where(evidence.c.window_start == window.start)
         )
-        old = {moment: codec.decode(payload, Evidence) for moment, payload in stored}
+        old = {moment: codec.decode(payload, ArrivedLabels) for moment, payload in stored}
         changed = [m for m in old.keys() | cells.keys() if not (m in old and m in cells and old[m].same(cells[m]))]
         if not changed:
             return
@@ -111,14 +111,14 @@ class Measurements(Scope):
 
     def unvalidated(
         self, starts: Sequence[datetime]
-    ) -> Iterator[tuple[Window, Readings, dict[str, str], pa.Table | None]]:
+    ) -> Iterator[tuple[Window, MetricValues, dict[str, str], pa.Table | None]]:
         for page in self.pages(starts, "readings", "problems"):
             for row in page:
                 sample = self.one(self.select(profiles, "sample").where(profiles.c.window_start == row.window_start))[0]
                 table = pa.ipc.open_stream(sample).read_all() if sample else None
                 yield (
                     Window(row.window_start, row.window_end),
-                    codec.decode(row.readings, Readings),
+                    codec.decode(row.readings, MetricValues),
                     json.loads(row.problems),
                     table,
                 )
@@ -133,7 +133,7 @@ class Measurements(Scope):
         with self.database.transaction() as connection:
             connection.execute(self.update(profiles).where(profiles.c.todo == "validate").values(todo="evaluate"))
 
-    def observations(self, starts: Sequence[datetime], baseline: int) -> Iterator[Observation]:
+    def window_measurements(self, starts: Sequence[datetime], baseline: int) -> Iterator[WindowMeasurement]:
         for page in self.pages(starts, "readings", "prospect"):
             moments = [row.window_start for row in page]
             same_baseline = (profiles.c.monitor == evidence.c.monitor) & (
@@ -152,12 +152,12 @@ class Measurements(Scope):
             )
             for row in page:
                 start = row.window_start
-                arrived = [codec.decode(payload, Evidence) for moment, payload in cells if moment == start]
-                yield Observation(
-                    Window(start, row.window_end), row.row_count, codec.decode(row.readings, Readings),
-                    reduce(Evidence.merge, arrived) if arrived else None, partial(self.profile, start),
+                arrived = [codec.decode(payload, ArrivedLabels) for moment, payload in cells if moment == start]
+                yield WindowMeasurement(
+                    Window(start, row.window_end), row.row_count, codec.decode(row.readings, MetricValues),
+                    reduce(ArrivedLabels.merge, arrived) if arrived else None, partial(self.profile, start),
                     [ValidationRow(*broken[:-1]) for broken in breaks if broken.window_start == start],
-                    row.prospect and codec.decode(row.prospect, Prospect),
+                    row.prospect and codec.decode(row.prospect, RetrainProbe),
                 )  # fmt: skip
 
     def profile_on(self, baseline: int, start: datetime) -> Profile | None:

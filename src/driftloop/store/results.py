@@ -7,11 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from driftloop.core import codec
-from driftloop.core.diagnosis.incident import Incident
-from driftloop.core.diagnosis.tracker import Tracker
-from driftloop.core.judge import Judgement, Observation
-from driftloop.core.results import MetricRow, heat, number
+from driftloop.core.data.results import MetricRow, heat, number
+from driftloop.core.evaluator import WindowMeasurement, WindowResult
+from driftloop.core.incidents.model import Incident
+from driftloop.core.incidents.tracker import IncidentTracker
+from driftloop.store import codec
 from driftloop.store.scope import Scope
 from driftloop.store.tables import DECIDED, decisions, evidence, incidents, metrics, profiles, signals, windows
 
@@ -27,9 +27,9 @@ class Results(Scope):
         query = self.select(windows, "window_start", "baseline", "volume").where(windows.c.window_start < moment)
         return self.database.read(query.order_by(windows.c.window_start.desc()).limit(limit))[::-1]
 
-    def tracker(self, start: datetime) -> Tracker:
+    def tracker(self, start: datetime) -> IncidentTracker:
         return codec.decode(
-            self.one(self.select(windows, "tracker").where(windows.c.window_start == start))[0], Tracker
+            self.one(self.select(windows, "tracker").where(windows.c.window_start == start))[0], IncidentTracker
         )
 
     def quiet(
@@ -45,19 +45,24 @@ class Results(Scope):
         return [row[0] for row in self.database.read(query.order_by("window_start").limit(limit))] if limit else []
 
     def save(
-        self, seen: Observation, baseline: int, judgement: Judgement, tracker: Tracker, changed: list[Incident]
+        self,
+        seen: WindowMeasurement,
+        baseline: int,
+        result: WindowResult,
+        tracker: IncidentTracker,
+        changed: list[Incident],
     ) -> None:
-        start, decision = seen.window.start, judgement.decision
+        start, decision = seen.window.start, result.decision
         shared = {"monitor": self.monitor, "window_start": start}
         with self.database.transaction() as connection:
             for table in (metrics, signals):
                 connection.execute(self.delete(table, start))
-            self.database.insert(connection, metrics, shared | {"restated": False}, judgement.metrics)
-            self.database.insert(connection, signals, shared, judgement.signals)
+            self.database.insert(connection, metrics, shared | {"restated": False}, result.metrics)
+            self.database.insert(connection, signals, shared, result.signals)
             self.database.upsert(
                 connection, windows, **shared, window_end=seen.window.end, baseline=baseline, row_count=seen.rows,
-                status=judgement.status, reason=judgement.reason, quiet=judgement.quiet, volume=judgement.volume,
-                tracker=codec.encode(tracker), heat=codec.encode(heat(judgement.metrics)),
+                status=result.status, reason=result.reason, quiet=result.in_control, volume=result.volume,
+                tracker=codec.encode(tracker), heat=codec.encode(heat(result.metrics)),
             )  # fmt: skip
             # Those that an earlier judgement of this window opened may not have opened this time.
             connection.execute(self.delete(incidents).where(incidents.c.opened_window == start))

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from driftloop.core.retraining.history import Outcome, Retrain
+from driftloop.core.retraining.feedback import Outcome, Retrain
 from driftloop.core.retraining.plan import Plan
 from driftloop.store.scope import Scope
 from driftloop.store.tables import retrains

@@ -51,7 +51,7 @@ class Registry:
         )
         return next((str(one.version) for one in ready), None)
 
-    def point(self, version: str) -> None:
+    def set_alias(self, version: str) -> None:
         """Make this version the champion."""
         with self._tracking.errors():
             self._client.set_registered_model_alias(self.name, self.alias, version)

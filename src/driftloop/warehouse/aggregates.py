@@ -9,14 +9,15 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from driftloop.core import values
-from driftloop.core.arrays import Floats
-from driftloop.core.cells import Cells
-from driftloop.core.chunk import Chunk
-from driftloop.core.labels.arrivals import ARRIVED, REPLACED, TIME, Arrivals
-from driftloop.core.windows import Window
-from driftloop.warehouse.dialects import HASHES, row_hash, spell
-from driftloop.warehouse.log import Log
+from driftloop.core.data import values
+from driftloop.core.data.arrays import Floats
+from driftloop.core.data.arrivals import Arrivals
+from driftloop.core.data.chunk import Chunk
+from driftloop.core.data.system_columns import ARRIVED, REPLACED, TIME
+from driftloop.core.data.windows import Window
+from driftloop.warehouse.dialects import HASHES, row_hash, transpile
+from driftloop.warehouse.histogram import HistogramBins
+from driftloop.warehouse.prediction_log import PredictionLog
 
 _BRANCHES = 10  # in one statement
 _FINE = 800  # cells for each unit of log distance from the centre
@@ -78,7 +79,7 @@ def _fine(quantity: Quantity) -> str:
 
 
 class Aggregates:
-    def __init__(self, log: Log, span: Window, labelled_by: datetime | None = None) -> None:
+    def __init__(self, log: PredictionLog, span: Window, labelled_by: datetime | None = None) -> None:
         """With `labelled_by`, only rows that had a label by then count, each with the one that stood."""
         self.log, self._span, self._labelled_by, self._dialect = log, span, labelled_by, log.engine.dialect
 
@@ -126,7 +127,7 @@ class Aggregates:
             )
             # The branches of a union must agree in their types.
             types = tuple(str(p[0].field(p[1]).type) if (p := self.log.locate(name)) else name for name in names)
-            alike[types].append((index, names, spell(self._dialect, sql, dl_rows=relation)))
+            alike[types].append((index, names, transpile(self._dialect, sql, dl_rows=relation)))
         for branches in alike.values():
             for (index, names, _), table in zip(branches, self._union([b[2] for b in branches]), strict=True):
                 if table is not None:
@@ -134,7 +135,9 @@ class Aggregates:
                     found[index] = Chunk(table.remove_column(0).rename_columns(names), weights)
         return found
 
-    def cells(self, quantities: Sequence[Quantity], keys: Sequence[str] = (), *, split: bool = False) -> list[Cells]:
+    def cells(
+        self, quantities: Sequence[Quantity], keys: Sequence[str] = (), *, split: bool = False
+    ) -> list[HistogramBins]:
         """`split` asks again for cells that hold too many rows for ranks to be read from them."""
         keys = [name for name in dict.fromkeys(keys) if self.log.locate(name)]
         tables = self._union([self._cells_sql(quantity, keys) for quantity in quantities])
@@ -165,7 +168,7 @@ class Aggregates:
                 FROM (SELECT CAST({quantity.formula.format(*numbers)} AS DOUBLE) AS x {named} FROM dl_rows AS scan) AS q
                 WHERE {within or "1 = 1"}
             ) AS marked GROUP BY bin, fine, steep {listed}"""
-        return spell(self._dialect, sql, dl_rows=relation)
+        return transpile(self._dialect, sql, dl_rows=relation)
 
     def sample(self, names: Sequence[str], rows: int) -> pa.Table | None:
         """About that many rows, the same ones each time; or None if too many are identical to be told apart."""
@@ -209,9 +212,9 @@ def _heavy(table: pa.Table) -> list[tuple[float, float]]:
     return sorted(zip(low[heavy].tolist(), high[heavy].tolist(), strict=True))
 
 
-def _cells(table: pa.Table | None, keys: list[str]) -> Cells:
+def _cells(table: pa.Table | None, keys: list[str]) -> HistogramBins:
     if table is None:
-        return Cells(pa.table({}), np.empty(0, np.int64), *np.empty((4, 0)))
+        return HistogramBins(pa.table({}), np.empty(0, np.int64), *np.empty((4, 0)))
     bins, fine, rows, mean, low, high, variance = (values.numbers(table[index])[0] for index in range(7))
     low, high = np.where(bins < 0, fine, low), np.where(bins < 0, fine, high)
     mean, variance = (
@@ -219,4 +222,4 @@ def _cells(table: pa.Table | None, keys: list[str]) -> Cells:
         np.where(low < high, np.nan_to_num(variance), 0),
     )
     named = table.select(range(7, table.num_columns)).rename_columns(keys)
-    return Cells(named, rows.astype(np.int64), low, high, mean, variance)
+    return HistogramBins(named, rows.astype(np.int64), low, high, mean, variance)

@@ -9,9 +9,9 @@ from urllib.parse import unquote, urlsplit
 import sqlalchemy as sa
 
 from driftloop.config import Monitor
-from driftloop.config.sections import Location
+from driftloop.config.sections import LocationConfig
 from driftloop.errors import InputError
-from driftloop.warehouse.engine import Engine
+from driftloop.warehouse.engines.base import Engine
 
 Connections = Callable[[str], str]  # from an Airflow connection's id to its URI
 _DATABASE_FILES = {".duckdb": "duckdb", ".ddb": "duckdb", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".db": "sqlite"}
@@ -47,49 +47,49 @@ def password_of(uri: str) -> str:
     return unquote(urlsplit(uri).password or "")
 
 
-def is_log_file(location: Location) -> bool:
+def is_log_file(location: LocationConfig) -> bool:
     return location.path is not None and Path(location.path).suffix.lower() not in _DATABASE_FILES
 
 
-def connect(monitor: Monitor, location: Location, connections: Connections) -> Engine:
+def connect(monitor: Monitor, location: LocationConfig, connections: Connections) -> Engine:
     """Drivers are imported here, so that a run pays only for its own."""
     address = "" if location.path else _address(location, connections)
     scheme, _, rest = address.partition("://")
     if scheme in ("sc", "spark-connect"):
-        from driftloop.warehouse.spark import Spark
+        from driftloop.warehouse.engines.spark import Spark
 
         return Spark(f"sc://{rest}")
     url = None if is_log_file(location) else _url(monitor, location, address)
     backend = url.get_backend_name() if url else "duckdb"
     if url is None or backend == "duckdb":
-        from driftloop.warehouse.duck import DuckDB
+        from driftloop.warehouse.engines.duckdb import DuckDB
 
         return DuckDB(_file(url) if url else None, monitor.timezone)
     if backend in ("postgres", "postgresql"):
-        from driftloop.warehouse.postgres import Postgres
+        from driftloop.warehouse.engines.postgres import Postgres
 
         return Postgres(url, monitor.timezone)
     if backend in ("clickhouse", "clickhousedb", "chdb"):
-        from driftloop.warehouse.clickhouse import ClickHouse
+        from driftloop.warehouse.engines.clickhouse import ClickHouse
 
         return ClickHouse(url)
     if backend in ("snowflake", "bigquery", "redshift", "trino", "databricks"):
-        from driftloop.warehouse.cloud import Cloud
+        from driftloop.warehouse.engines.cloud import Cloud
 
         return Cloud(url)
-    from driftloop.warehouse.alchemy import Alchemy, SQLite
+    from driftloop.warehouse.engines.sqlalchemy import Alchemy, SQLite
 
     return SQLite(_file(url)) if backend == "sqlite" else Alchemy(url)
 
 
-def _address(location: Location, connections: Connections) -> str:
+def _address(location: LocationConfig, connections: Connections) -> str:
     text = connections(location.conn_id) if location.conn_id else os.environ.get(location.url_env or "")
     if not text:
         raise InputError(f"the environment variable {location.url_env} is not set; set it to the warehouse's URL")
     return text
 
 
-def _url(monitor: Monitor, location: Location, address: str) -> sa.URL:
+def _url(monitor: Monitor, location: LocationConfig, address: str) -> sa.URL:
     if location.path:
         path = monitor.resolve(location.path)
         return sa.URL.create(_DATABASE_FILES[path.suffix.lower()], database=str(path))

@@ -7,7 +7,7 @@ from functools import lru_cache
 import pyarrow as pa
 
 from driftloop.errors import InputError
-from driftloop.warehouse.engine import Engine, Stamp
+from driftloop.warehouse.engines.base import Engine, Stamp
 
 HASHES = 2**40
 # SQL has no standard hash. Each gives a whole number below HASHES, from `{values}` or from their `{text}`.
@@ -23,7 +23,7 @@ _HASHES = {
 }
 
 
-def spell(dialect: str, sql: str, **native: str) -> str:
+def transpile(dialect: str, sql: str, **native: str) -> str:
     """Each keyword names a word in `sql` that stands for text already in that dialect, such as the user's query."""
     translated = _translate(dialect, sql)
     return re.sub(rf"\b({'|'.join(native)})\b", lambda found: native[found[0]], translated) if native else translated
@@ -43,7 +43,7 @@ def _translate(dialect: str, sql: str) -> str:
 
 
 def row_hash(dialect: str, values: list[str]) -> str:
-    text = " || '|' || ".join(spell(dialect, "COALESCE(CAST(dl_x AS TEXT), '')", dl_x=value) for value in values)
+    text = " || '|' || ".join(transpile(dialect, "COALESCE(CAST(dl_x AS TEXT), '')", dl_x=value) for value in values)
     return _HASHES[dialect].format(values=", ".join(values), text=text, size=HASHES)
 
 
@@ -59,14 +59,14 @@ class ColumnStore(Engine):
         return _translate(self.dialect, super().quote(name))
 
     def double(self, sql: str) -> str:
-        return spell(self.dialect, "CAST(dl_x AS DOUBLE)", dl_x=sql)
+        return transpile(self.dialect, "CAST(dl_x AS DOUBLE)", dl_x=sql)
 
     def text(self, sql: str) -> str:
-        return spell(self.dialect, "CAST(dl_x AS TEXT)", dl_x=sql)
+        return transpile(self.dialect, "CAST(dl_x AS TEXT)", dl_x=sql)
 
     def literal(self, moment: datetime) -> str:
         kind = "TIMESTAMPTZ" if moment.tzinfo else "TIMESTAMP"
-        return spell(self.dialect, f"CAST(dl_x AS {kind})", dl_x=f"'{moment.isoformat(' ')}'")
+        return transpile(self.dialect, f"CAST(dl_x AS {kind})", dl_x=f"'{moment.isoformat(' ')}'")
 
     def stamp(self, sql: str, name: str, head: pa.ChunkedArray, spelling: str | None) -> Stamp:
         if not (pa.types.is_timestamp(head.type) or pa.types.is_date(head.type)):

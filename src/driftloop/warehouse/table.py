@@ -7,12 +7,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from driftloop.config import Monitor
-from driftloop.config.sections import Location
-from driftloop.core.masking import mask
-from driftloop.core.values import is_text, match_names, reads_as_numbers
+from driftloop.config.sections import LocationConfig
+from driftloop.core.data.values import is_text, match_names, reads_as_numbers
 from driftloop.errors import InputError
 from driftloop.warehouse.connect import is_log_file
-from driftloop.warehouse.engine import MIXED, Engine, Stamp
+from driftloop.warehouse.engines.base import MIXED, Engine, Stamp
+from driftloop.warehouse.masking import mask
 
 
 class Table:
@@ -21,7 +21,7 @@ class Table:
         self.sensitive: list[str] = []
 
     @classmethod
-    def at(cls, engine: Engine, monitor: Monitor, location: Location) -> "Table":
+    def at(cls, engine: Engine, monitor: Monitor, location: LocationConfig) -> "Table":
         if location.query:
             # On its own lines, in case it ends in a comment.
             return cls(engine, f"(\n{location.query.strip().rstrip(';')}\n)", "the query")
@@ -35,12 +35,12 @@ class Table:
 
     @classmethod
     def of_files(cls, engine: Engine, pattern: Path, decimal: str | None) -> "Table":
-        from driftloop.warehouse import files
-        from driftloop.warehouse.duck import DuckDB
+        from driftloop.warehouse.engines.duckdb import DuckDB
+        from driftloop.warehouse.files import readers
 
         if not isinstance(engine, DuckDB):
             raise InputError(f"the file {pattern} cannot be joined to a database's table; load it there")
-        found = files.relation(engine, pattern, decimal)
+        found = readers.relation(engine, pattern, decimal)
         return cls(engine, found.sql, pattern.name, found.untyped)
 
     @cached_property

@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from driftloop.core.arrays import Floats
-from driftloop.core.series import Series
-from driftloop.core.windows import DAY, Calendar
+from driftloop.core.data.arrays import Floats
+from driftloop.core.data.series import Series
+from driftloop.core.data.windows import DAY, Calendar
 
 # Most goes where real changes are subtle. Faults are so large that they need almost none.
 _WEIGHTS = {
@@ -28,9 +28,9 @@ def per_window(false_per_year: float, calendar: Calendar) -> float:
 
 def weights(series: list[Series]) -> Floats:
     """Each family's weight, shared equally by its series; likewise within segments. Sums to 1, or to 0."""
-    sizes = Counter((one.family, bool(one.segment)) for one in series if not one.blind)
+    sizes = Counter((one.family, bool(one.segment)) for one in series if not one.unavailable_reason)
     shares = np.array([
-        0 if one.blind else _WEIGHTS.get(one.family, 0) / sizes[one.family, bool(one.segment)]
+        0 if one.unavailable_reason else _WEIGHTS.get(one.family, 0) / sizes[one.family, bool(one.segment)]
         * (_SEGMENT_WEIGHT if one.segment else 1)
         for one in series
     ], float)  # fmt: skip

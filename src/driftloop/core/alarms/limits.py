@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
-from driftloop.core.arrays import Floats, ratio
-from driftloop.core.charts.shewhart import Chart
+from driftloop.core.alarms.charts.shewhart import Chart
+from driftloop.core.data.arrays import Floats, ratio
 
 _FLAT = 1e-3  # a skew below this is a normal distribution
 _MAX_Z = 1e3

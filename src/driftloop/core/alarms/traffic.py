@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import numpy as np
 
-from driftloop.core.arrays import Floats
-from driftloop.core.windows import DAY
+from driftloop.core.data.arrays import Floats
+from driftloop.core.data.windows import DAY
 
 _MISSED_ROWS = 12  # Poisson traffic misses this many once in 160,000 times
 

@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from driftloop.core.arrays import Floats, Ints, nanmean, ratio
-from driftloop.core.chunk import Chunk
-from driftloop.core.profile import Profile
-from driftloop.core.reference import Reference
-from driftloop.core.retraining.rows import LEAST_ROWS, Recent
-from driftloop.core.statistics.meter import between
-from driftloop.core.windows import Window, from_micros, micros
+from driftloop.core.data.arrays import Floats, Ints, nanmean, ratio
+from driftloop.core.data.chunk import Chunk
+from driftloop.core.data.windows import Window, from_micros, micros
+from driftloop.core.profiling.profile import Profile
+from driftloop.core.profiling.reference import Reference
+from driftloop.core.retraining.labelled_sample import LEAST_ROWS, LabelledSample
+from driftloop.core.statistics.statistic_set import between
 
 LENGTHS = (2, 4, 8, 16)  # in rounds
 LONGEST = 2 * LENGTHS[-1]
@@ -34,18 +34,23 @@ class Plan:
     reason: str
 
 
-def outside(times: Ints, spans: list[Window]) -> np.ndarray:
+def not_excluded(times: Ints, spans: list[Window]) -> np.ndarray:
     return ~np.any(
         [(times >= micros(start)) & (times < micros(end)) for start, end in spans] or [times < times], axis=0
     )
 
 
 def make(
-    recent: Recent, size: timedelta, end: datetime, as_of: datetime, change: datetime | None, excluded: list[Window]
+    recent: LabelledSample,
+    size: timedelta,
+    end: datetime,
+    as_of: datetime,
+    change: datetime | None,
+    excluded: list[Window],
 ) -> Plan | None:
     """`size` is a round's; `change` is when the relation between inputs and label changed, if an incident says so."""
     rows = recent.known(Window(from_micros(0), end), as_of)
-    rows = rows[outside(recent.arrivals.time[rows], excluded)]
+    rows = rows[not_excluded(recent.arrivals.time[rows], excluded)]
     if len(rows) < 2 * LEAST_ROWS:
         return None
     times, step = recent.arrivals.time[rows], size // timedelta(microseconds=1)
@@ -100,11 +105,11 @@ def make(
     )
 
 
-def _distances(recent: Recent, earlier: Ints, later: Ints) -> dict[str, float]:
+def _distances(recent: LabelledSample, earlier: Ints, later: Ints) -> dict[str, float]:
     """The largest over the features."""
-    grid = recent.grid
-    first, second = (Profile.of(grid, Chunk(recent.chunk.table.take(rows))) for rows in (earlier, later))
-    found, features = between(Reference(grid, first), second), [c.name for c in grid.columns if c.role == "feature"]
+    schema = recent.schema
+    first, second = (Profile.of(schema, Chunk(recent.chunk.table.take(rows))) for rows in (earlier, later))
+    found, features = between(Reference(schema, first), second), [c.name for c in schema.columns if c.role == "feature"]
     return {name: float(np.nanmax([0, *(found.get(("", column, name), 0) for column in features)])) for name in _ALIKE}
 
 
@@ -112,7 +117,7 @@ def _within(distances: dict[str, float], limits: dict[str, float]) -> bool:
     return all(distances[name] <= limit for name, limit in limits.items())
 
 
-def weights(recent: Recent, rows: Ints) -> Floats:
+def weights(recent: LabelledSample, rows: Ints) -> Floats:
     """More for newer rows, and for the regions where the logged model has lately been weak. They average 1.
 
     A region is defined by inputs alone, so weighting cannot bend what is learnt of the label.

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from driftloop.core.diagnosis.incident import Incident
-from driftloop.core.results import Status
-from driftloop.core.retraining.history import IN_FLIGHT, Retrain, too_soon
-from driftloop.core.retraining.prospect import Regret
-from driftloop.core.settings import Action, Override
-from driftloop.core.windows import EPOCH, Window
+from driftloop.core.data.results import Status
+from driftloop.core.data.settings import Action, Threshold
+from driftloop.core.data.windows import EPOCH, Window
+from driftloop.core.incidents.model import Incident
+from driftloop.core.retraining.feedback import IN_FLIGHT, Retrain, too_soon
+from driftloop.core.retraining.probe import Regret
 
 _URGENCY: tuple[Action, ...] = ("fix_data", "escalate", "retrain", "investigate", "wait")
 _MONTH = timedelta(days=30)
@@ -32,7 +32,7 @@ class Policy:
     min_labels: int = 100
     every: timedelta | None = None
     max_per_month: int | None = None
-    when: tuple[Override, ...] = ()
+    when: tuple[Threshold, ...] = ()
 
     def before(self, window: Window) -> list[Retrain]:
         return [retrain for retrain in self.history if retrain.window_start < window.start]
@@ -67,7 +67,7 @@ class Policy:
         if incident.kind == "reality" and action == "escalate" and self.acts and incident.escalated:
             action = "retrain"
         if self.when and action not in ("fix_data", "escalate"):
-            tripped = any(f.off and rule.covers(*f.key) for f in incident.findings for rule in self.when)
+            tripped = any(f.out_of_control and rule.covers(*f.key) for f in incident.findings for rule in self.when)
             return Decision(
                 "retrain" if tripped else "investigate" if action == "retrain" else action, why, incident.name
             )
@@ -105,5 +105,5 @@ class Policy:
 def _stands(incident: Incident) -> bool:
     """A fault asks for a fix only while the feed is broken; drift stands until it is shown to have ended."""
     if incident.faults:
-        return any(fault.off for fault in incident.faults)
+        return any(fault.out_of_control for fault in incident.faults)
     return any(finding.active for finding in incident.findings)

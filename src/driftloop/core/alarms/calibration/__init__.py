@@ -1,0 +1,1 @@
+"""Learns each series' control limits from windows in which nothing was wrong."""

@@ -1,0 +1,1 @@
+"""Sequential drift detectors, which read a stream one value at a time."""

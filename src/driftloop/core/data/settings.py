@@ -1,0 +1,77 @@
+"""What the core needs to know of a monitor's configuration."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from driftloop.core.data.windows import Window
+
+TaskName = Literal["binary", "multiclass", "regression"]
+Action = Literal["none", "wait", "investigate", "fix_data", "escalate", "retrain"]
+Loss = Literal["error", "brier", "log_loss", "mae", "mse"]
+ChartName = Literal["ewma", "cusum", "moving_average"]
+RuleSet = Literal["western_electric", "nelson", "none"]
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Fixed limits for a metric, in place of calibrated ones. No column means every column."""
+
+    metric: str
+    column: str | None = None
+    segment: str = ""
+    lower: float | None = None
+    upper: float | None = None
+
+    def covers(self, segment: str, column: str, metric: str) -> bool:
+        """A threshold on a performance metric is charted as labels arrive."""
+        named = self.metric in (metric, metric.removeprefix("arrived_"))
+        return named and self.segment == segment and (self.column or column).casefold() == column.casefold()
+
+
+@dataclass(frozen=True)
+class AlarmSettings:
+    false_per_year: float = 4
+    min_effect: float = 0.1
+    textbook: bool = False
+    charts: tuple[ChartName, ...] = ("ewma",)
+    rules: RuleSet = "western_electric"
+    thresholds: tuple[Threshold, ...] = ()
+    mutes: tuple[tuple[Window, str], ...] = ()
+
+    def muted(self, window: Window) -> str | None:
+        """The reason of a mute period that overlaps the window."""
+        return next((why for span, why in self.mutes if span.start < window.end and window.start < span.end), None)
+
+
+@dataclass(frozen=True)
+class LagComparison:
+    """With the `span` of time that ended `lag` before the window did."""
+
+    name: str
+    lag: timedelta
+    span: timedelta
+
+
+@dataclass(frozen=True)
+class Sequential:
+    """A sequential detector on the stream of errors, or on a column's metric."""
+
+    name: str
+    column: str | None = None
+    metric: str | None = None
+
+
+@dataclass(frozen=True)
+class MeasurementSettings:
+    """What a baseline was asked to measure, beyond the defaults."""
+
+    checks: tuple[str, ...] = ()
+    functions: tuple[str, ...] = ()
+    sequential: tuple[Sequential, ...] = ()
+    comparisons: tuple[LagComparison, ...] = ()
+    groups: tuple[str, ...] = ()  # columns whose levels should be treated alike
+    max_gap: float | None = None
+    max_skew: float | None = None  # None where there is no training table to compare with
+    task: TaskName | None = None
+    positive: str | None = None

@@ -1,0 +1,117 @@
+"""Arrow columns of any type as the two things a profile counts: numbers and levels."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftloop.core.data.arrays import Bools, Floats, Ints
+
+_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)$"
+_NEGATIVE = "^(?:\N{MINUS SIGN}(.+)|[(]([0-9.]+)[)]|([0-9.]+)-)$"  # as spreadsheets write them
+_NO_NUMBER = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"])
+_WHOLE = re.compile(r"-?\d+\.0+")
+_MAX_LEVEL_LENGTH = 200
+
+Column: TypeAlias = pa.ChunkedArray | pa.Array
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def is_scalar(kind: pa.DataType) -> bool:
+    if pa.types.is_dictionary(kind):
+        return is_scalar(kind.value_type)
+    return is_number(kind) or is_text(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)
+
+
+def numbers(column: Column) -> tuple[Floats, Bools | None]:
+    """The column with NaN for what is missing or not a number, and which rows were not numbers, if any."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if not is_scalar(column.type):
+        return np.full(len(column), np.nan), column.is_valid().to_numpy(zero_copy_only=False)
+    if pa.types.is_string_view(column.type) or pa.types.is_decimal(column.type):
+        # Through text, a decimal becomes the same double as its literal would.
+        column = column.cast(pa.large_string())
+    try:
+        return pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False), None
+    except pa.ArrowInvalid:
+        text = pc.utf8_trim_whitespace(column)
+        text = pc.replace_substring_regex(text, _NEGATIVE, r"-\1\2\3")
+        parses = pc.match_substring_regex(text, _NUMBER)
+        invalid = pc.invert(pc.or_(parses, pc.is_in(pc.utf8_lower(text), _NO_NUMBER))).fill_null(False)
+        parsed = pc.if_else(parses, text, None).cast(pa.float64())
+        return parsed.to_numpy(zero_copy_only=False), invalid.to_numpy(zero_copy_only=False)
+
+
+def reads_as_numbers(column: Column) -> bool:
+    """For formats without types: is this text nearly all numbers, and not codes with leading zeros?"""
+    if pc.any(pc.match_substring_regex(column, r"^\s*0\d+\s*$")).as_py():
+        return False
+    values, invalid = numbers(column)
+    return invalid is None or bool(invalid.sum() <= 0.1 * np.count_nonzero(~np.isnan(values)))
+
+
+def levels(column: Column) -> tuple[Ints, list[str | None]]:
+    """Each row's index into a list of level names, in which None stands for missing. Names may repeat."""
+    if not is_scalar(column.type):
+        column = pa.array([None if value is None else str(value) for value in column.to_pylist()], pa.string())
+    encoded = column if pa.types.is_dictionary(column.type) else pc.dictionary_encode(column)
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    names = [level(value) for value in encoded.dictionary.to_pylist()]
+    return encoded.indices.cast(pa.int64()).fill_null(len(names)).to_numpy(), [*names, None]
+
+
+def level(value: Any) -> str | None:
+    """One spelling for a value whatever type carried it, so that 2, 2.0 and '2' are one level."""
+    if value is None or value != value:
+        return None
+    text = (
+        unicodedata.normalize("NFC", str(value)).strip().replace("\0", "\N{REPLACEMENT CHARACTER}")[:_MAX_LEVEL_LENGTH]
+    )
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return text.partition(".")[0] if _WHOLE.fullmatch(text) else text or None
+
+
+def class_name(value: Any) -> str | None:
+    """As `level`, but true is 1: a boolean label must match a numeric prediction."""
+    name = level(value)
+    return {"true": "1", "false": "0"}.get(name or "", name)
+
+
+def concat(tables: list[pa.Table]) -> pa.Table:
+    """SQLite can give a column as numbers in one batch and as text in the next; such a column becomes text."""
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except (pa.ArrowTypeError, pa.ArrowInvalid):
+        mixed = {field.name for table in tables for field in table.schema if field != tables[0].field(field.name)}
+        schema = pa.schema(
+            [field.with_type(pa.string()) if field.name in mixed else field for field in tables[0].schema]
+        )
+        return pa.concat_tables([table.cast(schema) for table in tables])
+
+
+def match_names(wanted: Iterable[str], names: Iterable[str]) -> dict[str, str]:
+    """For each wanted name, the column of that name, or else the only one that differs just in case or spaces."""
+    exact, alike = set(names), defaultdict(list)
+    for name in exact:
+        alike[_plain_name(name)].append(name)
+    found = {name: [name] if name in exact else alike[_plain_name(name)] for name in wanted}
+    return {name: columns[0] for name, columns in found.items() if len(columns) == 1}
+
+
+def _plain_name(name: str) -> str:
+    return "_".join(name.casefold().split())

@@ -1,0 +1,1 @@
+"""Statistics of several features at once."""

@@ -1,0 +1,1 @@
+"""Statistics of a model's predictions and of the labels."""

@@ -1,0 +1,1 @@
+"""Statistics of one column at a time. They need only profiles."""

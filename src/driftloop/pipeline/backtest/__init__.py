@@ -1,0 +1,1 @@
+"""Replays a monitor's history under several retraining policies."""

@@ -1,0 +1,1 @@
+"""Fits baselines, and decides which one judges which window."""

@@ -1,0 +1,1 @@
+"""Setting up a project and a monitor, and checking them."""

@@ -1,0 +1,1 @@
+"""From a retrain request to a promoted, rejected or rolled-back model."""

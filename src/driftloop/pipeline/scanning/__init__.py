@@ -1,0 +1,1 @@
+"""Reads the logs into profiles, samples and performance, streamed or pushed down."""

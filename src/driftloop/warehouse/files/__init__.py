@@ -1,0 +1,1 @@
+"""Logs and tables held in files."""
