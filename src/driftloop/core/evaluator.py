@@ -30,6 +30,8 @@ from driftloop.core.retraining.probe import RetrainProbe
 _LABELS_SHARE = 0.22  # of the budget
 _FEW_ROWS = 30
 
+EvaluatorState = IncidentTracker
+
 
 @dataclass(frozen=True)
 class WindowMeasurement:
@@ -38,9 +40,9 @@ class WindowMeasurement:
     window: Window
     rows: int
     metric_values: MetricValues
-    evidence: ArrivedLabels | None
+    arrived_labels: ArrivedLabels | None
     load_profile: Callable[[], Profile]
-    breaks: list[ValidationRow] = field(default_factory=list)
+    schema_breaks: list[ValidationRow] = field(default_factory=list)
     probe: RetrainProbe | None = None
 
 
@@ -97,9 +99,9 @@ class WindowEvaluator:
     ) -> None:  # fmt: skip
         self._baseline, self._labels, self._settings, self._calendar = baseline, labels, settings, calendar
         self._policy, self._horizon, self._influence = policy, horizon, influence or baseline.influence
-        self.tracker = IncidentTracker()
+        self.state = EvaluatorState()
         self._inputs = input_charts(baseline, settings, calendar)
-        self._gaps = normal_gap(baseline.history.values[:, self._inputs.place[VOLUME]])
+        self._gaps = normal_gap(baseline.history.values[:, self._inputs.index[VOLUME]])
         share = _confirming(baseline) * _LABELS_SHARE
         self._arrivals = labels and ControlChartSet(labels.series, labels.history, settings, calendar, share)
 
@@ -110,42 +112,44 @@ class WindowEvaluator:
 
     def resume(
         self,
-        tracker: IncidentTracker,
+        state: EvaluatorState,
         in_control: list[WindowMeasurement],
         recent: list[tuple[WindowMeasurement, float]],
     ) -> None:
         """Carry on from a stored window. `recent` are the latest, each with the volume it was charted against."""
-        self.tracker = tracker
+        self.state = state
         self._learn(in_control)
-        self._inputs.remember([ChartPoint(seen.window, seen.metric_values, volume) for seen, volume in recent])
+        self._inputs.resume([ChartPoint(seen.window, seen.metric_values, volume) for seen, volume in recent])
         if self._arrivals:
-            self._arrivals.remember([point for seen, _ in recent if (point := self._arrived(seen))])
+            self._arrivals.resume([point for seen, _ in recent if (point := self._arrived(seen))])
 
     def _arrived(self, seen: WindowMeasurement) -> ChartPoint | None:
         if self._labels is None or seen.window.end <= self._labels.since:
             return None
-        metric_values = arrived_labels.read(seen.evidence, self._baseline.target, len(self._labels.series))
-        return ChartPoint(seen.window, metric_values, stream=seen.evidence.stream if seen.evidence else None)
+        metric_values = arrived_labels.read(seen.arrived_labels, self._baseline.target, len(self._labels.series))
+        return ChartPoint(
+            seen.window, metric_values, stream=seen.arrived_labels.stream if seen.arrived_labels else None
+        )
 
     def _learn(self, in_control: list[WindowMeasurement]) -> None:
         self._inputs.learn([(seen.window, seen.metric_values) for seen in in_control])
         if self._arrivals:
-            points = (self._arrived(seen) for seen in in_control if seen.evidence)
+            points = (self._arrived(seen) for seen in in_control if seen.arrived_labels)
             self._arrivals.learn([(point.window, point.metric_values) for point in points if point])
 
-    def step(self, seen: WindowMeasurement) -> WindowResult:
-        tracker, window, volume = self.tracker, seen.window, self.tracker.traffic.level
+    def evaluate(self, seen: WindowMeasurement) -> WindowResult:
+        tracker, window, volume = self.state, seen.window, self.state.traffic.level
         muted, delay = self._settings.muted(window), self._labels.delay if self._labels else timedelta(0)
         restarts, labels_restart = tracker.restarts(window.start, self._calendar.size, delay)
         streams = self._baseline.reference.settings.sequential, self._baseline.target.label
         usual = self._inputs.center(ChartPoint(window, seen.metric_values, volume), VOLUME)
         stale = not muted and tracker.traffic.is_stale(seen.rows, usual, self._gaps)
-        inputs = self._inputs.judge(ChartPoint(window, seen.metric_values, volume, stale), restarts, *streams)
+        inputs = self._inputs.evaluate(ChartPoint(window, seen.metric_values, volume, stale), restarts, *streams)
         arrived = self._arrived(seen)
         labels = None
         if self._arrivals and arrived:
             restarts = {one.column: labels_restart for one in self._arrivals.series} if labels_restart else {}
-            labels = self._arrivals.judge(arrived, restarts, *streams)
+            labels = self._arrivals.evaluate(arrived, restarts, *streams)
         context = DiagnosisContext(
             window,
             self._calendar,
@@ -170,7 +174,7 @@ class WindowEvaluator:
         if not (muted or self._settings.textbook or any(finding.key == VOLUME for finding in out_of_control)):
             tracker.traffic.follow(seen.rows, usual, self._calendar.size)
         chart_results = [
-            (chart_result, {chart_result.place[f.key] for f in out_of_control if context.chart_result(f) is chart_result})
+            (chart_result, {chart_result.index[f.key] for f in out_of_control if context.chart_result(f) is chart_result})
             for chart_result in (inputs, labels) if chart_result
         ]  # fmt: skip
         decision = self._policy.decide(window, status, reason, still_open, tracker.regret)
@@ -178,23 +182,29 @@ class WindowEvaluator:
             incident.escalated |= decision == ("escalate", incident.summary, incident.name)
         return WindowResult(status, reason, in_control, volume, decision, chart_results)
 
+    step = evaluate  # OLD-API
+
+    @property
+    def tracker(self) -> EvaluatorState:  # OLD-API
+        return self.state
+
     def _conditions(self, seen: WindowMeasurement) -> list[Condition]:
         found = [
             Condition(("", row.column_name, f"{row.suite}:{row.expectation}"), "table", row.reason or "")
-            for row in seen.breaks
+            for row in seen.schema_breaks
         ]
         history = [one for one in self._policy.before(seen.window) if one.window_start >= self._policy.fresh_start]
         hurt = [
             i.opened
-            for i in self.tracker.incidents
+            for i in self.state.incidents
             if i.closed is None and i.kind in ANSWERED_BY_RETRAINING and i.degraded
         ]
-        if sentence := detect_feedback_loop(history, min(hurt, default=None), self.tracker.regret.overwhelming):
+        if sentence := detect_feedback_loop(history, min(hurt, default=None), self.state.regret.overwhelming):
             found.append(Condition(("", self._baseline.target.label or "", "retrains"), "feedback", sentence))
         return found
 
     def _weigh_retrains(self, seen: WindowMeasurement) -> None:
-        tracker = self.tracker
+        tracker = self.state
         for retrain in self._policy.before(seen.window)[-1:]:
             if retrain.window_start >= self._baseline.start and retrain.outcome not in (*IN_FLIGHT, "failed"):
                 tracker.regret.answer(retrain.window_start, retrain.outcome == "rejected")
@@ -211,10 +221,10 @@ class WindowEvaluator:
     def _status(
         self, seen: WindowMeasurement, context: DiagnosisContext, muted: str | None
     ) -> tuple[Status, str | None]:
-        still_open = [incident for incident in self.tracker.incidents if incident.closed is None]
+        still_open = [incident for incident in self.state.incidents if incident.closed is None]
         if not seen.rows:
             return "not_evaluated", "no rows"
-        if muted and not seen.breaks:
+        if muted and not seen.schema_breaks:
             return "not_evaluated", f"muted: {muted}"
         if alerting := [incident for incident in still_open if incident.out_of_control]:
             return "alert", "; ".join(f"{i.kind}: {', '.join(i.columns[:3]) or 'all rows'}" for i in alerting)
@@ -240,13 +250,13 @@ class WindowEvaluator:
 
     def _uncompared(self, inputs: ChartResult) -> list[str]:
         names = [column.name for column in self._baseline.reference.schema.columns]
-        return [name for name in names if np.isnan(inputs.metric_values.values[inputs.place["", name, "psi"]])]
+        return [name for name in names if np.isnan(inputs.metric_values.values[inputs.index["", name, "psi"]])]
 
     def _labels_stopped(self, context: DiagnosisContext) -> bool:
         if self._labels is None or context.labels is None or not self._labels.history.windows:
             return False
         delays = self._labels.history.values[
-            :, context.labels.place["", self._baseline.target.label or "", arrived_labels.DELAY]
+            :, context.labels.index["", self._baseline.target.label or "", arrived_labels.DELAY]
         ]
         due = max(self._labels.since, self._baseline.start) + timedelta(hours=float(np.nanmax(np.r_[0, delays])))
         silent = np.isnan(context.labels.z[-3:]).all() and context.labels.recent[-3:][0].start > due

@@ -35,7 +35,7 @@ class ChartResult:
     """Arrays have an entry for each series."""
 
     series: list[Series]
-    place: dict[Key, int]
+    index: dict[Key, int]
     metric_values: MetricValues
     center: Floats
     lower: Floats

@@ -12,7 +12,7 @@ from driftloop.core.alarms.calibration.calibrated import Calibration
 from driftloop.core.alarms.calibration.textbook import Textbook
 from driftloop.core.alarms.chart_result import ChartPoint, ChartResult, Signal
 from driftloop.core.alarms.charts.rules import LONGEST, RULE_SETS
-from driftloop.core.alarms.charts.specs import CHARTS, HISTORY
+from driftloop.core.alarms.charts.specs import CHARTS, MEMORY_WINDOWS
 from driftloop.core.alarms.fixed_limits import FixedLimits, signal_sequential, signal_stale
 from driftloop.core.alarms.limits import Limits
 from driftloop.core.data.arrays import Array, Bools, Floats, nanmean
@@ -37,7 +37,8 @@ class ControlChartSet:
     ) -> None:  # fmt: skip
         """`share` is its part of the monitor's budget. `afresh` says that some series have no reference windows."""
         self.series, self._settings, self._calendar = series, settings, calendar
-        self.place = {one.key: index for index, one in enumerate(series)}
+        self.index = {one.key: index for index, one in enumerate(series)}
+        self.place = self.index  # OLD-API
         self._chance = share * budget.per_window(settings.false_per_year, calendar)
         self._on = np.flatnonzero([one.family != "none" and not one.unavailable_reason for one in series])
         self._charted = [series[index] for index in self._on]
@@ -53,8 +54,8 @@ class ControlChartSet:
         self._history = reference.select(kept, self._on)
         self._carried = len(kept) * afresh
         self._enough = 0 if settings.textbook else self._carried + enough_windows(calendar)
-        self._recent: deque[ChartPoint] = deque(maxlen=HISTORY)
-        self._scores: deque[tuple[Floats, Floats]] = deque(maxlen=HISTORY)
+        self._recent: deque[ChartPoint] = deque(maxlen=MEMORY_WINDOWS)
+        self._scores: deque[tuple[Floats, Floats]] = deque(maxlen=MEMORY_WINDOWS)
         self._calibrate(len(self._history.windows))
 
     @property
@@ -117,7 +118,7 @@ class ControlChartSet:
         """The windows that the limits rest on, and the place of each charted series in them."""
         return self._history, self._charted_place
 
-    def remember(self, history: list[ChartPoint]) -> None:
+    def resume(self, history: list[ChartPoint]) -> None:
         """Resume after these windows."""
         self._recent.extend(history)
         self._scores.clear()
@@ -129,8 +130,16 @@ class ControlChartSet:
     def center(self, point: ChartPoint, key: Key) -> float:
         return float(self.expect(point).center[self._charted_place[key]])
 
-    def judge(
-        self, point: ChartPoint, restarts: dict[str, datetime], sequential: Sequence[Sequential], label: str | None
+    def upper_limits(self, window: Window, metric_values: MetricValues) -> Floats:
+        """Each series' upper limit, without charting the window."""
+        return self.limits(window, metric_values)[1]
+
+    def evaluate(
+        self,
+        point: ChartPoint,
+        restarts: dict[str, datetime] | None = None,
+        sequential: Sequence[Sequential] = (),
+        label: str | None = None,
     ) -> ChartResult:
         """`restarts` gives, for columns that have recovered, the time before which their charts forget."""
         if len(self._scores) != len(self._recent):
@@ -140,13 +149,13 @@ class ControlChartSet:
         self._scores.append(self._score(point, limits))
         recent = [past.window for past in self._recent]
         z, effect = (np.array(part) for part in zip(*self._scores, strict=True))
-        for column, moment in restarts.items():
+        for column, moment in (restarts or {}).items():
             z[: sum(window.start < moment for window in recent), self._columns == column] = np.nan
         lower, upper = self._bounds(limits, point.metric_values)
         signals, near_miss = self._signals(z, effect, limits, (lower[self._on], upper[self._on]))
         chart_result = ChartResult(
             series=self.series,
-            place=self.place,
+            index=self.index,
             metric_values=point.metric_values,
             center=self._spread(limits.center),
             lower=lower,
@@ -166,6 +175,8 @@ class ControlChartSet:
             signal_stale(chart_result)
         signal_sequential(chart_result, self._recent, sequential, label)
         return chart_result
+
+    judge = evaluate  # OLD-API
 
     def expect(self, point: ChartPoint) -> Limits:
         return self.model.at(point.window, point.metric_values.sizes[self._on], point.volume)

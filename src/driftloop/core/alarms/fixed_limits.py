@@ -56,7 +56,7 @@ class FixedLimits:
 
 
 def signal_stale(chart_result: ChartResult) -> None:
-    index = chart_result.place[VOLUME]
+    index = chart_result.index[VOLUME]
     chart_result.z[-1, index] = np.fmin(chart_result.z[-1, index], -_BREACH)
     chart_result.effect[-1, index] = np.fmin(chart_result.effect[-1, index], -1 / 3)
     chart_result.signals.append(Signal(index, "stale", -1, True, 1.0, np.nan))
@@ -67,7 +67,7 @@ def signal_sequential(
 ) -> None:
     """Detectors on the errors run where the verdict is of the labels' series; the others, where their metric is."""
     for one in detectors:
-        watched = chart_result.place.get(("", one.column or label or "", one.metric or "excess_loss"))
+        watched = chart_result.index.get(("", one.column or label or "", one.metric or "excess_loss"))
         if watched is None:
             continue
         if one.column is None:
@@ -76,7 +76,7 @@ def signal_sequential(
             count = streams.on_errors(
                 one.name, [p.stream for p in recent if p.stream is not None][:-1], recent[-1].stream
             )
-            direction, own = min(count, 1), chart_result.place["", label or "", one.name]
+            direction, own = min(count, 1), chart_result.index["", label or "", one.name]
             chart_result.metric_values.values[own], chart_result.metric_values.sizes[own] = (
                 count,
                 len(recent[-1].stream),

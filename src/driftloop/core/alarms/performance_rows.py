@@ -70,7 +70,7 @@ class PerformanceRows:
                 missing = 1 - outcomes.labelled / outcomes.rows if outcomes.rows else math.nan
                 yield "", Metric("missing_rate", missing), math.nan
 
-    def usual(
+    def fit_expected(
         self, whole: WindowPerformance, windows: Iterable[WindowPerformance]
     ) -> dict[str, dict[str, tuple[float, float]]]:
         """From the reference as a whole and window by window."""
@@ -86,6 +86,8 @@ class PerformanceRows:
                 between = np.mean((value - metric.value) ** 2 - error**2) if len(value) > 1 else 0
                 usual[segment][metric.name] = metric.value, math.sqrt(max(between, 0) + metric.standard_error**2)
         return dict(usual)
+
+    usual = fit_expected  # OLD-API
 
     def rows(self, outcomes: WindowPerformance, mature: bool) -> list[MetricRow]:
         rows = [self._row(segment, metric, p_value, mature) for segment, metric, p_value in self.measures(outcomes)]

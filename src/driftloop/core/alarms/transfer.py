@@ -20,7 +20,7 @@ def transfer_limits(
     """
     history, place = old.history()
     expected = [old.expect(point) for point in seen]
-    values = np.array([point.metric_values.values for point in seen])[:, [old.place[key] for key in place]]
+    values = np.array([point.metric_values.values for point in seen])[:, [old.index[key] for key in place]]
     z = np.array([limits.standardise(row) for limits, row in zip(expected, values, strict=True)])
     far = np.abs(nanmean(z, otherwise=0)) * np.sqrt(len(seen)) > _MOVED
     moved = {key[1] for key, is_far in zip(place, far, strict=True) if is_far}

@@ -50,7 +50,7 @@ def two_sample_rows(
     least = min_effect * limits.unit
     chart_result = ChartResult(
         series=series,
-        place={},
+        index={},
         metric_values=metric_values,
         center=noise.pooled,
         lower=np.where(side > 0, np.nan, np.minimum(limits.bound(-width), limits.center - least)),

@@ -32,7 +32,7 @@ class SignalRow(NamedTuple):
     upper_limit: float | None
 
 
-class Check(NamedTuple):
+class Check(NamedTuple):  # OLD-API
     """One generated expectation of one column in one window: that `observed` is at most `tolerance`."""
 
     expectation: str
@@ -52,10 +52,12 @@ class ValidationRow(NamedTuple):
     reason: str | None = None  # set where the failure is a break, and not a rate for the alarms to judge
 
 
-def number(value: float) -> float | None:
+def finite_or_none(value: float) -> float | None:
     """Undefined is NULL, never NaN."""
     return float(value) if value - value == 0 else None
 
+
+number = finite_or_none  # OLD-API
 
 Heat = dict[str, tuple[Status, float | None]]
 

@@ -60,37 +60,37 @@ class DiagnosisContext:
     def chart_result(self, finding: Finding) -> ChartResult | None:
         """None for a broken expectation, or a series that is no longer charted."""
         chart_result = self.labels if finding.from_labels else self.inputs
-        return chart_result if chart_result and finding.key in chart_result.place else None
+        return chart_result if chart_result and finding.key in chart_result.index else None
 
     @property
     def delay(self) -> timedelta:
         """How old the rows are whose labels count in this window."""
         if self.labels is None:
             return timedelta(0)
-        hours = self.labels.metric_values.values[self.labels.place["", self.baseline.target.label or "", DELAY]]
+        hours = self.labels.metric_values.values[self.labels.index["", self.baseline.target.label or "", DELAY]]
         return round(np.nan_to_num(hours) * timedelta(hours=1) / self.calendar.size) * self.calendar.size
 
 
 def reading(chart_result: ChartResult, key: Key) -> tuple[float, float]:
     """A series' usual value and its value in this window."""
-    if key not in chart_result.place:
+    if key not in chart_result.index:
         return np.nan, np.nan
-    index = chart_result.place[key]
+    index = chart_result.index[key]
     usual = chart_result.center[index]
     return chart_result.series[index].center if np.isnan(usual) else usual, chart_result.metric_values.values[index]
 
 
 def mean_effect(chart_result: ChartResult, key: Key, since: datetime) -> float:
     return (
-        float(nanmean(chart_result.effect[chart_result.row(since) :, chart_result.place[key]]))
-        if key in chart_result.place
+        float(nanmean(chart_result.effect[chart_result.row(since) :, chart_result.index[key]]))
+        if key in chart_result.index
         else np.nan
     )
 
 
 def mean_z(chart_result: ChartResult, key: Key, since: datetime) -> float:
     """The series' shift since that time, in sigmas of the mean."""
-    if key not in chart_result.place:
+    if key not in chart_result.index:
         return np.nan
-    z = chart_result.z[chart_result.row(since) :, chart_result.place[key]]
+    z = chart_result.z[chart_result.row(since) :, chart_result.index[key]]
     return float(nanmean(z) * np.sqrt(np.isfinite(z).sum()))

@@ -45,12 +45,12 @@ def _read_labels(incident: Incident, labels: ChartResult, column: str) -> None:
 
     def change(metric: str) -> float:
         key = ("", column, metric)
-        if key not in labels.place:
+        if key not in labels.index:
             return math.nan
-        index = labels.place[key]
+        index = labels.index[key]
         return mean_effect(labels, key, since) * labels.unit[index]
 
-    if ("", column, "arrived_error") in labels.place and math.isfinite(change("arrived_error")):
+    if ("", column, "arrived_error") in labels.index and math.isfinite(change("arrived_error")):
         usual, expected = (reading(labels, ("", column, metric))[0] for metric in ("arrived_error", "expected_error"))
         incident.errors = usual + change("arrived_error"), expected + change("expected_error"), usual
     # Once the labels have raised an alarm, this is one question and not one of hundreds, so it needs less proof.

@@ -86,11 +86,11 @@ def classify(finding: Finding, context: DiagnosisContext, broad: bool) -> str:
 def _abrupt(finding: Finding, context: DiagnosisContext) -> bool:
     """Did most of the move happen within a window or two? Ranks saturate, so raw values decide where they can."""
     chart_result = context.inputs
-    if finding.metric in _OF_LEVEL and ("", finding.column, "mean") in chart_result.place:
-        indices = [chart_result.place["", finding.column, metric] for metric in ("mean", "std")]
+    if finding.metric in _OF_LEVEL and ("", finding.column, "mean") in chart_result.index:
+        indices = [chart_result.index["", finding.column, metric] for metric in ("mean", "std")]
         indices = [index for index in indices if abs(chart_result.z[-1, index]) > _FAR]
     else:
-        indices = [chart_result.place[finding.key]]
+        indices = [chart_result.index[finding.key]]
     effect = chart_result.effect[:, indices]
     return bool((np.abs(effect[-1] - np.nan_to_num(nanmedian(effect[-4:-1]))) >= 0.6 * np.abs(effect[-1])).any())
 
@@ -116,7 +116,7 @@ def rescaled(name: str, context: DiagnosisContext, broad: bool = False) -> Conve
     spread = (usual[-1] - usual[0]) / 2.56
     if current.count < 5 or not spread > 0 or not now[-1] > now[0]:
         return None
-    index = context.inputs.place["", name, "rank_mean"]
+    index = context.inputs.index["", name, "rank_mean"]
     gap = np.abs(now - usual).mean() / spread
     tolerance = np.clip(2.5 * np.nan_to_num(context.inputs.sigma[index]), 0.2, 1.0)
     stretch = (now[-1] - now[0]) / (usual[-1] - usual[0])

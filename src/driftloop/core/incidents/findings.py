@@ -75,7 +75,7 @@ def refresh(finding: Finding, context: DiagnosisContext) -> None:
     if chart_result is None:
         return
     finding.segment = _confined(finding, chart_result)
-    size = finding.direction * chart_result.effect[-1, chart_result.place[finding.key]]
+    size = finding.direction * chart_result.effect[-1, chart_result.index[finding.key]]
     settled = finding.fault in ("units", "volume")  # how it began is the news
     if not finding.sentence or (not settled and size >= (1.2 if finding.fault else 0.8) * finding.peak):
         finding.sentence, finding.peak = sentences.describe(finding, context), max(finding.peak, float(size))
@@ -84,9 +84,9 @@ def refresh(finding: Finding, context: DiagnosisContext) -> None:
 def _confined(finding: Finding, chart_result: ChartResult) -> str:
     """The finding's segment, if the other rows have moved much less."""
     segment, column, metric = finding.key
-    if not segment or ("", column, metric) not in chart_result.place:
+    if not segment or ("", column, metric) not in chart_result.index:
         return segment
-    inside, overall = (chart_result.place[key] for key in (finding.key, ("", column, metric)))
+    inside, overall = (chart_result.index[key] for key in (finding.key, ("", column, metric)))
     part = chart_result.metric_values.sizes[inside] / max(chart_result.metric_values.sizes[overall], 1)
     effect = mean_effect(chart_result, finding.key, finding.since)
     if not 0 < part < 1 or not effect:
@@ -104,7 +104,7 @@ def follow(finding: Finding, context: DiagnosisContext) -> None:
         broken = any(finding.key == condition.key for condition in context.conditions)
         z, expected = 4.0 * broken, 4.0
     else:
-        index = chart_result.place[finding.key]
+        index = chart_result.index[finding.key]
         z, effect = (float(finding.direction * part[-1, index]) for part in (chart_result.z, chart_result.effect))
         if math.isnan(z):
             return

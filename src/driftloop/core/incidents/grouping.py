@@ -75,7 +75,7 @@ def _same_onset(incident: Incident, finding: Finding, context: DiagnosisContext)
     chart_result = context.chart_result(finding)
     if chart_result is None:
         return False
-    z = finding.direction * chart_result.z[:, chart_result.place[finding.key]]
+    z = finding.direction * chart_result.z[:, chart_result.index[finding.key]]
     if finding.about != "feature" and incident.faults and z[-1] <= _SHARP:
         return True  # what a broken input does to the output varies from day to day
     slack = context.calendar.size * (1 if z[-1] > _SHARP else 3)

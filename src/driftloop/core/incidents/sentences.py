@@ -54,7 +54,7 @@ def describe(finding: Finding, context: DiagnosisContext) -> str:
     chart_result = context.chart_result(finding)
     assert chart_result is not None
     segment, column, metric = finding.key
-    if segment and not finding.segment and ("", column, metric) in chart_result.place:
+    if segment and not finding.segment and ("", column, metric) in chart_result.index:
         segment = ""
     usual, now = reading(chart_result, (segment, column, metric))
     name = f"{column} in {segment}" if segment else column
@@ -75,7 +75,7 @@ def describe(finding: Finding, context: DiagnosisContext) -> str:
         return f"the share of {level or 'rare levels'} in {name} {moved} from {percent(usual)} to {percent(now)}"
     if kind == "correlation":
         return f"the correlation of {column} with {level} went from {math.tanh(usual):.2f} to {math.tanh(now):.2f}"
-    if (note := chart_result.metric_values.notes.get(chart_result.place[finding.key])) and (
+    if (note := chart_result.metric_values.notes.get(chart_result.index[finding.key])) and (
         note.columns or kind == "schema_skew"
     ):
         said = (
@@ -109,7 +109,7 @@ def describe(finding: Finding, context: DiagnosisContext) -> str:
 def _level_or_spread(finding: Finding, context: DiagnosisContext, segment: str, name: str) -> str:
     level = reading(context.inputs, (segment, finding.column, "mean"))
     spread = reading(context.inputs, (segment, finding.column, "std"))
-    shift = context.inputs.effect[-1, context.inputs.place[segment, finding.column, "rank_mean"]]
+    shift = context.inputs.effect[-1, context.inputs.index[segment, finding.column, "rank_mean"]]
     if finding.metric == "rank_spread" and abs(shift) < 0.5 and math.isfinite(sum(spread)):
         before, after = pair(*spread)
         return f"the standard deviation of {name} went from about {before} to {after}"

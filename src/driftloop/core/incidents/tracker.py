@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from driftloop.core.alarms.charts.specs import HISTORY
+from driftloop.core.alarms.charts.specs import MEMORY_WINDOWS
 from driftloop.core.alarms.traffic import Traffic
 from driftloop.core.data.windows import Window
 from driftloop.core.incidents import diagnosis, findings, grouping
@@ -28,7 +28,7 @@ class IncidentTracker:
     def step(self, context: DiagnosisContext, remember: timedelta) -> None:
         """`remember` is how long late labels may still revise a closed incident."""
         now, size = context.window.start, context.calendar.size
-        keep_after = now - max(remember, HISTORY * size)
+        keep_after = now - max(remember, MEMORY_WINDOWS * size)
         self.incidents = [i for i in self.incidents if i.closed is None or i.superseded or i.closed > keep_after]
         for incident in self.incidents:
             for finding in (finding for finding in incident.findings if finding.active):

@@ -8,7 +8,8 @@ import numpy as np
 from driftloop.core.alarms.charts import memory
 from driftloop.core.data.arrays import Floats
 
-HISTORY = 32  # windows that a chart remembers
+MEMORY_WINDOWS = 32  # windows that a chart remembers
+HISTORY = MEMORY_WINDOWS  # OLD-API
 _EWMA_WEIGHT = 0.25
 _SPAN = 7
 
@@ -21,7 +22,7 @@ class ChartSpec(NamedTuple):
 
 
 def _linear(statistic: Callable[[Floats], Floats], sigma: Floats) -> ChartSpec:
-    weights = statistic(np.eye(HISTORY))
+    weights = statistic(np.eye(MEMORY_WINDOWS))
     return ChartSpec(statistic, weights, lambda chance, sigmas: sigmas * sigma, 3 * float(sigma))
 
 
@@ -43,5 +44,5 @@ CHARTS = {
     "we1": _linear(lambda z: np.nan_to_num(z[-1]), np.array(1.0)),
     "ewma": _linear(lambda z: memory.ewma(z, _EWMA_WEIGHT)[-1], memory.ewma_sigma(_EWMA_WEIGHT)),
     "moving_average": _linear(_moving_average, memory.moving_average_sigma(_SPAN)),
-    "cusum": ChartSpec(_cusum, np.ones(HISTORY), _cusum_limit, 5.0),
+    "cusum": ChartSpec(_cusum, np.ones(MEMORY_WINDOWS), _cusum_limit, 5.0),
 }
