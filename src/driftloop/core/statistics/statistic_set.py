@@ -48,8 +48,11 @@ class StatisticSet:
         )
 
 
-def between(reference: Reference, profile: Profile) -> dict[Key, float]:
+def compare_profiles(reference: Reference, profile: Profile) -> dict[Key, float]:
     """The distances and changes in moments from any profile to another on the same grid."""
     statistics = StatisticSet(reference, {key: {} for key in ("divergences", "distances", "moments")})
     values = statistics.measure(WindowData(profile, Chunk.empty())).values
     return dict(zip((one.key for one in statistics.series), values.tolist(), strict=True))
+
+
+between = compare_profiles  # OLD-API

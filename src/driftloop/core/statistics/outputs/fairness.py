@@ -46,6 +46,9 @@ def series(segment: str, column: str, usual: Metric, max_gap: float | None, pref
     )  # fmt: skip
 
 
-def reading(metric: Metric) -> MetricValues:
+def metric_values(metric: Metric) -> MetricValues:
     """Its size is the number of rows that would give its standard error."""
     return MetricValues.of(metric.value, 0 if metric.reason else (_SD / metric.standard_error) ** 2)
+
+
+reading = metric_values  # OLD-API
