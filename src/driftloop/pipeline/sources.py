@@ -1,60 +1,74 @@
-"""What a monitor reads: its logs, its reference and training tables, and its registered model."""
+"""What a monitor reads: its logs, and its reference and training tables."""
 
-from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from driftloop.config import Monitor
 from driftloop.config.sections import LocationConfig
 from driftloop.pipeline import environment
 from driftloop.warehouse.connect import Connections, connect, from_environment, password_of
+from driftloop.warehouse.engines.base import Engine
 from driftloop.warehouse.prediction_log import PredictionLog
 from driftloop.warehouse.table import Table
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # OLD-API
     from driftloop.tracking.client import Tracking
     from driftloop.tracking.registry import Registry
 
-T = TypeVar("T")
-Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]  # items, what is being done, how many
 
+class Sources:
+    """A monitor's logs and tables. Each is opened on first use, and closed when the `with` block ends.
 
-def silent(items: Iterable[T], _doing: str, _total: int) -> Iterable[T]:
-    return items
-
-
-class Sources(ExitStack):
-    """A monitor's logs and reference table, opened on first use."""
+    With `log_engine`, the logs are read from that engine and not from the monitor's source. The caller closes it.
+    """
 
     def __init__(
-        self, monitor: Monitor, connections: Connections = from_environment, progress: Progress = silent
+        self,
+        monitor: Monitor,
+        connections: Connections = from_environment,
+        *,
+        log_engine: Engine | None = None,
+        progress: Any = lambda items, *_: items,  # OLD-API
     ) -> None:
-        super().__init__()
-        self.monitor, self.progress, self._connections = monitor, progress, connections
+        self.monitor = monitor
+        self._connections = connections
+        self._log_engine = log_engine
+        self._open_engines = ExitStack()
+        self.progress = progress  # OLD-API
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self._open_engines.close()
 
     @cached_property
     def log(self) -> PredictionLog:
-        engine = connect(self.monitor, self.monitor.source, self._connections)
-        self.callback(engine.close)
-        return PredictionLog(engine, self.monitor)
+        return PredictionLog(self._log_engine or self._connect(self.monitor.source), self.monitor)
 
     @cached_property
     def reference_table(self) -> Table:
-        return self._table(self.monitor.reference)
+        return self._open_table(self.monitor.reference)
 
     @cached_property
     def training_table(self) -> Table:
-        return self._table(self.monitor.training_table or self.monitor.reference)
+        return self._open_table(self.monitor.training_table or self.monitor.reference)
 
-    def _table(self, location: LocationConfig) -> Table:
-        elsewhere = location.path or location.conn_id or location.url_env
-        engine = connect(self.monitor, location if elsewhere else self.monitor.source, self._connections)
-        self.callback(engine.close)
+    def _open_table(self, location: LocationConfig) -> Table:
+        """A table that names no file or connection of its own is in the same warehouse as the logs."""
+        has_own_connection = location.path or location.conn_id or location.url_env
+        engine = self._connect(location if has_own_connection else self.monitor.source)
         table = Table.at(engine, self.monitor, location)
         table.sensitive = self.log.sensitive
         return table
 
+    def _connect(self, location: LocationConfig) -> Engine:
+        engine = connect(self.monitor, location, self._connections)
+        self._open_engines.callback(engine.close)
+        return engine
+
+    # OLD-API from here on
     def secret(self, conn_id: str) -> str:
         """What a connection holds in its password."""
         return password_of(self._connections(conn_id))

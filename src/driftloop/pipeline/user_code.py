@@ -12,8 +12,7 @@ from typing import Any, Literal
 
 from driftloop.core.data.arrays import Floats
 from driftloop.errors import InputError, first_line, nearest
-
-USER_MODULES = "driftloop_user_"
+from driftloop.pipeline.registry import USER_MODULE_PREFIX
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ def load_function(spec: str, folder: Path) -> Callable[..., Any]:
     path = (folder / (where if where.endswith(".py") else f"{where}.py")).resolve()
     try:
         if where.endswith(".py") or path.is_file():
-            found = importlib.util.spec_from_file_location(f"{USER_MODULES}{zlib.crc32(bytes(path))}", path)
+            found = importlib.util.spec_from_file_location(f"{USER_MODULE_PREFIX}{zlib.crc32(bytes(path))}", path)
             assert found is not None
             assert found.loader is not None
             module = sys.modules[found.name] = importlib.util.module_from_spec(found)

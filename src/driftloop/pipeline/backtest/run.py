@@ -12,6 +12,7 @@ from driftloop.core.data.windows import Window
 from driftloop.errors import InputError
 from driftloop.pipeline.backtest.dataset import BacktestDataset
 from driftloop.pipeline.backtest.simulation import BacktestSimulation
+from driftloop.pipeline.context import Progress, silent
 from driftloop.pipeline.sources import Sources
 from driftloop.pipeline.user_code import TrainingContext, load_function
 
@@ -37,7 +38,9 @@ class Backtest(NamedTuple):
         ]
 
 
-def backtest(sources: Sources, until: datetime | None = None, loss: Loss | None = None) -> Backtest:
+def backtest(
+    sources: Sources, until: datetime | None = None, loss: Loss | None = None, progress: Progress = silent
+) -> Backtest:
     monitor = sources.monitor
     if not (monitor.retrain and monitor.retrain.trainer and monitor.period):
         raise InputError(
@@ -58,7 +61,7 @@ def backtest(sources: Sources, until: datetime | None = None, loss: Loss | None 
         ours = np.array(
             [
                 history.loss(simulation.serve(window), window, loss)
-                for window in sources.progress(windows, "Replaying", len(windows))
+                for window in progress(windows, "Replaying", len(windows))
             ]
         )
         retrains = simulation.trainings

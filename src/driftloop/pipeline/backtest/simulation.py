@@ -15,15 +15,16 @@ from driftloop.core.data.arrivals import NEVER
 from driftloop.core.data.windows import Window
 from driftloop.pipeline.backtest.dataset import BacktestDataset
 from driftloop.pipeline.baselines.fit import fit_baseline
-from driftloop.pipeline.context import open_context
+from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.retraining import evaluation
 from driftloop.pipeline.run import retrain
 from driftloop.pipeline.sources import Sources
 from driftloop.pipeline.steps.evaluate import evaluate
 from driftloop.pipeline.steps.profile import profile, save_baseline
 from driftloop.pipeline.steps.review import review
+from driftloop.store.database import Database
+from driftloop.store.store import Store
 from driftloop.warehouse.engines.duckdb import DuckDB
-from driftloop.warehouse.prediction_log import PredictionLog
 
 _TIME, _ARRIVED, _VERSION = "driftloop_time", "driftloop_arrived", "driftloop_version"
 
@@ -37,13 +38,19 @@ class InMemoryRegistry:
     def champion(self) -> str:
         return self.version
 
+    def has(self, version: str) -> bool:
+        return version in self.models
+
+    def newest_since(self, moment: Any) -> None:
+        return None
+
     def set_alias(self, version: str) -> None:
         self.version = version
 
     def load(self, version: str) -> Any:
         return copy.deepcopy(self.models[version])
 
-    def register(self, model: Any, *_: str) -> str:
+    def register(self, model: Any, monitor: str, key: str) -> str:
         self.models[version := str(len(self.models) + 1)] = model
         return version
 
@@ -55,7 +62,6 @@ class BacktestSimulation(ExitStack):
         self.monitor = _stand_in(sources.monitor, history, first)
         self.callback(folder.cleanup)
         store_url = f"sqlite:///{Path(folder.name) / 'store.db'}"
-        self._context = self.enter_context(open_context(self.monitor, store_url=store_url))
         self._history, self._registry, self._engine = (
             history,
             InMemoryRegistry(first),
@@ -64,8 +70,15 @@ class BacktestSimulation(ExitStack):
         self.callback(self._engine.close)
         assert self.monitor.period is not None
         self._write(Window(self.monitor.period.start, history.windows[0].start))
-        self._context.sources.log = PredictionLog(self._engine, self.monitor)
-        self._context.sources.registry = self._registry  # type: ignore[assignment]
+        database = Database(store_url)
+        self.callback(database.close)
+        self._context = RunContext(
+            self.monitor,
+            Sources(self.monitor, log_engine=self._engine),
+            Store(database, self.monitor.name),
+            self._registry,
+            None,
+        )
 
     @property
     def trainings(self) -> int:

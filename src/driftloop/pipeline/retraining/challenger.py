@@ -20,7 +20,7 @@ from driftloop.errors import DriftloopError, InputError, first_line
 from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.frames import to_frame, unmasked
 from driftloop.pipeline.retraining import evaluation, promotion, samples
-from driftloop.pipeline.user_code import USER_MODULES, TrainingContext, call_trainer, load_function
+from driftloop.pipeline.user_code import TrainingContext, call_trainer, load_function
 from driftloop.store.retrains import plan_of
 
 logger = logging.getLogger(__name__)
@@ -130,7 +130,7 @@ def challenge(context: RunContext, window_start: datetime) -> str:
 
 
 def _train(context: RunContext, record: Any, spec: str) -> None:
-    monitor, registry = context.monitor, context.sources.registry
+    monitor, registry = context.monitor, context.registry
     trainer, trial, version = (
         load_function(spec, monitor.file.parent),
         ChallengerEvaluation(context, plan_of(record)),
@@ -145,7 +145,7 @@ def _train(context: RunContext, record: Any, spec: str) -> None:
     gate_result = trial.judge(model, champion() if not trial.baseline.target.has_outputs else None)
     if gate_result["outcome"] != "rejected":
         model = trial.train(trainer, trial.rows, champion())  # the newest rows matter most
-    challenger = registry.register(model, monitor.name, promotion.key(record), USER_MODULES)
+    challenger = registry.register(model, monitor.name, promotion.key(record))
     context.store.retrains.record(
         record.window_start, **gate_result, champion_version=version, challenger_version=challenger
     )
@@ -153,7 +153,7 @@ def _train(context: RunContext, record: Any, spec: str) -> None:
 
 def judge_registered(context: RunContext, record: Any, challenger: str) -> None:
     """The user's DAG has registered a version. It meets the same gate."""
-    registry, trial = context.sources.registry, ChallengerEvaluation(context, plan_of(record))
+    registry, trial = context.registry, ChallengerEvaluation(context, plan_of(record))
     version = registry.champion()
     try:
         champion = registry.load(version) if version and not trial.baseline.target.has_outputs else None

@@ -19,17 +19,17 @@ def advance(context: RunContext, window_start: datetime, approved: bool | None =
         record = retrains.get(window_start)
         if record.outcome == "awaiting_approval":
             if approved or (approved is None and retrain and retrain.promote == "auto"):
-                retrains.record(window_start, "promoting", champion_version=context.sources.registry.champion())
+                retrains.record(window_start, "promoting", champion_version=context.registry.champion())
             elif approved is False:
                 retrains.record(window_start, "declined", reason=f"{note or 'declined'}; {record.reason}")
             record = retrains.get(window_start)
         if record.outcome == "promoting":
-            context.sources.registry.set_alias(record.challenger_version)
+            context.registry.set_alias(record.challenger_version)
             latest = context.store.results.latest()
             context.store.incidents.close_open(latest.window_start, ANSWERED_BY_RETRAINING)
             retrains.record(window_start, "promoted", settled_window=latest.window_start, effective_at=_now(context))
         elif record.outcome == "rolling_back":
-            context.sources.registry.set_alias(record.champion_version)
+            context.registry.set_alias(record.champion_version)
             retrains.record(window_start, "rolled_back", effective_at=_now(context))
         return str(retrains.get(window_start).outcome)
 
@@ -40,7 +40,7 @@ def _now(context: RunContext) -> datetime:
     return datetime.now(UTC) if row.live or row.clock is None else row.clock
 
 
-def waiting(context: RunContext) -> Any:
+def find_awaiting_approval(context: RunContext) -> Any:
     """The retrain that awaits a person's answer."""
     if record := next(
         (record for record in context.store.retrains.all() if record.outcome == "awaiting_approval"), None
@@ -68,15 +68,20 @@ def roll_back(context: RunContext, reason: str) -> Any:
             )
         if record.champion_version is None:
             raise InputError(
-                f"{context.sources.registry} had no version before {record.challenger_version}; move the alias in MLflow"
+                f"{context.registry} had no version before {record.challenger_version}; move the alias in MLflow"
             )
-        if (champion := context.sources.registry.champion()) not in (
+        if (champion := context.registry.champion()) not in (
             record.challenger_version,
             record.champion_version,
         ):
-            raise InputError(
-                f"{context.sources.registry} has since been moved to version {champion}; move it back in MLflow"
-            )
+            raise InputError(f"{context.registry} has since been moved to version {champion}; move it back in MLflow")
         context.store.retrains.record(record.window_start, "rolling_back", reason=reason)
     advance(context, record.window_start)
     return record
+
+
+def answer(context: RunContext, window_start: datetime, *, approved: bool, decline_reason: str) -> str:
+    return advance(context, window_start, approved, decline_reason)
+
+
+waiting = find_awaiting_approval  # OLD-API

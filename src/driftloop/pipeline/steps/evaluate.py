@@ -103,7 +103,7 @@ def _replay(context: RunContext, number: int, starts: list[datetime]) -> None:
     elif before:
         context.store.incidents.close_open(before[-1].window_start)
     written: dict[str, bytes] = {}
-    for seen in context.sources.progress(measurements.window_measurements(starts, number), "Evaluating", len(starts)):
+    for seen in context.progress(measurements.window_measurements(starts, number), "Evaluating", len(starts)):
         result = judge.step(seen)
         now = {incident.name: codec.encode(incident) for incident in judge.tracker.incidents}
         changed = [incident for incident in judge.tracker.incidents if written.get(incident.name) != now[incident.name]]

@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from driftloop.config import Monitor
 from driftloop.errors import DriftloopError, InputError
 from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.sources import Sources
+from driftloop.warehouse.connect import Connections, from_environment, password_of
 
 _NEWS = ("awaiting_approval", "promoted", "rejected", "declined", "failed", "rolled_back")
 
@@ -30,7 +32,7 @@ def notify(context: RunContext, link: str | None = None) -> int:
     with context.store.database.lock(f"announce {context.monitor.name}"):
         stored = context.store.notices.told()
         # Each address has its own record, so that one that is down costs the others no repeats.
-        for number, address in enumerate(addresses(context.sources)):
+        for number, address in enumerate(read_addresses(context.monitor, context.connections)):
             told = {key.partition(" ")[2]: state for key, state in stored.items() if key.startswith(f"{number} ")}
             try:
                 for notice in [one for one in _notices(context, told) if told.get(one.subject) != one.state]:
@@ -44,14 +46,21 @@ def notify(context: RunContext, link: str | None = None) -> int:
     return sent
 
 
-def addresses(sources: Sources) -> list[str]:
-    """Apprise URLs, apart by spaces."""
-    notify = sources.monitor.notify
-    assert notify is not None
-    text = sources.secret(notify.conn_id) if notify.conn_id else os.environ.get(notify.url_env or "", "")
+def read_addresses(monitor: Monitor, connections: Connections = from_environment) -> list[str]:
+    """The monitor's Apprise URLs. They are secrets, kept in a connection's password or an environment variable."""
+    settings = monitor.notify
+    if settings is None:
+        return []
+    text = (
+        password_of(connections(settings.conn_id)) if settings.conn_id else os.environ.get(settings.url_env or "", "")
+    )
     if not text.split():
-        raise InputError(f"notify: {notify.conn_id or notify.url_env} holds no address; set it to an Apprise URL")
+        raise InputError(f"notify: {settings.conn_id or settings.url_env} holds no address; set it to an Apprise URL")
     return text.split()
+
+
+def addresses(sources: Sources) -> list[str]:  # OLD-API
+    return read_addresses(sources.monitor)
 
 
 def _send(context: RunContext, address: str, notice: Notice, link: str | None) -> None:

@@ -224,7 +224,7 @@ def _measure(context: RunContext, number: int, jobs: list[_Job], whole: bool, cl
         context.sources, windows, schema if whole else None, reader, baseline.typical_rows, for_suite
     )
     for job, found in zip(
-        jobs, context.sources.progress(scanned, "Profiling" if whole else "Restating", len(jobs)), strict=True
+        jobs, context.progress(scanned, "Profiling" if whole else "Restating", len(jobs)), strict=True
     ):
         inputs = outcomes = None
         if whole:

@@ -26,7 +26,7 @@ def review(context: RunContext) -> Request | None:
         if (
             record.outcome == "requested"
             and retrain.dag_id
-            and (version := context.sources.registry.newest_since(record.requested_at))
+            and (version := context.registry.newest_since(record.requested_at))
         ):
             from driftloop.pipeline.retraining.challenger import judge_registered
 
@@ -68,7 +68,7 @@ def _probation(context: RunContext, record: Any) -> None:
         table, target = recent.chunk.table.take(rows), baseline.target
         features, old = (
             to_frame(table, context.sources.log)[baseline.features],
-            context.sources.registry.load(record.champion_version),
+            context.registry.load(record.champion_version),
         )
         found = gain(evaluation.losses(old, features, table[target.label], target, recent.loss), recent.served[rows])
         if gate.harms(found):
