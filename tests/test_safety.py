@@ -48,14 +48,14 @@ def test_postgres_restarting_in_the_middle_of_a_write_loses_nothing(tmp_path, se
         pg.load(url, "log", frame)
         path, save = (
             write(tmp_path, source={"url_env": "WAREHOUSE", "table": "log", "timestamp": "ts"}),
-            Results._save_outcomes,
+            Results._finish_window,
         )
         undisturbed = judge(path, 36)
         monkeypatch.setenv("DRIFTLOOP_STORE_URL", url)
         with monkeypatch.context() as patch, pytest.raises(ServiceError, match="store"):
             patch.setattr(
                 Results,
-                "_save_outcomes",
+                "_finish_window",
                 lambda self, c, start: (start == day(31) and own.stop(), save(self, c, start)),
             )
             judge(path, 36)

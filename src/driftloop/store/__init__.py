@@ -1,1 +1,1 @@
-"""The record: baselines, profiles and results, in Postgres or SQLite."""
+"""Stores baselines, profiles and results in Postgres or SQLite. `Store` is the way in."""

@@ -7,74 +7,124 @@ from typing import Any, NamedTuple
 from driftloop.core.baseline import Baseline
 from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.store import codec
-from driftloop.store.database import Database
-from driftloop.store.scope import Scope
+from driftloop.store.database import Database, Row
+from driftloop.store.records import BaselineRecord, LabelDelays, Origin
+from driftloop.store.repository import Repository
 from driftloop.store.tables import baselines
 
+# A run seldom spans more baselines than this, and a decoded one can take many megabytes.
+_CACHED_BASELINES = 4
 
-class BaselineEntry(NamedTuple):
+
+class BaselineEntry(NamedTuple):  # OLD-API
     baseline: int
     fingerprint: str
+    origin: str
     starts_at: datetime
     has_labels: bool
     labels_tried: datetime | None
-    origin: str
     hold: timedelta
     delay: timedelta
     checksum_columns: list[str]
 
 
-class Baselines(Scope):
+class LoadedBaseline(NamedTuple):
+    """A decoded baseline, with its label baseline once enough labels have arrived to fit one."""
+
+    baseline: Baseline
+    labels: LabelBaseline | None
+
+
+class Baselines(Repository):
+    """Stores and loads a monitor's baselines."""
+
     def __init__(self, database: Database, monitor: str) -> None:
         super().__init__(database, monitor)
-        self._loaded: dict[int, tuple[Baseline, LabelBaseline | None]] = {}
+        self._cache: dict[int, LoadedBaseline] = {}
 
-    def entries(self) -> list[BaselineEntry]:
-        columns = ("baseline", "fingerprint", "starts_at", baselines.c.label_payload.is_not(None), "labels_tried")
-        rest = ("origin", "hold_seconds", "delay_seconds", "witnesses")
-        return [
-            BaselineEntry(*row[:6], *(timedelta(seconds=count or 0) for count in row[6:8]), json.loads(row.witnesses))  # type: ignore[call-arg]
-            for row in self.database.read(self.select(baselines, *columns, *rest).order_by("baseline"))
-        ]
+    def all(self) -> list[BaselineRecord]:
+        """Every baseline's record, oldest first."""
+        query = self.select(
+            baselines,
+            "baseline",
+            "fingerprint",
+            "origin",
+            "starts_at",
+            baselines.c.label_payload.is_not(None).label("has_labels"),
+            "labels_tried",
+            "hold_seconds",
+            "delay_seconds",
+            "witnesses",
+        )
+        return [_to_record(row) for row in self.database.read(query.order_by("baseline"))]
 
-    def label_delays(self) -> tuple[timedelta, timedelta]:
-        """The hold and the usual delay, as last learnt: a new model's labels come as the old one's did."""
-        known = ((entry.hold, entry.delay) for entry in reversed(self.entries()) if entry.has_labels)
-        return next(known, (timedelta(0), timedelta(0)))
+    def entries(self) -> list[BaselineEntry]:  # OLD-API
+        rows: list[Any] = [record._replace(origin=str(record.origin)) for record in self.all()]  # type: ignore[arg-type]
+        return [BaselineEntry(*row) for row in rows]
 
-    def load(self, number: int) -> tuple[Baseline, LabelBaseline | None]:
-        """Neither part changes once stored, so each is decoded once."""
-        baseline, labels = self._loaded.get(number, (None, None))
-        row = baselines.c.baseline == number
-        baseline = baseline or codec.decode(self.one(self.select(baselines, "payload").where(row))[0], Baseline)
-        if labels is None and (payload := self.one(self.select(baselines, "label_payload").where(row))[0]):
-            labels = codec.decode(payload, LabelBaseline)
-        self._loaded = dict(list(self._loaded.items())[-3:]) | {number: (baseline, labels)}
-        return baseline, labels
+    def label_delays(self) -> LabelDelays:
+        """The delays that were last learnt, or zero. A new model's labels arrive as the old one's did."""
+        for record in reversed(self.all()):
+            if record.has_labels:
+                return LabelDelays(record.hold, record.delay)
+        return LabelDelays(timedelta(0), timedelta(0))
+
+    def load(self, number: int) -> LoadedBaseline:
+        """Decode a baseline. Neither part changes once it is stored, so both are cached."""
+        baseline, labels = self._cache.pop(number, (None, None))
+        if baseline is None:
+            baseline = codec.decode(self._blob(number, "payload"), Baseline)
+        if labels is None:
+            labels = codec.decode_optional(self._blob(number, "label_payload"), LabelBaseline)
+        self._cache[number] = LoadedBaseline(baseline, labels)
+        if len(self._cache) > _CACHED_BASELINES:
+            least_recently_used = next(iter(self._cache))
+            del self._cache[least_recently_used]
+        return self._cache[number]
 
     def current(self) -> Baseline:
-        return self.load(self.entries()[-1].baseline)[0]
+        """The newest baseline. There must be one."""
+        return self.load(self.all()[-1].number).baseline
 
-    def add(self, baseline: Baseline, fingerprint: str, origin: str, checksum_columns: list[str]) -> None:
-        start, end = baseline.period or (None, None)
+    def add(self, baseline: Baseline, fingerprint: str, origin: Origin | str, checksum_columns: list[str]) -> None:
+        """Store a baseline under the next number."""  # OLD-API: origin as str
+        period = baseline.period
         row = {
             "monitor": self.monitor,
-            "baseline": len(self.entries()) + 1,
+            "baseline": len(self.all()) + 1,
             "fingerprint": fingerprint,
-            "origin": origin,
+            "origin": str(origin),
             "starts_at": baseline.start,
-            "reference_start": start,
-            "reference_end": end,
+            "reference_start": period.start if period else None,
+            "reference_end": period.end if period else None,
             "payload": codec.encode(baseline),
             "witnesses": json.dumps(checksum_columns),
         }
-        with self.database.transaction() as connection:
-            connection.execute(baselines.insert(), row)
+        self.execute(baselines.insert().values(row))
 
     def add_labels(self, number: int, labels: LabelBaseline | None, tried: datetime) -> None:
-        values: dict[str, Any] = {"labels_tried": tried}
+        """Record an attempt to fit a baseline's label baseline, and store the result if there is one."""
+        values: dict[str, object] = {"labels_tried": tried}
         if labels:
-            seconds = {"hold_seconds": labels.hold.total_seconds(), "delay_seconds": labels.delay.total_seconds()}
-            values |= {"label_payload": codec.encode(labels)} | {name: int(count) for name, count in seconds.items()}
-        with self.database.transaction() as connection:
-            connection.execute(self.update(baselines).where(baselines.c.baseline == number).values(values))
+            values["label_payload"] = codec.encode(labels)
+            values["hold_seconds"] = int(labels.hold.total_seconds())
+            values["delay_seconds"] = int(labels.delay.total_seconds())
+        self.execute(self.update(baselines).where(baselines.c.baseline == number).values(values))
+
+    def _blob(self, number: int, column: str) -> bytes:
+        """A baseline's encoded part, which is empty if it has not been stored."""
+        return self.fetch_value(self.select(baselines, column).where(baselines.c.baseline == number)) or b""
+
+
+def _to_record(row: Row) -> BaselineRecord:
+    return BaselineRecord(
+        number=row.baseline,
+        fingerprint=row.fingerprint,
+        origin=Origin.parse(row.origin),
+        starts_at=row.starts_at,
+        has_labels=row.has_labels,
+        labels_tried=row.labels_tried,
+        hold=timedelta(seconds=row.hold_seconds or 0),
+        delay=timedelta(seconds=row.delay_seconds or 0),
+        checksum_columns=json.loads(row.witnesses),
+    )

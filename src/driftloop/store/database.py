@@ -17,6 +17,9 @@ VERSION_TABLE = "driftloop_version"
 _LOCK_SECONDS = 3600
 _LOCK_SPACE = 0x44524654
 
+Query = sa.Select[*tuple[Any, ...]]
+Row = sa.Row[*tuple[Any, ...]]
+
 
 class Database:
     def __init__(self, url: str, timeout: int = 300) -> None:
@@ -147,7 +150,8 @@ class Database:
             with self._engine.connect() as connection:
                 connection.connection.cursor().execute("PRAGMA journal_mode = WAL")
 
-    def upsert(self, connection: sa.Connection, table: sa.Table, **values: Any) -> None:
+    def upsert(self, connection: sa.Connection, table: sa.Table, row: Any = None, /, **values: Any) -> None:
+        values = row or values  # OLD-API
         statement = (sqlite if self.is_sqlite else postgresql).insert(table)
         keys = [column.name for column in table.primary_key]
         changes = {name: statement.excluded[name] for name in values if name not in keys}

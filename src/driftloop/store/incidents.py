@@ -1,61 +1,144 @@
-"""What people have said of incidents."""
+"""Incidents, and people's responses to them."""
 
+import json
+from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from driftloop.core.data.results import number
+from driftloop.core.incidents.model import Finding, Incident
 from driftloop.errors import InputError, nearest
-from driftloop.store.scope import Scope
+from driftloop.store.database import Query, Row
+from driftloop.store.records import FindingRecord, IncidentRecord, Response
+from driftloop.store.repository import Repository
 from driftloop.store.tables import incidents, responses
+from driftloop.store.views import row_order, view_table
+
+# An incident can hold thousands of findings. Its row lists only the strongest.
+_MAX_EVIDENCE = 20
 
 
-class Incidents(Scope):
-    def incident(self, incident_id: str) -> Any:
-        if found := self.one(self.select(incidents).where(incidents.c.incident_id == incident_id)):
-            return found
-        known = [row.incident_id for row in self.open_incidents()]
-        advice = nearest(incident_id, known) if known else "None is open."
+class Incidents(Repository):
+    """Reads incidents and records responses. Lists are ordered by the window in which the incidents opened."""
+
+    def all(self) -> list[IncidentRecord]:
+        return self._fetch(self._query())
+
+    def all_open(self) -> list[IncidentRecord]:
+        return self._fetch(self._query().where(self._view.c.closed_window.is_(None)))
+
+    def get(self, incident_id: str) -> IncidentRecord:
+        """The incident with this id. An unknown id is an InputError that suggests an open incident."""
+        if records := self._fetch(self._query().where(self._view.c.incident_id == incident_id)):
+            return records[0]
+        open_ids = [record.incident_id for record in self.all_open()]
+        advice = nearest(incident_id, open_ids) if open_ids else "None is open."
         raise InputError(f"{self.monitor} has no incident {incident_id!r}. {advice}")
 
-    def open_incidents(self) -> list[Any]:
-        return list(
-            self.database.read(
-                self.select(incidents).where(incidents.c.closed_window.is_(None)).order_by("incident_id")
-            )
+    def close_open(self, window_start: datetime, kinds: Collection[str] = ()) -> None:
+        """Close, in this window, the incidents that were open by then: those of the given kinds, or else all."""
+        statement = self.update(incidents).where(
+            incidents.c.closed_window.is_(None), incidents.c.opened_window <= window_start
+        )
+        if kinds:
+            statement = statement.where(incidents.c.kind.in_(kinds))
+        self.execute(statement.values(closed_window=window_start))
+
+    def save_response(self, incident_id: str, response: Response, note: str | None) -> None:
+        """Record a response, in place of any earlier one of the same kind."""
+        row = {
+            "monitor": self.monitor,
+            "incident_id": incident_id,
+            "response": response,
+            "responded_at": datetime.now(UTC),
+            "note": note,
+        }
+        with self.database.transaction() as connection:
+            self.database.upsert(connection, responses, row)
+
+    def acceptance_requests(self) -> dict[str, str | None]:
+        """The ids of the incidents that someone has asked to accept, with their notes.
+
+        A page can only ask, since fitting the new baseline needs the warehouse. The next run does it.
+        """
+        query = self.select(responses, "incident_id", "note").where(responses.c.response == "to_accept")
+        return {row.incident_id: row.note for row in self.database.read(query.order_by("incident_id"))}
+
+    def delete_acceptance_request(self, incident_id: str) -> None:
+        self.execute(
+            self.delete(responses).where(responses.c.incident_id == incident_id, responses.c.response == "to_accept")
         )
 
-    def acceptable(self, incident_id: str) -> Any:
-        incident = self.incident(incident_id)
+    incident = get  # OLD-API
+    open_incidents = all_open  # OLD-API
+    record = save_response  # OLD-API
+    to_accept = acceptance_requests  # OLD-API
+    withdraw = delete_acceptance_request  # OLD-API
+
+    def acceptable(self, incident_id: str) -> IncidentRecord:  # OLD-API
+        incident = self.get(incident_id)
         if incident.closed_window is not None:
             raise InputError(f"{incident_id} is closed, so there is nothing to accept")
-        for other in self.open_incidents():
+        for other in self.all_open():
             if other.kind == "data_fault" and incident.kind != "data_fault":
                 raise InputError(f"the data fault {other.incident_id} would become normal too; fix or accept it first")
         return incident
 
-    def to_accept(self) -> dict[str, str | None]:
-        """Incidents with their notes. A page can only ask, since a new baseline needs the warehouse."""
-        asked = self.select(responses, "incident_id", "note").where(responses.c.response == "to_accept")
-        return dict(self.database.read(asked.order_by("incident_id")))
+    @property
+    def _view(self) -> sa.Table:
+        return view_table(self.database, "incidents")
 
-    def withdraw(self, incident_id: str) -> None:
-        asked = (responses.c.incident_id == incident_id) & (responses.c.response == "to_accept")
-        with self.database.transaction() as connection:
-            connection.execute(self.delete(responses).where(asked))
+    def _query(self) -> Query:
+        return self.select(self._view, *IncidentRecord._fields).order_by(*row_order(self.database, "incidents"))
 
-    def record(
-        self, incident_id: str, response: Literal["acknowledged", "to_accept", "accepted"], note: str | None
-    ) -> None:
-        with self.database.transaction() as connection:
-            self.database.upsert(
-                connection, responses, monitor=self.monitor, incident_id=incident_id, response=response,
-                responded_at=datetime.now(UTC), note=note,
-            )  # fmt: skip
+    def _fetch(self, query: Query) -> list[IncidentRecord]:
+        return [_to_record(row) for row in self.database.read(query)]
 
-    def close_open(self, window_start: datetime, kinds: tuple[str, ...] = ()) -> None:
-        """Those of these kinds, or all."""
-        still_open = incidents.c.closed_window.is_(None) & (incidents.c.opened_window <= window_start)
-        still_open &= incidents.c.kind.in_(kinds) if kinds else sa.true()
-        with self.database.transaction() as connection:
-            connection.execute(self.update(incidents).where(still_open).values(closed_window=window_start))
+
+def public_id(monitor: str, incident_name: str) -> str:
+    """An incident's id, which is unique over all monitors."""
+    return f"{monitor}-{incident_name}"
+
+
+def to_row(monitor: str, incident: Incident) -> dict[str, object]:
+    """An incident as a row of its table."""
+    faults_then_strongest = sorted(incident.findings, key=lambda finding: (not finding.fault, -finding.peak))
+    evidence = [_to_evidence(finding)._asdict() for finding in faults_then_strongest[:_MAX_EVIDENCE]]
+    return {
+        "monitor": monitor,
+        "incident_id": public_id(monitor, incident.name),
+        "opened_window": incident.opened,
+        "closed_window": incident.closed,
+        "estimated_start": incident.start,
+        "last_off_window": incident.last_off,
+        "kind": incident.kind,
+        "action": incident.action,
+        "top_column": incident.columns[0] if incident.columns else None,
+        "segment": incident.segments[0] if incident.segments else "",
+        "summary": incident.summary,
+        "columns": json.dumps(incident.columns),
+        "segments": json.dumps(incident.segments),
+        "evidence": json.dumps(evidence),
+    }
+
+
+def _to_evidence(finding: Finding) -> FindingRecord:
+    segment, _, metric = finding.key
+    return FindingRecord(
+        segment=segment,
+        column=finding.column,
+        metric=metric,
+        since=finding.since.isoformat(),
+        effect=number(round(finding.direction * finding.peak, 3)),
+        finding=finding.sentence.rstrip(","),
+    )
+
+
+def _to_record(row: Row) -> IncidentRecord:
+    decoded = {
+        "columns": json.loads(row.columns),
+        "segments": json.loads(row.segments),
+        "evidence": [FindingRecord(**item) for item in json.loads(row.evidence)],
+    }
+    return IncidentRecord(**(row._asdict() | decoded))

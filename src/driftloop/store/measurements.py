@@ -1,9 +1,7 @@
-"""What the scans found, and what is still to be done about each window.
-
-A window's `todo` goes from `validate` to `evaluate` to NULL. New labels alone set it to `restate`.
-"""
+"""What the profile step measured in each window, and which step the window is waiting for."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial, reduce
@@ -20,162 +18,204 @@ from driftloop.core.performance.arrived_labels import ArrivedLabels
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.retraining.probe import RetrainProbe
 from driftloop.store import codec
-from driftloop.store.scope import Scope
+from driftloop.store.database import Query, Row
+from driftloop.store.records import Checksums, ProfileRecord, Todo
+from driftloop.store.repository import Repository, pages
 from driftloop.store.tables import evidence, profiles, validations
 
-PAGE = 100
 
+class InputMeasurement(NamedTuple):
+    """What was measured from a window's features and outputs."""
 
-class Inputs(NamedTuple):
     profile: Profile
     metric_values: MetricValues
-    problems: dict[str, str]  # by column: absent, or retyped
-    sample: pa.Table | None  # kept only until the user's suite has seen it
+    problems: dict[str, str]  # by column: "absent" or "retyped"
+    sample: pa.Table | None  # kept only until the user's suite has run on it
     probe: RetrainProbe | None
 
 
-class Labels(NamedTuple):
-    labelled: int
-    rows: list[MetricRow]
-    evidence: dict[datetime, ArrivedLabels]
+class LabelMeasurement(NamedTuple):
+    """What was measured from a window's labels."""
+
+    labelled_count: int
+    metric_rows: list[MetricRow]
+    arrivals: dict[datetime, ArrivedLabels]  # by the start of the window in which the labels count as arrived
 
 
-class Measurements(Scope):
-    def end(self) -> datetime | None:
-        row = self.one(self.select(profiles, "window_end").order_by(profiles.c.window_start.desc()))
-        return row[0] if row else None
+Inputs, Labels = InputMeasurement, LabelMeasurement  # OLD-API
 
-    def since(self, moment: datetime) -> Sequence[Any]:
+
+class Measurements(Repository):
+    """Stores each window's measurements, and hands them to the later steps. Lists are oldest first."""
+
+    def profiled_until(self) -> datetime | None:
+        """The end of the newest profiled window, if there is one."""
+        end: datetime | None = self.fetch_value(
+            self.select(profiles, "window_end").order_by(profiles.c.window_start.desc())
+        )
+        return end
+
+    end = profiled_until  # OLD-API
+
+    def profiled_since(self, moment: datetime) -> list[ProfileRecord]:
+        """The profiled windows that start at or after a time."""
+        return self._records(profiles.c.window_start >= moment)
+
+    def since(self, moment: datetime) -> Sequence[Any]:  # OLD-API
         columns = ("window_start", "window_end", "baseline", "row_count", "rows_census", "labels_census")
         return self.database.read(
             self.select(profiles, *columns).where(profiles.c.window_start >= moment).order_by("window_start")
         )
 
-    def save(
-        self, window: Window, baseline: int, census: tuple[str, str], inputs: Inputs | None, labels: Labels | None
-    ) -> None:
-        """With no inputs, only the labels of a window already saved are restated."""
-        values: dict[str, Any] = {"labels_census": census[1]}
-        if labels:
-            values |= {"labelled_count": labels.labelled, "outcomes": codec.encode(labels.rows)}
-        with self.database.transaction() as connection:
-            if inputs is None:
-                todo = sa.func.coalesce(profiles.c.todo, "restate")
-                connection.execute(self.update(profiles, window.start).values(todo=todo, **values))
-            else:
-                self.database.upsert(
-                    connection, profiles, monitor=self.monitor, window_start=window.start, window_end=window.end,
-                    baseline=baseline, row_count=int(inputs.profile.rows[0]), rows_census=census[0], todo="validate",
-                    problems=json.dumps(inputs.problems), profile=codec.encode(inputs.profile.for_storage()),
-                    readings=codec.encode(inputs.metric_values), sample=_to_bytes(inputs.sample),
-                    prospect=inputs.probe and codec.encode(inputs.probe), **values,
-                )  # fmt: skip
-            if labels:
-                self._save_evidence(connection, window, labels.evidence)
+    def waiting(self, todo: Todo | str) -> list[ProfileRecord]:  # OLD-API: todo as str
+        """The windows that are waiting for a step."""
+        # The first condition is spelt as in the partial index, so that the planner uses it.
+        return self._records(sa.and_(sa.text("todo IS NOT NULL"), profiles.c.todo == todo))
 
-    def _save_evidence(self, connection: sa.Connection, window: Window, cells: dict[datetime, ArrivedLabels]) -> None:
-        """A window whose evidence changes after it was judged is judged again."""
-        stored = connection.execute(
-            self.select(evidence, "counted_in", "payload").where(evidence.c.window_start == window.start)
+    def save_window(
+        self,
+        window: Window,
+        baseline: int,
+        checksums: Checksums,
+        inputs: InputMeasurement,
+        labels: LabelMeasurement | None,
+    ) -> None:
+        """Store a new or changed window, which then waits to be validated."""
+        row = self.window_key(window.start) | {
+            "window_end": window.end,
+            "baseline": baseline,
+            "row_count": int(inputs.profile.rows[0]),
+            "rows_census": checksums.rows,
+            "todo": Todo.VALIDATE,
+            "problems": json.dumps(inputs.problems),
+            "profile": codec.encode(inputs.profile.for_storage()),
+            "readings": codec.encode(inputs.metric_values),
+            "sample": None if inputs.sample is None else codec.encode_table(inputs.sample),
+            "prospect": None if inputs.probe is None else codec.encode(inputs.probe),
+        }
+        with self.database.transaction() as connection:
+            self.database.upsert(connection, profiles, row | _label_columns(checksums, labels))
+            if labels:
+                self._save_arrivals(connection, window, labels.arrivals)
+
+    def save_labels(self, window: Window, checksums: Checksums, labels: LabelMeasurement | None) -> None:
+        """Update a stored window of which only the labels have changed. It then waits at least to be restated."""
+        values = _label_columns(checksums, labels) | {"todo": sa.func.coalesce(profiles.c.todo, Todo.RESTATE.value)}
+        with self.database.transaction() as connection:
+            connection.execute(self.update(profiles, window.start).values(values))
+            if labels:
+                self._save_arrivals(connection, window, labels.arrivals)
+
+    def save(  # OLD-API
+        self, window: Window, baseline: int, census: tuple[str, str], inputs: InputMeasurement | None, labels: Any
+    ) -> None:
+        if inputs is None:
+            self.save_labels(window, Checksums(*census), labels)
+        else:
+            self.save_window(window, baseline, Checksums(*census), inputs, labels)
+
+    def reopen_from(self, moment: datetime) -> None:
+        """Have the evaluated windows that start at or after a time evaluated again."""
+        self.execute(self._reopen(profiles.c.window_start >= moment))
+
+    def skip_validation(self) -> None:
+        """Send the windows that are waiting to be validated straight on to evaluation."""
+        self.execute(self.update(profiles).where(profiles.c.todo == Todo.VALIDATE).values(todo=Todo.EVALUATE))
+
+    def window_measurements(self, starts: Sequence[datetime], baseline: int) -> Iterator[WindowMeasurement]:
+        """These windows as the evaluator takes them. A profile is loaded only if the evaluator asks for it."""
+        columns = self.select(profiles, "window_start", "window_end", "row_count", "readings", "prospect")
+        for page in pages(starts):
+            rows = self.database.read(columns.where(profiles.c.window_start.in_(page)).order_by("window_start"))
+            arrival_blobs = self._arrival_blobs(page, baseline)
+            blocking_failures = self._blocking_failures(page)
+            for row in rows:
+                arrivals = [codec.decode(blob, ArrivedLabels) for blob in arrival_blobs[row.window_start]]
+                yield WindowMeasurement(
+                    Window(row.window_start, row.window_end),
+                    row.row_count,
+                    codec.decode(row.readings, MetricValues),
+                    reduce(ArrivedLabels.merge, arrivals) if arrivals else None,
+                    partial(self._profile, row.window_start),
+                    blocking_failures[row.window_start],
+                    codec.decode_optional(row.prospect, RetrainProbe),
+                )
+
+    def find_profile(self, baseline: int, window_start: datetime) -> Profile | None:
+        """A window's profile, unless it was made on another baseline or retention has dropped it."""
+        query = self._profile_query(window_start).where(profiles.c.baseline == baseline)
+        return codec.decode_optional(self.fetch_value(query), Profile)
+
+    profile_on = find_profile  # OLD-API
+
+    def _profile(self, window_start: datetime) -> Profile:
+        return codec.decode(self.fetch_value(self._profile_query(window_start)), Profile)
+
+    def _profile_query(self, window_start: datetime) -> Query:
+        return self.select(profiles, "profile").where(profiles.c.window_start == window_start)
+
+    def _records(self, condition: sa.ColumnElement[bool]) -> list[ProfileRecord]:
+        query = self.select(
+            profiles, "window_start", "window_end", "baseline", "row_count", "rows_census", "labels_census"
         )
-        old = {moment: codec.decode(payload, ArrivedLabels) for moment, payload in stored}
-        changed = [m for m in old.keys() | cells.keys() if not (m in old and m in cells and old[m].same(cells[m]))]
+        return [_to_record(row) for row in self.database.read(query.where(condition).order_by("window_start"))]
+
+    def _reopen(self, condition: sa.ColumnElement[bool]) -> sa.Update:
+        evaluated = profiles.c.todo.is_(None) | (profiles.c.todo == Todo.RESTATE)
+        return self.update(profiles).where(condition, evaluated).values(todo=Todo.EVALUATE)
+
+    def _save_arrivals(
+        self, connection: sa.Connection, window: Window, arrivals: dict[datetime, ArrivedLabels]
+    ) -> None:
+        """Store a window's labels by when they arrived, and reopen each window whose arrivals that changes."""
+        query = self.select(evidence, "counted_in", "payload").where(evidence.c.window_start == window.start)
+        stored = {row.counted_in: codec.decode(row.payload, ArrivedLabels) for row in connection.execute(query)}
+        unchanged = {start for start in stored.keys() & arrivals.keys() if stored[start].same(arrivals[start])}
+        changed = sorted((stored.keys() | arrivals.keys()) - unchanged)
         if not changed:
             return
         connection.execute(self.delete(evidence, window.start).where(evidence.c.counted_in.in_(changed)))
-        shared = {"monitor": self.monitor, "window_start": window.start}
-        if rows := [
-            shared | {"counted_in": m, "payload": codec.encode(cells[m].for_storage())} for m in changed if m in cells
-        ]:
-            connection.execute(evidence.insert(), rows)
-        self._reopen(connection, profiles.c.window_start.in_(changed))
+        new_rows = [
+            self.window_key(window.start) | {"counted_in": start, "payload": codec.encode(labels.for_storage())}
+            for start, labels in arrivals.items()
+            if start not in unchanged
+        ]
+        if new_rows:
+            connection.execute(evidence.insert(), new_rows)
+        connection.execute(self._reopen(profiles.c.window_start.in_(changed)))
 
-    def _reopen(self, connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
-        judged = profiles.c.todo.is_(None) | (profiles.c.todo == "restate")
-        connection.execute(self.update(profiles).where(which, judged).values(todo="evaluate"))
-
-    def reopen_from(self, moment: datetime) -> None:
-        with self.database.transaction() as connection:
-            self._reopen(connection, profiles.c.window_start >= moment)
-
-    def waiting(self, todo: str) -> Sequence[Any]:
-        query = self.select(profiles, "window_start", "baseline", "todo").where(sa.text("todo IS NOT NULL"))
-        return self.database.read(query.where(profiles.c.todo == todo).order_by("window_start"))
-
-    def pages(self, starts: Sequence[datetime], *columns: str) -> Iterator[Sequence[Any]]:
-        for first in range(0, len(starts), PAGE):
-            query = self.select(profiles, "window_start", "window_end", "row_count", *columns)
-            yield self.database.read(
-                query.where(profiles.c.window_start.in_(starts[first : first + PAGE])).order_by("window_start")
-            )
-
-    def unvalidated(
-        self, starts: Sequence[datetime]
-    ) -> Iterator[tuple[Window, MetricValues, dict[str, str], pa.Table | None]]:
-        for page in self.pages(starts, "readings", "problems"):
-            for row in page:
-                sample = self.one(self.select(profiles, "sample").where(profiles.c.window_start == row.window_start))[0]
-                table = pa.ipc.open_stream(sample).read_all() if sample else None
-                yield (
-                    Window(row.window_start, row.window_end),
-                    codec.decode(row.readings, MetricValues),
-                    json.loads(row.problems),
-                    table,
-                )
-
-    def save_validation(self, window: Window, rows: list[ValidationRow]) -> None:
-        with self.database.transaction() as connection:
-            connection.execute(self.delete(validations, window.start))
-            self.database.insert(connection, validations, {"monitor": self.monitor, "window_start": window.start}, rows)
-            connection.execute(self.update(profiles, window.start).values(todo="evaluate", sample=None))
-
-    def skip_validation(self) -> None:
-        with self.database.transaction() as connection:
-            connection.execute(self.update(profiles).where(profiles.c.todo == "validate").values(todo="evaluate"))
-
-    def window_measurements(self, starts: Sequence[datetime], baseline: int) -> Iterator[WindowMeasurement]:
-        for page in self.pages(starts, "readings", "prospect"):
-            moments = [row.window_start for row in page]
-            same_baseline = (profiles.c.monitor == evidence.c.monitor) & (
-                profiles.c.window_start == evidence.c.window_start
-            )
-            cells = self.database.read(
-                self.select(evidence, "counted_in", "payload")
-                .join(profiles, same_baseline & (profiles.c.baseline == baseline))
-                .where(evidence.c.counted_in.in_(moments))
-                .order_by(evidence.c.window_start)
-            )
-            breaks = self.database.read(
-                self.select(validations, *ValidationRow._fields, "window_start")
-                .where(validations.c.window_start.in_(moments), validations.c.reason.is_not(None))
-                .order_by("suite", "expectation", "column_name")
-            )
-            for row in page:
-                start = row.window_start
-                arrived = [codec.decode(payload, ArrivedLabels) for moment, payload in cells if moment == start]
-                yield WindowMeasurement(
-                    Window(start, row.window_end), row.row_count, codec.decode(row.readings, MetricValues),
-                    reduce(ArrivedLabels.merge, arrived) if arrived else None, partial(self.profile, start),
-                    [ValidationRow(*broken[:-1]) for broken in breaks if broken.window_start == start],
-                    row.prospect and codec.decode(row.prospect, RetrainProbe),
-                )  # fmt: skip
-
-    def profile_on(self, baseline: int, start: datetime) -> Profile | None:
-        row = self.one(
-            self.select(profiles, "profile").where(profiles.c.window_start == start, profiles.c.baseline == baseline)
+    def _arrival_blobs(self, starts: Sequence[datetime], baseline: int) -> defaultdict[datetime, list[bytes]]:
+        """For each of these windows, the labels that arrived in it for rows that were profiled on this baseline."""
+        profiled_on_baseline = sa.and_(
+            profiles.c.monitor == evidence.c.monitor,
+            profiles.c.window_start == evidence.c.window_start,
+            profiles.c.baseline == baseline,
         )
-        return codec.decode(row[0], Profile) if row and row[0] else None
+        query = self.select(evidence, "counted_in", "payload").join(profiles, profiled_on_baseline)
+        blobs = defaultdict(list)
+        for row in self.database.read(query.where(evidence.c.counted_in.in_(starts)).order_by(evidence.c.window_start)):
+            blobs[row.counted_in].append(row.payload)
+        return blobs
 
-    def profile(self, start: datetime) -> Profile:
-        return codec.decode(
-            self.one(self.select(profiles, "profile").where(profiles.c.window_start == start))[0], Profile
+    def _blocking_failures(self, starts: Sequence[datetime]) -> defaultdict[datetime, list[ValidationRow]]:
+        """For each of these windows, the failed expectations that count as data faults: those with a reason."""
+        query = self.select(validations, "window_start", *ValidationRow._fields).where(
+            validations.c.window_start.in_(starts), validations.c.reason.is_not(None)
         )
+        failures = defaultdict(list)
+        for window_start, *fields in self.database.read(query.order_by("suite", "expectation", "column_name")):
+            failures[window_start].append(ValidationRow(*fields))
+        return failures
 
 
-def _to_bytes(table: pa.Table | None) -> bytes | None:
-    if table is None:
-        return None
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
-        writer.write_table(table)
-    return bytes(sink.getvalue())
+def _label_columns(checksums: Checksums, labels: LabelMeasurement | None) -> dict[str, object]:
+    columns: dict[str, object] = {"labels_census": checksums.labels}
+    if labels:
+        columns["labelled_count"] = labels.labelled_count
+        columns["outcomes"] = codec.encode(labels.metric_rows)
+    return columns
+
+
+def _to_record(row: Row) -> ProfileRecord:
+    checksums = Checksums(row.rows_census, row.labels_census)
+    return ProfileRecord(row.window_start, row.window_end, row.baseline, row.row_count, checksums)

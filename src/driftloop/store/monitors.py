@@ -1,31 +1,60 @@
 """One row for each monitor: its clock, and what pages need to know without its file."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
 
 from driftloop.store.database import Database
-from driftloop.store.scope import Scope
+from driftloop.store.records import MonitorRecord
+from driftloop.store.repository import Repository
 from driftloop.store.tables import monitors
 
 
-class Monitors(Scope):
-    def get(self) -> Any:
-        return self.one(self.select(monitors))
+class Monitors(Repository):
+    """Reads and writes a monitor's own row."""
+
+    def get(self) -> MonitorRecord | None:
+        """The monitor's row, or None if it has never run."""
+        return self.fetch_first(self.select(monitors, *MonitorRecord._fields), MonitorRecord)
 
     def clock(self) -> datetime | None:
-        row = self.get()
-        return row.clock if row else None
+        """The time of the latest run, by the logs' clock."""
+        record = self.get()
+        return record.clock if record else None
 
-    def note(self, **values: Any) -> None:
-        """Writes only what is news, so that a rerun changes nothing."""
-        row = self.get()
-        if row is None or any(getattr(row, name) != value for name, value in values.items()):
-            with self.database.transaction() as connection:
-                self.database.upsert(connection, monitors, monitor=self.monitor, **values)
+    def tracking_url(self) -> str | None:
+        """The monitor's page in MLflow, if it has one."""
+        record = self.get()
+        return record.tracking_url if record else None
+
+    def save_settings(self, *, timezone: str, window: timedelta, label: str | None) -> None:
+        self._save({"timezone": timezone, "window_seconds": int(window.total_seconds()), "label": label})
+
+    def save_clock(self, clock: datetime, *, live: bool) -> None:
+        self._save({"clock": clock, "live": live})
+
+    def save_stale_after(self, stale_after: datetime) -> None:
+        self._save({"stale_after": stale_after})
+
+    def save_tracking_url(self, url: str | None) -> None:
+        self._save({"tracking_url": url})
+
+    def note(self, **values: Any) -> None:  # OLD-API
+        self._save(values)
+
+    def _save(self, values: dict[str, object]) -> None:
+        """Write the values unless they are already stored, so that a rerun changes nothing."""
+        stored = self.get()
+        if stored and all(getattr(stored, name) == value for name, value in values.items()):
+            return
+        with self.database.transaction() as connection:
+            self.database.upsert(connection, monitors, {"monitor": self.monitor, **values})
 
 
-def names(database: Database) -> Sequence[str]:
-    return [row[0] for row in database.read(sa.select(monitors.c.monitor).order_by("monitor"))]
+def monitor_names(database: Database) -> list[str]:
+    """The names of all the monitors in the store, in order."""
+    return [row.monitor for row in database.read(sa.select(monitors.c.monitor).order_by("monitor"))]
+
+
+names = monitor_names  # OLD-API

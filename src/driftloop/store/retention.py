@@ -2,17 +2,21 @@
 
 from datetime import datetime
 
-from driftloop.store.scope import Scope
+from driftloop.store.repository import Repository
 from driftloop.store.tables import metrics, profiles, signals, validations
 
 
-class Retention(Scope):
+class Retention(Repository):
+    """Applies a monitor's `retention` settings."""
+
     def drop_profiles(self, before: datetime) -> None:
-        old = (profiles.c.window_start < before) & profiles.c.todo.is_(None) & profiles.c.profile.is_not(None)
-        with self.database.transaction() as connection:
-            connection.execute(self.update(profiles).where(old).values(profile=None, outcomes=None))
+        """Drop the profiles of windows that start before this time, unless a step still needs them."""
+        expired = self.update(profiles).where(
+            profiles.c.window_start < before, profiles.c.todo.is_(None), profiles.c.profile.is_not(None)
+        )
+        self.execute(expired.values(profile=None, outcomes=None))
 
     def drop_metrics(self, before: datetime) -> None:
-        with self.database.transaction() as connection:
-            for table in (metrics, signals, validations):
-                connection.execute(self.delete(table).where(table.c.window_start < before))
+        """Drop the metrics, signals and validation results of windows that start before this time."""
+        tables = (metrics, signals, validations)
+        self.execute(*(self.delete(table).where(table.c.window_start < before) for table in tables))

@@ -9,6 +9,7 @@ from driftloop.store.notices import Notices
 from driftloop.store.results import Results
 from driftloop.store.retention import Retention
 from driftloop.store.retrains import Retrains
+from driftloop.store.validations import Validations
 from driftloop.store.views import Views
 
 
@@ -20,6 +21,7 @@ class Store:
         self.monitors = Monitors(database, monitor)
         self.baselines = Baselines(database, monitor)
         self.measurements = Measurements(database, monitor)
+        self.validations = Validations(database, monitor)
         self.results = Results(database, monitor)
         self.incidents = Incidents(database, monitor)
         self.retrains = Retrains(database, monitor)

@@ -36,7 +36,7 @@ def _validate(context: RunContext, baseline: Baseline, starts: list[datetime], s
     from driftloop.quality import custom, generated
 
     watch = input_charts(baseline, context.monitor.alarm_settings, context.monitor.calendar)
-    windows = iter(context.sources.progress(context.store.measurements.unvalidated(starts), "Validating", len(starts)))
+    windows = iter(context.sources.progress(context.store.validations.unvalidated(starts), "Validating", len(starts)))
     size = max(_CHECKS_A_CALL // (4 * len(baseline.reference.schema.columns)), 1)
     for _ in range(0, len(starts), size):
         page = []
@@ -45,7 +45,7 @@ def _validate(context: RunContext, baseline: Baseline, starts: list[datetime], s
             page.append((window, list(_checks(baseline, watch, window, metric_values, problems)), users))
         results = iter(generated.run([check for _, checks, _ in page for check in checks]))
         for window, checks, users in page:
-            context.store.measurements.save_validation(window, [*islice(results, len(checks)), *users])
+            context.store.validations.save(window.start, [*islice(results, len(checks)), *users])
 
 
 def _checks(
