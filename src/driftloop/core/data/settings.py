@@ -75,3 +75,8 @@ class MeasurementSettings:
     max_skew: float | None = None  # None where there is no training table to compare with
     task: TaskName | None = None
     positive: str | None = None
+
+    @property
+    def lookback_of_comparisons(self) -> timedelta:
+        """How far before a window's end its comparisons reach."""
+        return max((comparison.lag + comparison.span for comparison in self.comparisons), default=timedelta(0))

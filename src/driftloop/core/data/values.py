@@ -16,9 +16,12 @@ _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)$"
 _NEGATIVE = "^(?:\N{MINUS SIGN}(.+)|[(]([0-9.]+)[)]|([0-9.]+)-)$"  # as spreadsheets write them
 _NO_NUMBER = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"])
 _WHOLE = re.compile(r"-?\d+\.0+")
-_MAX_LEVEL_LENGTH = 200
+_DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T]|$)")
+_MAX_LEVEL_LENGTH = 200  # bounds a profile's size where a column holds free text
+_MAX_SHARE_OF_STRAY_TEXT = 0.1  # in a column of numbers that has no type
+_INSPECTED_DATES = 50
 
-Column: TypeAlias = pa.ChunkedArray | pa.Array
+ArrowColumn: TypeAlias = pa.ChunkedArray | pa.Array
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -35,7 +38,17 @@ def is_scalar(kind: pa.DataType) -> bool:
     return is_number(kind) or is_text(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)
 
 
-def numbers(column: Column) -> tuple[Floats, Bools | None]:
+def is_time(column: pa.ChunkedArray) -> bool:
+    """Does it hold dates or times, by its type or as text?"""
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        return True
+    if not is_text(column.type):
+        return False
+    head = column.drop_null()[:_INSPECTED_DATES].to_pylist()
+    return bool(head) and all(map(_DATE.match, head))
+
+
+def numbers(column: ArrowColumn) -> tuple[Floats, Bools | None]:
     """The column with NaN for what is missing or not a number, and which rows were not numbers, if any."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
@@ -55,15 +68,15 @@ def numbers(column: Column) -> tuple[Floats, Bools | None]:
         return parsed.to_numpy(zero_copy_only=False), invalid.to_numpy(zero_copy_only=False)
 
 
-def reads_as_numbers(column: Column) -> bool:
+def reads_as_numbers(column: ArrowColumn) -> bool:
     """For formats without types: is this text nearly all numbers, and not codes with leading zeros?"""
     if pc.any(pc.match_substring_regex(column, r"^\s*0\d+\s*$")).as_py():
         return False
     values, invalid = numbers(column)
-    return invalid is None or bool(invalid.sum() <= 0.1 * np.count_nonzero(~np.isnan(values)))
+    return invalid is None or bool(invalid.sum() <= _MAX_SHARE_OF_STRAY_TEXT * np.count_nonzero(~np.isnan(values)))
 
 
-def levels(column: Column) -> tuple[Ints, list[str | None]]:
+def levels(column: ArrowColumn) -> tuple[Ints, list[str | None]]:
     """Each row's index into a list of level names, in which None stands for missing. Names may repeat."""
     if not is_scalar(column.type):
         column = pa.array([None if value is None else str(value) for value in column.to_pylist()], pa.string())
@@ -108,10 +121,11 @@ def match_names(wanted: Iterable[str], names: Iterable[str]) -> dict[str, str]:
     """For each wanted name, the column of that name, or else the only one that differs just in case or spaces."""
     exact, alike = set(names), defaultdict(list)
     for name in exact:
-        alike[_plain_name(name)].append(name)
-    found = {name: [name] if name in exact else alike[_plain_name(name)] for name in wanted}
+        alike[normalise_name(name)].append(name)
+    found = {name: [name] if name in exact else alike[normalise_name(name)] for name in wanted}
     return {name: columns[0] for name, columns in found.items() if len(columns) == 1}
 
 
-def _plain_name(name: str) -> str:
+def normalise_name(name: str) -> str:
+    """A column's name in lower case, with underscores for spaces."""
     return "_".join(name.casefold().split())

@@ -1,9 +1,7 @@
-"""A bounded uniform sample of rows: those whose hash is smallest, so that it merges and ignores row order."""
+"""A bounded uniform sample of rows that come a chunk at a time."""
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,63 +10,88 @@ from driftloop.core.data import values
 from driftloop.core.data.arrays import Array
 
 SAMPLE_ROWS = 2_048  # of a window
-_REFERENCE_CELLS = 4_000_000
-_HASHED_COLUMNS = 8
+
+# A reference's sample holds about this many values, within the two limits on its rows.
+_REFERENCE_VALUES = 4_000_000
+_MIN_REFERENCE_ROWS, _MAX_REFERENCE_ROWS = 2_000, 100_000
+_HASHED_COLUMNS = 8  # enough to tell rows apart; each costs a pass over the chunk
 
 
-def sample_rows(width: int) -> int:
-    """How many to keep of a reference with that many columns."""
-    return min(max(_REFERENCE_CELLS // width, 2_000), 100_000)
+def reference_sample_rows(columns: int) -> int:
+    """How many rows to keep of a reference with that many columns."""
+    return min(max(_REFERENCE_VALUES // columns, _MIN_REFERENCE_ROWS), _MAX_REFERENCE_ROWS)
 
 
-@dataclass(frozen=True)
-class Sample:
-    rows: pa.Table
-    keys: Array
-    size: int
+class Sampler:
+    """Keeps the `size` rows whose hash is smallest (bottom-k sampling), in the order of their hashes.
 
-    @classmethod
-    def of(cls, table: pa.Table, size: int, by: Sequence[str]) -> Self:
-        return cls(table, _keys(table, by), size)._smallest()
+    The sample does not depend on the order in which rows come, so a rerun takes the same one.
+    """
 
-    def merge(self, other: Self) -> Self:
-        return type(self)(values.concat([self.rows, other.rows]), np.r_[self.keys, other.keys], self.size)._smallest()
+    def __init__(self, size: int, hashed_columns: Sequence[str]) -> None:
+        self._size, self._hashed_columns = size, hashed_columns
+        self._hashes: Array | None = None
+        self.rows = pa.table({})
 
-    def _smallest(self) -> Self:
-        keep = np.arange(len(self.keys))
-        if len(keep) > self.size:
-            keep = np.argpartition(self.keys, self.size)[: self.size]
-        keep = keep[np.argsort(self.keys[keep])]
-        return type(self)(self.rows.take(keep), self.keys[keep], self.size)
+    def add(self, table: pa.Table) -> None:
+        """Offer more rows."""
+        rows, hashes = self._smallest(table, _row_hashes(table, self._hashed_columns))
+        if self._hashes is not None:
+            rows, hashes = self._smallest(values.concat([self.rows, rows]), np.concatenate([self._hashes, hashes]))
+        self.rows, self._hashes = rows, hashes
+
+    def _smallest(self, table: pa.Table, hashes: Array) -> tuple[pa.Table, Array]:
+        kept = np.arange(len(hashes))
+        if len(kept) > self._size:
+            kept = np.argpartition(hashes, self._size)[: self._size]
+        kept = kept[np.argsort(hashes[kept])]
+        return table.take(kept), hashes[kept]
 
 
-def _keys(table: pa.Table, by: Sequence[str]) -> Array:
-    keys = np.zeros(table.num_rows, np.uint64)
+def _row_hashes(table: pa.Table, columns: Sequence[str]) -> Array:
+    """A 64-bit hash of each row's values in the first few of those columns that the table has."""
+    hashes = np.zeros(table.num_rows, np.uint64)
     present = set(table.column_names)
-    for name in [name for name in by if name in present][:_HASHED_COLUMNS]:
-        keys = _mix(keys + _bits(table[name]))
-    ordered = np.sort(keys)
-    if (ordered[1:] == ordered[:-1]).any():
-        # Rows that hash alike must not enter or leave the sample as a block.
-        order = np.argsort(keys, kind="stable")
-        occurrence = np.arange(len(keys)) - np.searchsorted(ordered, ordered)
-        keys[order] = _mix(ordered + occurrence.astype(np.uint64))
-        return keys
-    return _mix(keys)
+    for name in [name for name in columns if name in present][:_HASHED_COLUMNS]:
+        hashes = _mix(hashes + _as_bits(table[name]))
+    ordered = np.sort(hashes)
+    if not (ordered[1:] == ordered[:-1]).any():
+        return _mix(hashes)
+    # Rows that hash alike must not enter or leave the sample as a block, so each repeat is numbered.
+    repeat_number = np.arange(len(hashes)) - np.searchsorted(ordered, ordered)
+    hashes[np.argsort(hashes, kind="stable")] = _mix(ordered + repeat_number.astype(np.uint64))
+    return hashes
 
 
-def _bits(column: pa.ChunkedArray) -> Array:
+def _as_bits(column: pa.ChunkedArray) -> Array:
+    """Each value as an unsigned 64-bit integer."""
     if pa.types.is_timestamp(column.type):
         return column.cast(pa.int64()).fill_null(0).to_numpy().view(np.uint64)
     if values.is_number(column.type):
         return np.nan_to_num(values.numbers(column)[0]).view(np.uint64)
-    codes, names = values.levels(column)
-    return np.array([zlib.crc32((name or "").encode()) for name in names], np.uint64)[codes]
+    codes, levels = values.levels(column)
+    return np.array([zlib.crc32((level or "").encode()) for level in levels], np.uint64)[codes]
 
 
-def _mix(keys: Array) -> Array:
+def _mix(hashes: Array) -> Array:
     """The SplitMix64 finaliser (Steele, Lea and Flood, 2014)."""
-    keys = keys + np.uint64(0x9E3779B97F4A7C15)
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))
+    hashes = hashes + np.uint64(0x9E3779B97F4A7C15)
+    hashes = (hashes ^ (hashes >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    hashes = (hashes ^ (hashes >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return hashes ^ (hashes >> np.uint64(31))
+
+
+sample_rows = reference_sample_rows  # OLD-API
+
+
+class Sample(Sampler):  # OLD-API
+    @classmethod
+    def of(cls, table: pa.Table, size: int, by: Sequence[str]) -> "Sample":
+        sample = cls(size, by)
+        sample.add(table)
+        return sample
+
+    def merge(self, other: "Sample") -> "Sample":
+        both = values.concat([self.rows, other.rows])
+        self.rows, self._hashes = self._smallest(both, np.concatenate([self._hashes, other._hashes]))  # type: ignore
+        return self

@@ -1,163 +1,134 @@
-"""The bins and levels that a baseline freezes, so that every window is measured the same way."""
+"""The columns, bins and segments that a baseline freezes, so that every window is measured the same way."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Self, TypeVar
 
 import msgspec
 import numpy as np
 
-from driftloop.core.data.arrays import Array, Bools, Floats, Ints
+from driftloop.core.data.arrays import Array, Bools, Ints
 from driftloop.core.data.chunk import Chunk
+from driftloop.core.profiling.columns.base import MAX_KNOWN_LEVELS as MAX_KNOWN_LEVELS  # OLD-API
+from driftloop.core.profiling.columns.base import Column as Column
+from driftloop.core.profiling.columns.base import ColumnRecord, ColumnScan
+from driftloop.core.profiling.columns.categorical import MAX_LEVELS as MAX_LEVELS  # OLD-API
+from driftloop.core.profiling.columns.numeric import NumericColumn
+from driftloop.core.profiling.columns.numeric_bins import OVERFLOW_BINS as OVERFLOW_BINS  # OLD-API
+from driftloop.core.profiling.columns.registry import load_column
 from driftloop.core.profiling.derived import DerivedMetric
-from driftloop.core.profiling.quantiles import QuantileSketch
-
-Role = Literal["feature", "score", "prediction", "label", "version", "identifier"]
+from driftloop.errors import InputError
 
 MAX_COLUMNS = 5_000
-MAX_LEVELS = 1_000  # rarer levels share one bin
-MAX_KNOWN_LEVELS = 100_000  # beyond this, a new level cannot be told from a rare one
 MAX_SEGMENTS = 50  # for each segment column; the smallest are left out
 
-# Bins beyond the reference's range end at these multiples of the distance from its median to its extreme.
-FENCES = np.array([0.15, 0.3, 0.6, 1.0, 6.0])
-_REACHES = np.append(0, FENCES)
-OVERFLOW_BINS = len(FENCES) + 1  # bins on each side of the range
-_FINE_LEVELS = np.r_[0.01, 0.025, np.arange(1, 20) / 20, 0.975, 0.99]
+Kind = TypeVar("Kind", bound=Column)
 
 
-@dataclass(frozen=True)
-class Column:
-    """Numeric bins are closed on the right. A categorical column has one bin a level, then rare and unseen."""
-
-    name: str
-    role: Role
-    numeric: bool
-    edges: Floats
-    coarse: Ints  # the first bin of each wider bin that PSI and its kin use
-    levels: list[str]  # most common first
-    all_known: bool = True
-    buckets: Floats = field(default_factory=lambda: np.empty(0))  # for reporting outputs; the outer two are open
-
-    @property
-    def width(self) -> int:
-        return len(self.edges) + 1 if self.numeric else min(len(self.levels), MAX_LEVELS) + 2
-
-    @cached_property
-    def _bin_of_level(self) -> dict[str, int]:
-        return {level: min(index, MAX_LEVELS) for index, level in enumerate(self.levels)}
-
-    def bins_of(self, names: list[str | None]) -> Ints:
-        """The bin of each level; one past the last for missing."""
-        known, width = self._bin_of_level, self.width
-        stranger = width - 1 if self.all_known else width - 2
-        return np.array([width if name is None else known.get(name, stranger) for name in names])
-
-    def bin_rows(self, chunk: Chunk) -> Ints:
-        """The bin of each row; one past the last for what is missing or infinite."""
-        if (cached := chunk.bins.get(self.name)) is None or cached[0] is not self:
-            cached = chunk.bins[self.name] = self, self._bin_rows(chunk)
-        return cached[1]
-
-    def _bin_rows(self, chunk: Chunk) -> Ints:
-        if not self.numeric:
-            codes, names = chunk.levels(self.name)
-            return self.bins_of(names)[codes]
-        numbers = chunk.numbers(self.name)[0]
-        # With so few edges, comparing with all of them beats a search, whose branches cannot be predicted.
-        bins = (numbers > self.edges[:, None]).view(np.uint8).sum(0, np.uint8 if self.width < 256 else np.int64)
-        return np.where(np.isfinite(numbers), bins.astype(np.int64), self.width)
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"there are {columns:,} columns, and the limit is {MAX_COLUMNS:,}; select fewer")
 
 
-def numeric_column(name: str, role: Role, sketch: QuantileSketch, bins: int) -> Column:
-    if not sketch.count:
-        return Column(
-            name, role, True, np.zeros(2 * OVERFLOW_BINS), np.array([0, OVERFLOW_BINS, OVERFLOW_BINS + 1]), []
-        )
-    low, middle, high = sketch.values[0], sketch.at_rank(0.5), sketch.values[-1]
-    wide = _cuts(sketch, np.arange(1, bins) / bins, bins)
-    inner = np.union1d(wide, _cuts(sketch, _FINE_LEVELS, len(_FINE_LEVELS)))
-    unit = (high - low) or abs(middle) or 1.0
-    with np.errstate(over="ignore"):
-        under = np.nextafter(low - (middle - low or unit) * _REACHES[::-1], -np.inf)
-        over = high + (high - middle or unit) * _REACHES
-    edges = np.concatenate([under, inner, over])
-    coarse = np.array(
-        [0, OVERFLOW_BINS, *(OVERFLOW_BINS + 1 + inner.searchsorted(wide)).tolist(), len(edges) + 1 - OVERFLOW_BINS]
-    )
-    if role == "score" and low >= 0 and high <= 1:
-        buckets = np.arange(11) / 10
-    else:
-        buckets = np.r_[-np.inf, wide, np.inf] if role in ("score", "prediction") else np.empty(0)
-    return Column(name, role, True, edges, coarse, [], buckets=buckets)
+def scan_chunk(scans: Sequence[ColumnScan], chunk: Chunk) -> None:
+    """Show a chunk of the reference to each column's scan."""
+    chunk.map_columns(lambda scan: scan.add(chunk), scans)
 
 
-def _cuts(sketch: QuantileSketch, levels: Floats, bins: int) -> Floats:
-    """Edges strictly inside the range: quantiles, or every value where there are few."""
-    if len(sketch.values) <= bins:
-        return sketch.values[:-1]
-    cuts = sketch.at_rank(levels)
-    if (repeated := cuts[1:] == cuts[:-1]).any():  # a value that fills several quantiles gets a bin to itself
-        cuts = np.union1d(cuts, np.nextafter(cuts[1:][repeated], -np.inf))
-    return cuts[(cuts >= sketch.values[0]) & (cuts < sketch.values[-1])]
+class ProfileSchema(
+    msgspec.Struct, frozen=True, dict=True, rename={"records": "columns", "derived_metrics": "row_means"}
+):
+    """The layout of a profile's dense arrays.
 
+    They have a row for each segment, with all rows first. Arrays by bin lay every column's bins end to end, so that
+    a statistic covers all columns and segments in a few NumPy calls.
+    """
 
-def categorical_column(name: str, role: Role, counts: dict[str, int], all_known: bool = True) -> Column:
-    levels = sorted(counts, key=lambda level: (-counts[level], level))
-    return Column(name, role, False, np.empty(0), np.arange(min(len(levels), MAX_LEVELS) + 2), levels, all_known)
-
-
-class ProfileSchema(msgspec.Struct, frozen=True, dict=True, rename={"derived_metrics": "row_means"}):
-    """A profile's arrays have a row for each segment (all rows first) and lay the columns' bins end to end."""
-
-    columns: list[Column]
-    segment_levels: dict[str, list[str]]
+    records: list[ColumnRecord]
+    segment_levels: dict[str, list[str]]  # for each segment column, the levels that are segments
     derived_metrics: list[DerivedMetric] = msgspec.field(default_factory=list)
 
-    @property
-    def sources(self) -> list[str]:
-        """Every column that a profile reads."""
-        return list(dict.fromkeys([*self.index, *(name for one in self.derived_metrics for name in one.inputs)]))
-
-    def segments_of(self, columns: Iterable[str]) -> list[str]:
-        return [f"{name}={level}" for name in columns for level in self.segment_levels.get(name, ())]
+    @classmethod
+    def fit(cls, scans: Sequence[ColumnScan], bins: int, derived_metrics: Iterable[DerivedMetric] = ()) -> Self:
+        """From scans that have seen the whole reference."""
+        segment_levels = {
+            scan.name: sorted(scan.levels.commonest_first()[:MAX_SEGMENTS])
+            for scan in scans
+            if scan.is_segment and scan.levels.counts
+        }
+        return cls([scan.fit(bins).record for scan in scans], segment_levels, list(derived_metrics))
 
     @cached_property
-    def segments(self) -> list[str]:
-        return ["", *self.segments_of(self.segment_levels)]
+    def columns(self) -> list[Column]:
+        return [load_column(record) for record in self.records]
 
     @cached_property
     def index(self) -> dict[str, int]:
-        return {column.name: position for position, column in enumerate(self.columns)}
+        """Each column's position."""
+        return {record.name: position for position, record in enumerate(self.records)}
+
+    def columns_of(self, kind: type[Kind]) -> Iterator[tuple[int, Kind]]:
+        """The columns of one kind, each with its position."""
+        for position, column in enumerate(self.columns):
+            if isinstance(column, kind):
+                yield position, column
+
+    def mask(self, kind: type[Column]) -> Bools:
+        """Which columns are of that kind."""
+        if kind not in self._masks:
+            self._masks[kind] = np.array([isinstance(column, kind) for column in self.columns], bool)
+        return self._masks[kind]
 
     @cached_property
-    def numeric(self) -> Bools:
-        return np.array([column.numeric for column in self.columns], bool)
+    def _masks(self) -> dict[type[Column], Bools]:
+        return {}
+
+    @property
+    def numeric(self) -> Bools:  # OLD-API
+        return self.mask(NumericColumn)
+
+    @property
+    def sources(self) -> list[str]:
+        """Every column of the log that a profile reads."""
+        derived_inputs = [name for metric in self.derived_metrics for name in metric.inputs]
+        return list(dict.fromkeys([*self.index, *derived_inputs]))
+
+    @cached_property
+    def segments(self) -> list[str]:
+        """The segments' names. The first, which is empty, is all rows."""
+        return ["", *self.segments_of(self.segment_levels)]
+
+    def segments_of(self, columns: Iterable[str]) -> list[str]:
+        """The names of these columns' segments, as `plan=free`."""
+        return [f"{name}={level}" for name in columns for level in self.segment_levels.get(name, ())]
+
+    def members(self, chunk: Chunk) -> list[Ints]:
+        """The chunk's rows in each segment after the first."""
+        members = []
+        for name, segment_levels in self.segment_levels.items():
+            codes, levels = chunk.levels(name)
+            segment_of_level = {level: segment for segment, level in enumerate(segment_levels)}
+            segment_of_row = np.array([segment_of_level.get(level or "", -1) for level in levels], np.int16)[codes]
+            order = np.argsort(segment_of_row, kind="stable")
+            starts = np.searchsorted(segment_of_row[order], np.arange(len(segment_levels)))
+            _in_no_segment, *in_segments = np.split(order, starts)
+            members += in_segments
+        return members
 
     @cached_property
     def offsets(self) -> Ints:
+        """Each column's first bin, and then the number of bins."""
         return np.cumsum([0, *(column.width for column in self.columns)])
 
     @cached_property
     def owner(self) -> Ints:
-        """The column of each bin."""
-        return np.repeat(np.arange(len(self.columns)), np.diff(self.offsets))
+        """The position of each bin's column."""
+        return np.repeat(np.arange(len(self.records)), np.diff(self.offsets))
 
     def bins(self, position: int) -> slice:
+        """Where one column's bins lie."""
         return slice(self.offsets[position], self.offsets[position + 1])
 
-    def total(self, per_bin: Array) -> Array:
+    def total(self, by_bin: Array) -> Array:
         """Sum each column's bins."""
-        return np.add.reduceat(per_bin, self.offsets[:-1], axis=-1)
-
-    def members(self, chunk: Chunk) -> list[Ints]:
-        """The rows of each segment after the first."""
-        rows = []
-        for name, levels in self.segment_levels.items():
-            codes, names = chunk.levels(name)
-            place = {level: index for index, level in enumerate(levels)}
-            segment = np.array([place.get(level or "", -1) for level in names], np.int16)[codes]
-            order = np.argsort(segment, kind="stable")
-            rows += np.split(order, np.searchsorted(segment[order], np.arange(len(levels))))[1:]
-        return rows
+        return np.add.reduceat(by_bin, self.offsets[:-1], axis=-1)

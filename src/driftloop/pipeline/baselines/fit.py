@@ -19,10 +19,11 @@ from driftloop.core.data.system_columns import TIME
 from driftloop.core.data.values import class_name
 from driftloop.core.data.windows import Window
 from driftloop.core.profiling.column_scan import ColumnScan, choose_schema, scan_columns
+from driftloop.core.profiling.columns.base import Role
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.profiling.sample import SAMPLE_ROWS, Sample, sample_rows
-from driftloop.core.profiling.schema import MAX_SEGMENTS, ProfileSchema, Role
+from driftloop.core.profiling.schema import MAX_SEGMENTS, ProfileSchema
 from driftloop.core.statistics import registry
 from driftloop.core.statistics.statistic_set import StatisticSet, fit
 from driftloop.core.tasks.target import Target
@@ -77,9 +78,9 @@ def fit_baseline(
         choose_schema(found, monitor.bins), derived_metrics=watched_columns.derived_metrics(monitor, sources.log, found)
     )
     _check_outputs(schema, target)
-    for column in (column for column in found if column.segment and len(column.counts) > MAX_SEGMENTS):
+    for column in (column for column in found if column.segment and len(column.levels.counts) > MAX_SEGMENTS):
         logger.warning(
-            "%s has %d levels; only the largest %d are segments", column.name, len(column.counts), MAX_SEGMENTS
+            "%s has %d levels; only the largest %d are segments", column.name, len(column.levels.counts), MAX_SEGMENTS
         )
 
     typical, kept = surveyed[0][2] / max(len(windows), 1), None

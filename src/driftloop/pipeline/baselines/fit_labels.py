@@ -76,7 +76,7 @@ def _scan_columns(target: Target, chunks: Iterator[Chunk], width: int) -> tuple[
         scan_columns([column], [chunk])
         more = Sample.of(chunk.table, sample_rows(width), [TIME, *chunk.table.column_names])
         sample = sample.merge(more) if sample else more
-    return (column, Chunk(sample.rows)) if column and sample and len(sample.keys) >= _LEAST_LABELS else None
+    return (column, Chunk(sample.rows)) if column and sample and len(sample.rows) >= _LEAST_LABELS else None
 
 
 def _labelled(chunk: Chunk, target: Target, as_of: int | None = None) -> Chunk:
@@ -103,13 +103,16 @@ def _table_labels(sources: Sources, baseline: Baseline) -> tuple[Reference, Chun
 
 
 def _label_schema(sources: Sources, baseline: Baseline, column: ColumnScan) -> ProfileSchema:
-    positive, classes = baseline.target.positive, sorted({values.class_name(name) or "" for name in column.counts})
+    positive, classes = (
+        baseline.target.positive,
+        sorted({values.class_name(name) or "" for name in column.levels.counts}),
+    )
     if positive and len(classes) > 1 and positive not in classes and classes != ["0", "1"]:
         raise InputError(
             f"{column.name} holds {', '.join(classes[:5])}, and never {positive!r}; "
             "set model.positive to the positive class"
         )
-    return ProfileSchema([column.column(sources.monitor.bins)], baseline.reference.schema.segment_levels)
+    return ProfileSchema([column.fit(sources.monitor.bins).record], baseline.reference.schema.segment_levels)
 
 
 def _from_table(sources: Sources, baseline: Baseline) -> LabelBaseline | None:
@@ -197,7 +200,7 @@ def _delays(
         if scored.numeric
         else np.nan_to_num(scored.truth)
     )
-    settled = longest <= 0.6 * (as_of - span.start) and (column.numeric or len(column.counts) > 1)
+    settled = longest <= 0.6 * (as_of - span.start) and (column.numeric or len(column.levels.counts) > 1)
     mature = arrivals.time < micros(as_of - longest)
     if mature.sum() < _LEAST_LABELS:
         return timedelta(0), timedelta(0), False

@@ -12,11 +12,12 @@ from driftloop.core.data import values
 from driftloop.core.data.system_columns import BUSINESS, CONTROL, OFFLINE
 from driftloop.core.profiling.column_scan import ColumnScan
 from driftloop.core.profiling.column_types import check_width, is_identifier, is_numeric
+from driftloop.core.profiling.columns.base import Role
 from driftloop.core.profiling.derived import DerivedMetric
-from driftloop.core.profiling.schema import Role
 from driftloop.core.tasks.target import Target
 from driftloop.errors import InputError, nearest
 from driftloop.warehouse.prediction_log import PredictionLog
+from driftloop.warehouse.table import Table
 
 logger = logging.getLogger(__name__)
 
@@ -116,6 +117,14 @@ def roles(monitor: Monitor, log: PredictionLog, with_outputs: bool = True) -> di
     if not chosen:
         raise InputError("the logs have no column to watch besides the timestamp; add features to them")
     return chosen
+
+
+def reference_roles(table: Table, roles: dict[str, Role]) -> dict[str, Role]:
+    """The watched columns that a reference table holds, which must include a feature."""
+    held = {name: role for name, role in roles.items() if table.find(name)}
+    if "feature" not in held.values():
+        raise InputError(f"the reference {table.title} shares no feature with the logs; check its column names")
+    return held
 
 
 def _unclaimed(log: PredictionLog, taken: list[str], spelt: list[str]) -> list[str]:

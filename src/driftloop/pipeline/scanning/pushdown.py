@@ -17,6 +17,7 @@ from driftloop.core.performance.window_performance import PerformanceReader, Win
 from driftloop.core.profiling.column_scan import ColumnScan, scan_columns
 from driftloop.core.profiling.derived import DerivedMetric, power_sums
 from driftloop.core.profiling.profile import Profile
+from driftloop.core.profiling.quantiles import QuantileSketch
 from driftloop.core.profiling.schema import MAX_LEVELS, Column, ProfileSchema
 from driftloop.core.tasks.accumulator import MetricAccumulator
 from driftloop.core.tasks.target import Target
@@ -52,7 +53,7 @@ def _pushable(log: PredictionLog, name: str, numeric: bool) -> bool:
 
 def _quantity(name: str, sample: Chunk, edges: Floats) -> Quantity:
     """Its cells are narrowest where the sample's values are densest."""
-    sketch = sample.sketch(name)
+    sketch = QuantileSketch.of_column(sample, name)
     low, centre, high = np.nan_to_num(sketch.quantile([0.25, 0.5, 0.75]))
     with np.errstate(over="ignore"):
         scale = (high - low) / 1.35 or (np.ptp(sketch.values) / 100 if sketch.count else 0) or 1.0
@@ -73,9 +74,9 @@ def fill_column_scans(
     numeric, levelled = ([column for column in pushed if column.numeric == kind] for kind in (True, False))
     quantities = [_quantity(column.name, sample, np.empty(0)) for column in numeric]
     for column, cells in zip(numeric, source.cells(quantities, split=True), strict=True):
-        column.sketch, column.counts = cells.sketch(), Counter()
+        column.sketch, column.levels.counts = cells.sketch(), Counter()
     for column, chunk in zip(levelled, source.levels([[column.name] for column in levelled]), strict=True):
-        column.counts = Counter()
+        column.levels.counts = Counter()
         column.add(chunk)
     if labelled_by is None and (rest := [column for column in found if not any(column is one for one in pushed)]):
         identifiers = [column for column in rest if column.role == "identifier"]
@@ -136,7 +137,7 @@ def _fill_levels(source: Aggregates, found: Profile, schema: ProfileSchema, posi
         chunks = source.levels(groups, MAX_LEVELS) if is_identifier else source.levels(groups)
         for position, chunk in zip(chosen, chunks, strict=True):
             column, bins = schema.columns[position], schema.bins(position)
-            found.fill_categorical(column, position, bins, chunk, schema.members(chunk))
+            found.set_columns(schema, [(position, column.profile(chunk, schema.members(chunk)))])
             # What the query's limit left out is too rare to be a level of its own.
             rest = found.rows - found.counts[:, bins].sum(1) - found.missing[:, position]
             found.counts[:, bins.stop - (1 if column.all_known else 2)] += rest
@@ -144,7 +145,7 @@ def _fill_levels(source: Aggregates, found: Profile, schema: ProfileSchema, posi
 
 def _row_sums(source: Aggregates, one: DerivedMetric) -> Floats:
     if not one.numeric:
-        return one.of(source.levels([one.inputs])[0])
+        return one.sums(source.levels([one.inputs])[0])
     slots = [f"{{{index}}}" for index in range(len(one.inputs))]
     largest = f"GREATEST({', '.join(slots)})" if len(slots) > 1 else "GREATEST({0}, 1 - {0})"
     alike = (

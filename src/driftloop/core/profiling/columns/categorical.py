@@ -1,0 +1,189 @@
+"""Columns of levels: text, booleans and codes."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from driftloop.core.data import values as arrow_values
+from driftloop.core.data.arrays import Array, Bools, Floats, Ints, ratio
+from driftloop.core.data.chunk import Chunk
+from driftloop.core.profiling.columns.base import (
+    Column,
+    ColumnProfile,
+    ColumnRecord,
+    ColumnScan,
+    Histogram,
+    Role,
+    Slices,
+)
+
+MAX_LEVELS = 1_000  # with a bin of their own, which bounds a profile's size; rarer levels share one
+UNSEEN_LEVELS_KEPT = 1_000  # by name, while a window's chunks are merged
+
+_MIN_IDENTIFIER_ROWS = 50  # in fewer, any column of many levels has no repeats
+_DISTINCT_SHARE_OF_IDENTIFIER = 0.95
+# How many of the commonest levels each use tells apart. Rarer ones have too few rows to repay their cost.
+_TREE_LEVELS = 60
+_ENCODED_LEVELS = 8
+_SLICED_LEVELS = 20
+_DRAWN_LEVELS = 10
+_PRIOR_ROWS = 20  # pulls a rare level's mean label towards the overall mean
+
+
+class CategoricalColumn(Column):
+    """A bin for each common level, then one for the reference's rare levels, then one for levels that it lacked."""
+
+    holds = "text"
+
+    def __init__(self, record: ColumnRecord) -> None:
+        super().__init__(record)
+        self.levels = record.levels  # the reference's, commonest first
+        self.all_known = record.all_known  # false where the reference had too many to keep them all
+        self.rare_bin = min(len(self.levels), MAX_LEVELS)
+        self.unseen_bin = self.rare_bin + 1
+
+    @classmethod
+    def accepts(cls, values: pa.ChunkedArray, untyped: bool) -> bool:
+        """Any value can be counted as a level."""
+        return True
+
+    @classmethod
+    def looks_like_identifier(cls, values: pa.ChunkedArray) -> bool:
+        """Text that is a date, or that nearly never repeats."""
+        if not arrow_values.is_text(values.type) or not len(values):
+            return False
+        if arrow_values.is_time(values):
+            return True
+        return len(values) >= _MIN_IDENTIFIER_ROWS and len(values.unique()) > _DISTINCT_SHARE_OF_IDENTIFIER * len(
+            values
+        )
+
+    @classmethod
+    def start_scan(cls, name: str, role: Role, is_segment: bool = False) -> ColumnScan:
+        return CategoricalScan(name, role, is_segment)
+
+    @property
+    def width(self) -> int:
+        return self.unseen_bin + 1
+
+    @property
+    def unknown_bin(self) -> int:
+        """Where a level goes that is not in `levels`: it can be called unseen only if they are complete."""
+        return self.unseen_bin if self.all_known else self.rare_bin
+
+    @cached_property
+    def _bin_of_level(self) -> dict[str | None, int]:
+        bins: dict[str | None, int] = {level: min(rank, MAX_LEVELS) for rank, level in enumerate(self.levels)}
+        bins[None] = self.width
+        return bins
+
+    def _bins_of(self, levels: list[str | None]) -> Ints:
+        known, unknown = self._bin_of_level, self.unknown_bin
+        return np.array([known.get(level, unknown) for level in levels])
+
+    def _bin_rows(self, chunk: Chunk) -> Ints:
+        codes, levels = chunk.levels(self.name)
+        return self._bins_of(levels)[codes]
+
+    def profile(self, chunk: Chunk, segment_rows: Sequence[Ints]) -> ColumnProfile:
+        codes, levels = chunk.levels(self.name)
+        bins = self._bins_of(levels)
+        profile = ColumnProfile.empty(1 + len(segment_rows), self.width)
+        selections: list[slice | Ints] = [slice(None), *segment_rows]
+        for segment, rows in enumerate(selections):
+            weights = None if chunk.weights is None else chunk.weights[rows]
+            level_counts = np.bincount(codes[rows], weights, len(levels))
+            bin_counts = np.bincount(bins, level_counts, self.width + 1)
+            profile.counts[segment], profile.missing[segment] = bin_counts[:-1], bin_counts[-1]
+            if segment == 0 and bin_counts[self.unseen_bin]:
+                unseen: Counter[str] = Counter()
+                for code in np.flatnonzero((bins == self.unseen_bin) & (level_counts > 0)):
+                    unseen[str(levels[code])] += int(level_counts[code])
+                profile.unseen = commonest_levels(unseen, UNSEEN_LEVELS_KEPT)
+        return profile
+
+    def as_number(self, chunk: Chunk, scores: Floats) -> Bools:
+        """Whether the row has the commonest level."""
+        return np.asarray(self.bin_rows(chunk) == 0)
+
+    def tree_input(self, chunk: Chunk) -> Ints:
+        """The level's rank by frequency."""
+        return np.minimum(self.bin_rows(chunk), _TREE_LEVELS)
+
+    @property
+    def encoded_width(self) -> int:
+        return min(len(self.levels), _ENCODED_LEVELS)
+
+    def encode(self, chunk: Chunk, scores: Floats) -> Bools:
+        """An indicator for each of the commonest levels."""
+        return np.asarray(self.bin_rows(chunk) == np.arange(self.encoded_width)[:, None])
+
+    def describe_split(self, dimension: int, threshold: float, above: bool, scores: Floats) -> str:
+        return f"{self.name} is {'' if above else 'not '}{self.levels[dimension]}"
+
+    def group_bins(self, scores: Floats, most: int) -> Ints:
+        """The commonest levels, and then all the rest."""
+        return np.minimum(np.arange(self.width), most - 1)
+
+    def slices(self, scores: Floats, width: int) -> Slices:
+        """The commonest levels, unless there is only one."""
+        levels = self.levels[:_SLICED_LEVELS] if len(self.levels) > 1 else []
+        return Slices([f"{self.name}={level}" for level in levels], np.minimum(np.arange(width), len(levels)))
+
+    def relation_scores(self, scores: Floats, bins: Ints, width: int, labels: Floats) -> Floats:
+        """Levels have no order, so each gets its mean label, smoothed and standardised (target encoding)."""
+        deviations = np.nan_to_num(labels - np.nanmean(labels))
+        means = ratio(np.bincount(bins, deviations, width), np.bincount(bins, minlength=width) + _PRIOR_ROWS)
+        return ratio(means, means[bins].std(), 0)
+
+    def commonest_count(self, profile: ColumnProfile) -> int:
+        """The rare levels count as one, and so do the unseen."""
+        return int(profile.counts[0].max())
+
+    def commonest_value(self, profile: ColumnProfile) -> str:
+        counts = profile.counts[0]
+        if profile.unseen and counts[self.unseen_bin] == counts.max():
+            return next(iter(profile.unseen))
+        return self.levels[int(counts[: self.rare_bin].argmax())]
+
+    def histogram(self, profiles: Sequence[ColumnProfile], format_number: Callable[[float], str]) -> Histogram:
+        """The commonest levels, the rest of the reference's, and new ones. An identifier's values are not shown."""
+        shown = [] if self.role == "identifier" else self.levels[:_DRAWN_LEVELS]
+        counts: list[Array] = []
+        for profile in profiles:
+            bins = profile.counts[0]
+            rare = bins[len(shown) : self.unseen_bin].sum()
+            counts.append(np.append(bins[: len(shown)], [rare, bins[self.unseen_bin]]))
+        return Histogram([*shown, "(rare)", "(new)"], counts)
+
+
+class CategoricalScan(ColumnScan):
+    """Counts the reference's levels."""
+
+    kind = CategoricalColumn
+
+    def add(self, chunk: Chunk) -> None:
+        self.levels.add(chunk, self.name)
+
+    def fit(self, bins: int) -> CategoricalColumn:
+        levels = self.levels.commonest_first()
+        every_bin = np.arange(min(len(levels), MAX_LEVELS) + 2)
+        return CategoricalColumn(
+            ColumnRecord(
+                self.name,
+                self.role,
+                numeric=False,
+                edges=np.empty(0),
+                coarse=every_bin,
+                levels=levels,
+                all_known=self.levels.complete,
+            )
+        )
+
+
+def commonest_levels(counts: dict[str, int], most: int) -> dict[str, int]:
+    """At most that many, commonest first."""
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:most])
