@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from driftloop.core.data.arrays import Bools, Floats
 from driftloop.core.performance.calibration_glm import BinnedFeatures, CalibrationGLM
 from driftloop.core.tasks.accumulator import MetricAccumulator
+from driftloop.core.tasks.factory import task_for
 from driftloop.core.tasks.target import LabelledOutputs, Target
 
 MAX_CHARTED_CLASSES = 50
@@ -79,9 +80,7 @@ class PerformanceEstimator:
 
     def estimate(self, scored: LabelledOutputs, expected: Floats) -> MetricAccumulator:
         """The tally to expect of these rows, labelled or not."""
-        if scored.numeric:
-            return MetricAccumulator.of_errors(expected[:, 1], expected[:, 2], 3 * expected[:, 2] ** 2, scored.weights)
-        return MetricAccumulator.of_classes(scored, expected, bool(self.target.positive))
+        return task_for(self.target).accumulate_expected(scored, expected)
 
     def _levels(self, scored: LabelledOutputs) -> Floats:
         """The label as numbers: a column for each charted class, or its normal score."""

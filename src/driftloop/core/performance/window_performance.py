@@ -18,7 +18,8 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.profiling.schema import MAX_SEGMENTS
 from driftloop.core.tasks.accumulator import MetricAccumulator
-from driftloop.core.tasks.target import LabelledOutputs, Target
+from driftloop.core.tasks.factory import task_for
+from driftloop.core.tasks.target import LabelEncoding, LabelledOutputs, Target
 
 _MICROS_AN_HOUR = 3.6e9
 K = TypeVar("K")
@@ -63,6 +64,8 @@ class PerformanceReader:
         """`span` runs from the first window's start to the clock."""
         self.target, self._inputs, self.baseline, self._horizon = target, inputs, baseline, horizon
         self.schema, self.estimates = inputs.schema, True
+        classes = baseline.estimator.classes if baseline else []
+        self.task = task_for(target, numeric_label=classes is None).with_encoding(LabelEncoding(classes or []))
         self._clock, self._calendar = span.end, calendar
         self._hold = baseline.hold if baseline else timedelta(0)
         windows = calendar.cover(span.start, calendar.at(span.end + self._hold + calendar.size).end)

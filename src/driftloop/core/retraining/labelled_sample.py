@@ -12,7 +12,8 @@ from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.settings import Loss
 from driftloop.core.data.windows import Window, micros
 from driftloop.core.profiling.schema import ProfileSchema
-from driftloop.core.tasks.losses import default_loss, row_losses
+from driftloop.core.tasks.factory import task_for
+from driftloop.core.tasks.losses import row_losses
 from driftloop.core.tasks.target import LabelledOutputs, Target
 
 LEAST_ROWS = 40
@@ -25,7 +26,7 @@ class LabelledSample:
     def __init__(self, chunk: Chunk, schema: ProfileSchema, target: Target, loss: Loss | None) -> None:
         self.chunk, self.schema, self.arrivals = chunk, schema, Arrivals.of(chunk)
         self.scored = LabelledOutputs.of(target, chunk, None if target.task == "regression" else [])
-        self.loss = loss or default_loss(self.scored)
+        self.loss = loss or task_for(target).default_loss(self.scored)
         self.served = row_losses(self.scored, self.loss)  # of the logged predictions
         self._features = [column for column in schema.columns if column.role == "feature"][:_MOST_FEATURES]
 
