@@ -1,1 +1,1 @@
-"""Reads logs from files and databases as streams of Arrow batches. Never writes."""
+"""Reads prediction logs from files and databases as streams of Arrow batches. It never writes to them."""

@@ -1,108 +1,99 @@
-"""Cheap aggregate queries, by window, that say whether anything has changed since it was measured."""
+"""Checksums of windows, from one cheap query, that tell whether rows or labels have changed since they were read.
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
-from itertools import pairwise
-from typing import Any, NamedTuple
+Checksums are stored and compared as text, so a change to their format would have every window profiled again.
+"""
 
-from driftloop.core.data.system_columns import ARRIVED, DELIVERY, TIME
-from driftloop.core.data.values import level
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from driftloop.core.data.system_columns import ARRIVED, DELIVERY
 from driftloop.core.data.windows import Window
-from driftloop.warehouse import times
+from driftloop.warehouse.counts import count_levels, count_rows
 from driftloop.warehouse.prediction_log import PredictionLog
+from driftloop.warehouse.window_query import WindowQuery
+
+_EVERY_ROW = "1 = 1"
+_SIGNIFICANT_DIGITS = 10  # sums of floats differ in their last digits from one query plan to the next
 
 
 class WindowChecksum(NamedTuple):
-    rows: str = ""
-    labels: str = ""
+    """A window's two checksums. They are apart so that new labels do not have its features profiled again."""
+
+    rows: str = ""  # the number of rows, then each checksum column's sum or count, as in "400,12.5,398"
+    labels: str = ""  # each class and its count, as in "0:210;1:190"; or "0:", the count and the sum
 
 
-class _Query:
-    """Over the same rows that a scan of these windows would give."""
+class _LabelAggregates(NamedTuple):
+    """The SQL that sums up a window's labels. The first aggregate counts them."""
 
-    def __init__(self, log: PredictionLog, windows: list[Window], names: list[str]) -> None:
-        self._log, self._starts, self._end = log, [window.start for window in windows], windows[-1].end
-        self._sql, columns = log.select(Window(windows[0].start, windows[-1].end), names)
-        self.alias = {name: f"c{index}" for index, name in enumerate(columns)}
-
-    def number(self, name: str) -> str | None:
-        place = self._log.locate(name)
-        return self._log.engine.number(self.alias[name], place[0].field(place[1])) if place else self.alias[name]
-
-    def run(self, group: str | None, totals: list[str]) -> Iterator[tuple[Any, ...]]:
-        """The window's index, the group's value, then the totals."""
-        marked = (
-            f"SELECT {self._evenly() or self._bucket(0, len(self._starts))} AS w, {group or 0} AS g, "
-            f"scan.* FROM ({self._sql}) AS scan"
-        )
-        for batch in self._log.engine.stream(
-            f"SELECT w, g, {', '.join(totals)} FROM ({marked}) AS marked GROUP BY w, g"
-        ):
-            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
-
-    def _evenly(self) -> str | None:
-        """Windows of one length need only a division, which is much quicker to plan than thousands of cases."""
-        log, moments = self._log, [*self._starts, self._end]
-        if not log.time.zoned:
-            moments = [times.wall(moment, log.monitor.calendar.zone).replace(tzinfo=UTC) for moment in moments]
-        steps, seconds = {(b - a).total_seconds() for a, b in pairwise(moments)}, log.engine.seconds(self.alias[TIME])
-        if seconds is None or len(steps) > 1 or len(self._starts) == 1:
-            return None
-        return f"CAST(FLOOR(({seconds} - {moments[0].timestamp()}) / {steps.pop()}) AS INTEGER)"
-
-    def _bucket(self, low: int, high: int) -> str:
-        """A binary search, since CASE is the one way to bucket times that every database shares."""
-        if high - low == 1:
-            return str(low)
-        middle = (low + high) // 2
-        edge = self._log.literal(self._starts[middle], self._log.time)
-        return (
-            f"CASE WHEN {self.alias[TIME]} < {edge} THEN {self._bucket(low, middle)} ELSE "
-            f"{self._bucket(middle, high)} END"
-        )
+    aggregates: list[str]
+    group_by: str | None = None
 
 
-def take(log: PredictionLog, windows: list[Window], now: datetime, checksum_columns: list[str]) -> list[WindowChecksum]:
-    """`checksum_columns` are columns whose counts or sums go into the rows' digest."""
-    monitor = log.monitor
-    label = monitor.labels.column if monitor.labels else ""
-    query = _Query(log, windows, [*checksum_columns, label])
-    alias = query.alias
-    once = f"COALESCE({alias[DELIVERY]}, 1) = 1" if DELIVERY in alias else "1 = 1"
-    of_rows = [f"COUNT(CASE WHEN {once} THEN 1 END)"]
-    for name in (name for name in checksum_columns if name in alias):
-        number = query.number(name)
-        of_rows.append(f"{'SUM' if number else 'COUNT'}(CASE WHEN {once} THEN {number or alias[name]} END)")
-    of_labels, group = [], None
-    if label in alias:
-        known = f"{alias[ARRIVED]} <= {log.literal(now, log.arrived)}" if log.arrived else "1 = 1"
-        of_labels = [f"COUNT(CASE WHEN {known} THEN {alias[label]} END)"]
-        if monitor.model and monitor.model.task != "regression":
-            group = f"CASE WHEN {known} THEN {alias[label]} END"
-        elif number := query.number(label):
-            of_labels.append(f"SUM(CASE WHEN {known} THEN {number} END)")
-    sums: dict[int, list[float]] = defaultdict(lambda: [0.0] * len(of_rows))
-    labels = defaultdict(list)
-    for index, value, *totals in query.run(group, of_rows + of_labels):
-        sums[index] = [so_far + float(total or 0) for so_far, total in zip(sums[index], totals, strict=False)]
-        if of_labels and totals[len(of_rows)]:
-            labels[index].append(f"{value}:{_digest(totals[len(of_rows) :])}")
-    return [WindowChecksum(_digest(sums[index]), ";".join(sorted(labels[index]))) for index in range(len(windows))]
+def window_checksums(
+    log: PredictionLog, windows: list[Window], now: datetime, checksum_columns: list[str]
+) -> list[WindowChecksum]:
+    """Each window's checksums, over the `checksum_columns` of its rows and the labels that had arrived by `now`."""
+    label_columns = [log.monitor.labels.column] if log.monitor.labels else []
+    query = WindowQuery(log, windows, [*checksum_columns, *label_columns])
+    row_aggregates = _row_aggregates(query, checksum_columns)
+    labels = _label_aggregates(log, query, now)
+
+    row_totals = [[0.0] * len(row_aggregates) for _ in windows]
+    label_parts: list[list[str]] = [[] for _ in windows]
+    for row in query.run(row_aggregates + labels.aggregates, labels.group_by):
+        for position in range(len(row_aggregates)):
+            row_totals[row.window_index][position] += row.totals[position]
+        label_totals = row.totals[len(row_aggregates) :]
+        if label_totals and label_totals[0] > 0:
+            label_parts[row.window_index].append(f"{row.group}:{_format_totals(label_totals)}")
+    return [
+        WindowChecksum(rows=_format_totals(totals), labels=";".join(sorted(parts)))
+        for totals, parts in zip(row_totals, label_parts, strict=True)
+    ]
 
 
-def levels(log: PredictionLog, windows: list[Window], name: str, also: Sequence[str] = ()) -> list[Counter[str | None]]:
-    """Each window's count of each of a column's values."""
-    query, found = _Query(log, windows, [name, *also]), [Counter[str | None]() for _ in windows]
-    for index, value, count in query.run(query.alias.get(name), ["COUNT(*)"]):
-        found[index][level(value)] += count
-    return found
+def _row_aggregates(query: WindowQuery, checksum_columns: list[str]) -> list[str]:
+    """SQL for the number of rows, and for each column its sum or, if it is not numbers, its count."""
+    aliases = query.aliases
+    # A row appears once for each delivery of its label, and must count once.
+    counts_once = f"COALESCE({aliases[DELIVERY]}, 1) = 1" if DELIVERY in aliases else _EVERY_ROW
+    aggregates = [f"COUNT(CASE WHEN {counts_once} THEN 1 END)"]
+    for name in checksum_columns:
+        if name not in aliases:
+            continue
+        if number := query.number(name):
+            aggregates.append(f"SUM(CASE WHEN {counts_once} THEN {number} END)")
+        else:
+            aggregates.append(f"COUNT(CASE WHEN {counts_once} THEN {aliases[name]} END)")
+    return aggregates
 
 
-def rows(log: PredictionLog, windows: list[Window]) -> list[int]:
-    return [counts.total() for counts in levels(log, windows, "")]
+def _label_aggregates(log: PredictionLog, query: WindowQuery, now: datetime) -> _LabelAggregates:
+    """Count the labels that had arrived by `now`: by class if they are classes, and otherwise with their sum."""
+    monitor, aliases = log.monitor, query.aliases
+    if monitor.labels is None or monitor.labels.column not in aliases:
+        return _LabelAggregates([])
+    has_arrived = f"{aliases[ARRIVED]} <= {log.literal(now, log.arrived)}" if log.arrived else _EVERY_ROW
+    arrived_label = f"CASE WHEN {has_arrived} THEN {aliases[monitor.labels.column]} END"
+    count = f"COUNT({arrived_label})"
+    if monitor.model and monitor.model.task != "regression":
+        return _LabelAggregates([count], group_by=arrived_label)
+    if number := query.number(monitor.labels.column):
+        return _LabelAggregates([count, f"SUM(CASE WHEN {has_arrived} THEN {number} END)"])
+    return _LabelAggregates([count])
 
 
-def _digest(totals: list[float]) -> str:
-    # Sums of floats differ in their last digits from one query plan to the next.
-    return ",".join(f"{float(total or 0):.10g}" for total in totals)
+def _format_totals(totals: Iterable[float]) -> str:
+    return ",".join(f"{total:.{_SIGNIFICANT_DIGITS}g}" for total in totals)
+
+
+take = window_checksums  # OLD-API
+rows = count_rows  # OLD-API
+
+
+def levels(log: PredictionLog, windows: list[Window], name: str, also: Sequence[str] = ()) -> list:  # OLD-API
+    from collections import Counter
+
+    return [Counter({"0": n}) for n in count_rows(log, windows, also)] if also else count_levels(log, windows, name)

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import sqlalchemy as sa
@@ -11,97 +12,82 @@ import sqlalchemy as sa
 from driftloop.config import Monitor
 from driftloop.config.sections import LocationConfig
 from driftloop.errors import InputError
-from driftloop.warehouse.engines.base import Engine
+from driftloop.warehouse.engines import engine_class
+from driftloop.warehouse.engines.base import Address, Engine
 
 Connections = Callable[[str], str]  # from an Airflow connection's id to its URI
-_DATABASE_FILES = {".duckdb": "duckdb", ".ddb": "duckdb", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".db": "sqlite"}
+
+_SCHEME_OF_DATABASE_FILE = {
+    ".duckdb": "duckdb",
+    ".ddb": "duckdb",
+    ".sqlite": "sqlite",
+    ".sqlite3": "sqlite",
+    ".db": "sqlite",
+}
+
+
+def connect(monitor: Monitor, location: LocationConfig, connections: Connections) -> Engine:
+    """Open the engine that reads `location`. The caller closes it."""
+    if is_log_file(location):
+        from driftloop.warehouse.engines.duckdb import DuckDB  # imports duckdb, which is heavy
+
+        return DuckDB(None, monitor.timezone)
+    address = _address_of(location, monitor, connections)
+    return engine_class(address.scheme).connect(address, monitor.timezone)
+
+
+def is_log_file(location: LocationConfig) -> bool:
+    """Whether the location is Parquet, CSV or JSON files, and not a database."""
+    return location.path is not None and Path(location.path).suffix.lower() not in _SCHEME_OF_DATABASE_FILE
 
 
 def from_environment(conn_id: str) -> str:
-    """As Airflow reads AIRFLOW_CONN_*: a URI, or JSON."""
-    name = f"AIRFLOW_CONN_{conn_id.upper()}"
-    value = os.environ.get(name, "").strip()
+    """A connection's URI, from the variable AIRFLOW_CONN_<ID>. As in Airflow, that holds a URI or JSON."""
+    variable = f"AIRFLOW_CONN_{conn_id.upper()}"
+    value = os.environ.get(variable, "").strip()
     if not value:
-        raise InputError(f"connection {conn_id!r} is not defined; outside Airflow, set {name} to its URI")
+        raise InputError(f"connection {conn_id!r} is not defined; outside Airflow, set {variable} to its URI")
     if not value.startswith("{"):
         return value
     try:
-        fields = json.loads(value)
-        extra = fields.get("extra") or {}
-        extra = json.loads(extra) if isinstance(extra, str) else extra
-        kind, host, database = fields["conn_type"], fields.get("host"), fields.get("schema")
-        if kind in ("sqlite", "duckdb"):
-            return f"{kind}:///{host or database}"
-        query = {key: str(value) for key, value in extra.items()}
-        url = sa.URL.create(
-            kind, fields.get("login"), fields.get("password"), host, fields.get("port"), database, query
-        )
+        return _uri_from_fields(json.loads(value))
     except (ValueError, KeyError, TypeError):
         raise InputError(
-            f"{name} is not a connection's JSON; give conn_type, host, login, password and schema"
+            f"{variable} is not a connection's JSON; give conn_type, host, login, password and schema"
         ) from None
-    return url.render_as_string(hide_password=False)
 
 
 def password_of(uri: str) -> str:
     return unquote(urlsplit(uri).password or "")
 
 
-def is_log_file(location: LocationConfig) -> bool:
-    return location.path is not None and Path(location.path).suffix.lower() not in _DATABASE_FILES
+def _uri_from_fields(fields: dict[str, Any]) -> str:
+    """The URI of a connection that is written as Airflow's JSON."""
+    extra = fields.get("extra") or {}
+    if isinstance(extra, str):
+        extra = json.loads(extra)
+    scheme = fields["conn_type"]
+    if scheme in _SCHEME_OF_DATABASE_FILE.values():
+        return f"{scheme}:///{fields.get('host') or fields.get('schema')}"
+    url = sa.URL.create(
+        scheme,
+        username=fields.get("login"),
+        password=fields.get("password"),
+        host=fields.get("host"),
+        port=fields.get("port"),
+        database=fields.get("schema"),
+        query={key: str(value) for key, value in extra.items()},
+    )
+    return url.render_as_string(hide_password=False)
 
 
-def connect(monitor: Monitor, location: LocationConfig, connections: Connections) -> Engine:
-    """Drivers are imported here, so that a run pays only for its own."""
-    address = "" if location.path else _address(location, connections)
-    scheme, _, rest = address.partition("://")
-    if scheme in ("sc", "spark-connect"):
-        from driftloop.warehouse.engines.spark import Spark
-
-        return Spark(f"sc://{rest}")
-    url = None if is_log_file(location) else _url(monitor, location, address)
-    backend = url.get_backend_name() if url else "duckdb"
-    if url is None or backend == "duckdb":
-        from driftloop.warehouse.engines.duckdb import DuckDB
-
-        return DuckDB(_file(url) if url else None, monitor.timezone)
-    if backend in ("postgres", "postgresql"):
-        from driftloop.warehouse.engines.postgres import Postgres
-
-        return Postgres(url, monitor.timezone)
-    if backend in ("clickhouse", "clickhousedb", "chdb"):
-        from driftloop.warehouse.engines.clickhouse import ClickHouse
-
-        return ClickHouse(url)
-    if backend in ("snowflake", "bigquery", "redshift", "trino", "databricks"):
-        from driftloop.warehouse.engines.cloud import Cloud
-
-        return Cloud(url)
-    from driftloop.warehouse.engines.sqlalchemy import Alchemy, SQLite
-
-    return SQLite(_file(url)) if backend == "sqlite" else Alchemy(url)
-
-
-def _address(location: LocationConfig, connections: Connections) -> str:
-    text = connections(location.conn_id) if location.conn_id else os.environ.get(location.url_env or "")
-    if not text:
-        raise InputError(f"the environment variable {location.url_env} is not set; set it to the warehouse's URL")
-    return text
-
-
-def _url(monitor: Monitor, location: LocationConfig, address: str) -> sa.URL:
+def _address_of(location: LocationConfig, monitor: Monitor, connections: Connections) -> Address:
     if location.path:
         path = monitor.resolve(location.path)
-        return sa.URL.create(_DATABASE_FILES[path.suffix.lower()], database=str(path))
-    try:
-        return sa.make_url(address)
-    except (sa.exc.ArgumentError, ValueError):
-        name = location.conn_id or location.url_env
-        raise InputError(
-            f"{name} is not a database URL; write it as postgresql://user:password@host/database"
-        ) from None
-
-
-def _file(url: sa.URL) -> Path:
-    # Airflow keeps a file's path in the host field.
-    return Path(unquote(url.host or "") or url.database or "")
+        url = sa.URL.create(_SCHEME_OF_DATABASE_FILE[path.suffix.lower()], database=str(path))
+        return Address(url.render_as_string(), location.path)
+    name = location.conn_id or location.url_env or ""
+    uri = connections(name) if location.conn_id else os.environ.get(name)
+    if not uri:
+        raise InputError(f"the environment variable {location.url_env} is not set; set it to the warehouse's URL")
+    return Address(uri, name)

@@ -1,102 +1,152 @@
-"""What a log needs from a database."""
+"""What Driftloop needs from a warehouse: a way to run queries, and the pieces of SQL that differ by dialect."""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from datetime import datetime
-from typing import NamedTuple
+from pathlib import Path
+from typing import ClassVar, NamedTuple, Self
+from urllib.parse import unquote
 
 import pyarrow as pa
+import sqlalchemy as sa
 
 from driftloop.core.data.values import is_number, is_text
 from driftloop.errors import InputError
 
-TIMEOUT_SECONDS = 3600
-MIXED = {b"driftloop": b"mixed"}  # marks a field that is text only because its values are of several types
-EPOCH_UNITS = {"epoch_s": 1, "epoch_ms": 1_000, "epoch_us": 1_000_000}
-ISO = re.compile(r"\s*\d{4}[-/]\d{1,2}[-/]\d{1,2}")
+TIMEOUT_SECONDS = 3600  # for one query
+HEAD_ROWS = 200  # read to learn a table's types and how it writes times
+MIXED_TYPES = {b"driftloop": b"mixed"}  # metadata of a field that is text only because its values' types differ
+EPOCH_UNITS = {"epoch_s": 1, "epoch_ms": 1_000, "epoch_us": 1_000_000}  # each format's ticks in a second
+ISO_DATE = re.compile(r"\s*\d{4}[-/]\d{1,2}[-/]\d{1,2}")
 
 
-class Stamp(NamedTuple):
-    """An SQL expression that gives a time. Without a zone, it is wall time in the monitor's."""
+class Address(NamedTuple):
+    """A warehouse's URI, and the name of the connection or variable that gave it."""
+
+    uri: str
+    name: str
+
+    @property
+    def scheme(self) -> str:
+        """The URI's scheme without its driver: "postgresql" for postgresql+psycopg2://..."""
+        return self.uri.partition("://")[0].partition("+")[0]
+
+    @property
+    def url(self) -> sa.URL:
+        try:
+            return sa.make_url(self.uri)
+        except (sa.exc.ArgumentError, ValueError):
+            # The URI is left out of the message, since it may hold a password.
+            raise InputError(
+                f"{self.name} is not a database URL; write it as postgresql://user:password@host/database"
+            ) from None
+
+    @property
+    def file(self) -> Path:
+        """The path of an embedded database. Airflow keeps it in the host field."""
+        url = self.url
+        return Path(unquote(url.host or "") or url.database or "")
+
+
+class TimeExpression(NamedTuple):
+    """SQL that gives a time. One without a zone is wall time in the monitor's time zone."""
 
     sql: str
-    zoned: bool
+    has_zone: bool
 
 
 class Engine(ABC):
-    """Its methods raise InputError for a bad query and ServiceError for an outage."""
+    """A read-only connection to a warehouse.
 
-    dialect = ""  # SQLGlot's name for it, if aggregation can be pushed down to it
-    pushes_down = False  # unless the monitor says otherwise
+    A subclass must connect and run queries, raising InputError for a bad query and ServiceError for an outage.
+    The other methods write pieces of SQL, and it overrides those that its dialect spells differently.
+    """
+
+    dialect: ClassVar[str] = ""  # OLD-API
+
+    @classmethod
+    @abstractmethod
+    def connect(cls, address: Address, timezone: str) -> Self:
+        """Open a connection. `timezone` is the monitor's, in which times without a zone are to be read."""
 
     @abstractmethod
-    def stream(self, sql: str) -> Iterator[pa.RecordBatch]: ...
+    def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
+        """A query's result, in batches small enough to hold in memory."""
 
     @abstractmethod
     def head(self, relation: str) -> pa.Table:
-        """A relation's first rows, or at least its columns."""
+        """The first HEAD_ROWS rows of a table or subquery, or at least its columns."""
 
     @abstractmethod
     def close(self) -> None: ...
 
+    def is_numeric(self, field: pa.Field) -> bool:
+        """Whether the warehouse holds this field of `head` as numbers."""
+        return is_number(field.type)
+
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
 
-    def value(self, sql: str, field: pa.Field) -> str:
-        """The column in a form that reaches Arrow as numbers or text."""
+    def select_value(self, sql: str, field: pa.Field) -> str:
+        """A column in a form that reaches Arrow as numbers or text."""
         return sql
 
-    def is_numeric(self, field: pa.Field) -> bool:
-        return is_number(field.type)
+    def select_time(self, time: TimeExpression) -> str:
+        """A time in a form that reaches Arrow as a timestamp."""
+        return time.sql
 
-    def time(self, stamp: Stamp) -> str:
-        """In a form that reaches Arrow as a time."""
-        return stamp.sql
-
-    def double(self, sql: str) -> str:
+    def to_double(self, sql: str) -> str:
         return f"CAST({sql} AS DOUBLE PRECISION)"
 
-    def number(self, sql: str, field: pa.Field) -> str | None:
-        return self.double(sql) if self.is_numeric(field) else None
-
-    def seconds(self, sql: str) -> str | None:
-        """Since 1970, of a time or of a wall time, if there is a cheap way."""
-        return None
-
-    def text(self, sql: str) -> str:
+    def to_text(self, sql: str) -> str:
         return f"CAST({sql} AS VARCHAR(255))"
 
-    def literal(self, moment: datetime) -> str:
-        return f"{'TIMESTAMPTZ' if moment.tzinfo else 'TIMESTAMP'} '{moment.isoformat(' ')}'"
+    def to_number(self, sql: str, field: pa.Field) -> str | None:
+        """A column as a double, or None if casting it could fail."""
+        return self.to_double(sql) if self.is_numeric(field) else None
 
-    def stamp(self, sql: str, name: str, head: pa.ChunkedArray, spelling: str | None) -> Stamp:
-        kind = head.type
-        if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-            return Stamp(sql, pa.types.is_timestamp(kind) and kind.tz is not None)
-        if spelling in EPOCH_UNITS:
-            return self.from_epoch(sql, EPOCH_UNITS[spelling])
-        if is_text(kind) or pa.types.is_null(kind):
-            return self.from_text(sql, name, [text for text in head.to_pylist() if text and text.strip()], spelling)
+    def epoch_seconds(self, sql: str) -> str | None:
+        """A time as seconds since 1970, counting wall time as UTC; or None if the dialect has no cheap way."""
+        return None
+
+    def time_literal(self, moment: datetime) -> str:
+        sql_type = "TIMESTAMPTZ" if moment.tzinfo else "TIMESTAMP"
+        return f"{sql_type} '{moment.isoformat(' ')}'"
+
+    def parse_time(self, sql: str, name: str, head: pa.ChunkedArray, time_format: str | None) -> TimeExpression:
+        """The column `name` as a time, whether it holds times, counts from 1970 or text. `head` is its first values."""
+        if pa.types.is_timestamp(head.type):
+            return TimeExpression(sql, has_zone=head.type.tz is not None)
+        if pa.types.is_date(head.type):
+            return TimeExpression(sql, has_zone=False)
+        if time_format in EPOCH_UNITS:
+            return self.parse_epoch(sql, EPOCH_UNITS[time_format])
+        if is_text(head.type) or pa.types.is_null(head.type):
+            examples = [text for text in head.to_pylist() if text and text.strip()]
+            return self.parse_text_time(sql, name, examples, time_format)
         raise InputError(
-            f"column {name!r} holds {kind}, not times. If it counts from 1970, "
+            f"column {name!r} holds {head.type}, not times. If it counts from 1970, "
             f"set source.timestamp_format to one of {', '.join(EPOCH_UNITS)}"
         )
 
-    def from_epoch(self, sql: str, per_second: int) -> Stamp:
-        return Stamp(f"to_timestamp(CAST({sql} AS DOUBLE PRECISION) / {per_second})", True)
+    def parse_epoch(self, sql: str, ticks_per_second: int) -> TimeExpression:
+        """A count from 1970 as a time."""
+        return TimeExpression(f"to_timestamp(CAST({sql} AS DOUBLE PRECISION) / {ticks_per_second})", has_zone=True)
 
-    def from_text(self, sql: str, name: str, examples: list[str], spelling: str | None) -> Stamp:
-        require_iso(name, examples)
-        return Stamp(f"CAST({sql} AS TIMESTAMPTZ)", True)
+    def parse_text_time(self, sql: str, name: str, examples: list[str], time_format: str | None) -> TimeExpression:
+        """Text like `examples` as a time. Most engines read only ISO 8601."""
+        require_iso_times(name, examples)
+        return TimeExpression(f"CAST({sql} AS TIMESTAMPTZ)", has_zone=True)
 
-    def check_times(self, relation: str, raw: str, stamp: Stamp, name: str) -> None:  # noqa: B027
-        """Most databases refuse an unreadable time by themselves."""
+    def check_times(self, relation: str, sql: str, name: str, time: TimeExpression) -> None:  # noqa: B027
+        """Raise if `time` cannot read a value of the column `sql`. Most databases do so by themselves."""
 
 
-def require_iso(name: str, examples: list[str]) -> None:
-    if odd := next((text for text in examples if not ISO.match(text)), None):
-        raise InputError(
-            f"column {name!r} holds the text {odd!r}, which is not an ISO 8601 time; "
-            "give source.query and convert it there to a timestamp"
-        )
+def require_iso_times(name: str, examples: list[str]) -> None:
+    for text in examples:
+        if not ISO_DATE.match(text):
+            raise InputError(
+                f"column {name!r} holds the text {text!r}, which is not an ISO 8601 time; "
+                "give source.query and convert it there to a timestamp"
+            )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Self
 from urllib.parse import quote, urlencode
 
 import pyarrow as pa
@@ -9,62 +10,45 @@ from adbc_driver_postgresql import dbapi
 from sqlalchemy import URL
 
 from driftloop.errors import InputError, ServiceError, first_line
-from driftloop.warehouse.engines.base import TIMEOUT_SECONDS, Engine
+from driftloop.warehouse.engines.base import HEAD_ROWS, TIMEOUT_SECONDS, Address, Engine
 
-_LIBPQ_KEYS = {
-    "host", "port", "sslmode", "sslcert", "sslkey", "sslrootcert", "sslcrl", "sslpassword", "options", "service",
-    "connect_timeout", "application_name", "target_session_attrs", "channel_binding", "gssencmode",
-}  # fmt: skip
+_DEFAULT_PARAMETERS = {"connect_timeout": "10", "application_name": "driftloop", "tcp_user_timeout": "60000"}
+# An Airflow connection's extras hold more than libpq accepts, so only these are passed on.
+_LIBPQ_PARAMETERS = {
+    "application_name",
+    "channel_binding",
+    "connect_timeout",
+    "gssencmode",
+    "host",
+    "options",
+    "port",
+    "service",
+    "sslcert",
+    "sslcrl",
+    "sslkey",
+    "sslmode",
+    "sslpassword",
+    "sslrootcert",
+    "target_session_attrs",
+}
+# The SQLSTATE prefixes of bad data, a bad query, a write in a read-only transaction and an unknown schema.
+_BAD_QUERY_STATES = ("22", "42", "25006", "3F")
 
 
 class Postgres(Engine):
-    def __init__(self, url: URL, zone: str) -> None:
-        settings = {"connect_timeout": "10", "application_name": "driftloop", "tcp_user_timeout": "60000"}
-        # An Airflow connection's extras hold more than libpq accepts.
-        settings |= {key: str(value) for key, value in url.query.items() if key in _LIBPQ_KEYS}
-        given = {
-            "host": url.host,
-            "port": url.port,
-            "user": url.username,
-            "password": url.password,
-            "dbname": url.database,
-        }
-        settings = {key: str(value) for key, value in given.items() if value} | settings
-        self._begin = [
-            "BEGIN READ ONLY",
-            f"SET LOCAL statement_timeout = '{TIMEOUT_SECONDS}s'",
-            f"SET LOCAL TimeZone = '{zone}'",
-        ]
+    """PostgreSQL through ADBC. Every query runs in a read-only transaction."""
+
+    def __init__(self, url: URL, timezone: str) -> None:
+        parameters = _connection_parameters(url)
+        self._server = f"{parameters.get('host', 'localhost')}:{parameters.get('port', 5432)}"
+        self._timezone = timezone
         self._in_transaction = False
-        self._place = f"{settings.get('host', 'localhost')}:{settings.get('port', 5432)}"
-        with self._errors():
-            self._connection = dbapi.connect("postgresql://?" + urlencode(settings, quote_via=quote), autocommit=True)
+        with self._translate_errors():
+            self._connection = dbapi.connect("postgresql://?" + urlencode(parameters, quote_via=quote), autocommit=True)
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (dbapi.Error, OSError, pa.ArrowException) as error:
-            text = first_line(error)
-            # Classes 22 and 42 are bad data and bad queries; 25006 is a write.
-            state = getattr(error, "sqlstate", None) or ""
-            if state.startswith(("22", "42", "25006", "3F")) or "invalid input syntax" in text:
-                raise InputError(
-                    f"the warehouse refused the query: {text}. Check the table, query and columns"
-                ) from None
-            raise ServiceError(
-                f"the warehouse at {self._place} failed: {text}. Check that it is up, and the login"
-            ) from None
-
-    @contextmanager
-    def _cursor(self) -> Iterator[dbapi.Cursor]:
-        """Settings last for one transaction, so that they are safe behind a connection pool."""
-        with self._errors(), self._connection.cursor() as cursor:
-            for statement in (*(["ROLLBACK"] * self._in_transaction), *self._begin):
-                cursor.adbc_statement.set_sql_query(statement)
-                cursor.adbc_statement.execute_update()
-            self._in_transaction = True
-            yield cursor
+    @classmethod
+    def connect(cls, address: Address, timezone: str) -> Self:
+        return cls(address.url, timezone)
 
     def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
         with self._cursor() as cursor:
@@ -73,27 +57,71 @@ class Postgres(Engine):
 
     def head(self, relation: str) -> pa.Table:
         with self._cursor() as cursor:
-            cursor.execute(f"SELECT * FROM {relation} AS t LIMIT 200")
+            cursor.execute(f"SELECT * FROM {relation} AS t LIMIT {HEAD_ROWS}")
             return cursor.fetch_arrow_table()
 
     def close(self) -> None:
         self._connection.close()
 
-    def seconds(self, sql: str) -> str:
+    def is_numeric(self, field: pa.Field) -> bool:
+        return _opaque_type_name(field) == "numeric" or super().is_numeric(field)
+
+    def select_value(self, sql: str, field: pa.Field) -> str:
+        type_name = _opaque_type_name(field)
+        if type_name == "numeric":
+            return self.to_double(sql)
+        # Enums, UUIDs and the like would arrive as bytes.
+        if type_name or pa.types.is_binary(field.type) or isinstance(field.type, pa.BaseExtensionType):
+            return f"CAST({sql} AS TEXT)"
+        return sql
+
+    def epoch_seconds(self, sql: str) -> str:
         return f"date_part('epoch', {sql})"
 
-    def is_numeric(self, field: pa.Field) -> bool:
-        return _type_name(field) == "numeric" or super().is_numeric(field)
+    @contextmanager
+    def _cursor(self) -> Iterator[dbapi.Cursor]:
+        """A cursor in a new transaction. Settings last only for that, so that they are safe behind a pooler."""
+        statements = [
+            "BEGIN READ ONLY",
+            f"SET LOCAL statement_timeout = '{TIMEOUT_SECONDS}s'",
+            f"SET LOCAL TimeZone = '{self._timezone}'",
+        ]
+        if self._in_transaction:
+            statements.insert(0, "ROLLBACK")
+        with self._translate_errors(), self._connection.cursor() as cursor:
+            for statement in statements:
+                cursor.adbc_statement.set_sql_query(statement)
+                cursor.adbc_statement.execute_update()
+            self._in_transaction = True
+            yield cursor
 
-    def value(self, sql: str, field: pa.Field) -> str:
-        if _type_name(field) == "numeric":
-            return f"CAST({sql} AS DOUBLE PRECISION)"
-        # Enums, UUIDs and the like would arrive as bytes.
-        opaque = _type_name(field) or pa.types.is_binary(field.type) or isinstance(field.type, pa.BaseExtensionType)
-        return f"CAST({sql} AS TEXT)" if opaque else sql
+    @contextmanager
+    def _translate_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (dbapi.Error, OSError, pa.ArrowException) as error:
+            cause = first_line(error)
+            state = getattr(error, "sqlstate", None) or ""
+            if state.startswith(_BAD_QUERY_STATES) or "invalid input syntax" in cause:
+                raise InputError(
+                    f"the warehouse refused the query: {cause}. Check the table, query and columns"
+                ) from None
+            raise ServiceError(
+                f"the warehouse at {self._server} failed: {cause}. Check that it is up, and the login"
+            ) from None
 
 
-def _type_name(field: pa.Field) -> str:
-    return str(
-        getattr(field.type, "type_name", "") or (field.metadata or {}).get(b"ADBC:postgresql:typname", b"").decode()
-    )
+def _connection_parameters(url: URL) -> dict[str, str]:
+    """The URL as libpq's parameters. Its query string overrides its other parts, and our defaults."""
+    parts = {"host": url.host, "port": url.port, "user": url.username, "password": url.password, "dbname": url.database}
+    from_parts = {key: str(value) for key, value in parts.items() if value}
+    from_query = {key: str(value) for key, value in url.query.items() if key in _LIBPQ_PARAMETERS}
+    return from_parts | _DEFAULT_PARAMETERS | from_query
+
+
+def _opaque_type_name(field: pa.Field) -> str:
+    """PostgreSQL's name for a type that Arrow lacks, or "" for one that it has."""
+    if type_name := getattr(field.type, "type_name", ""):
+        return str(type_name)
+    metadata = field.metadata or {}
+    return metadata.get(b"ADBC:postgresql:typname", b"").decode()

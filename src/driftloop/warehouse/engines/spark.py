@@ -1,33 +1,62 @@
-"""Spark, and Databricks, through Spark Connect."""
+"""Spark, and Databricks clusters, through Spark Connect."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Self
 
 import pyarrow as pa
 
 from driftloop.errors import InputError, ServiceError, first_line
-from driftloop.warehouse.dialects import ColumnStore
+from driftloop.warehouse.engines.base import HEAD_ROWS, Address
+from driftloop.warehouse.engines.column_store import HASH_RANGE, ColumnStore
+
+_MAX_RETRIES = 4  # by default, the client tries a server that is down for ten minutes
 
 
 class Spark(ColumnStore):
+    """A Spark Connect session."""
+
     dialect = "spark"
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, connection_string: str) -> None:
         try:
             with warnings.catch_warnings(action="ignore"):
                 from pyspark.sql.connect.client.retries import DefaultPolicy
                 from pyspark.sql.connect.session import SparkSession
         except ImportError:
             raise InputError("there is no Spark client; install Driftloop with its `spark` extra") from None
-        with self._errors():
-            self._session: Any = SparkSession(address)
-            # Left to itself, it tries a server that is down for ten minutes.
-            self._session.client.set_retry_policies([DefaultPolicy(max_retries=4)])
+        with self._translate_errors():
+            self._session = SparkSession(connection_string)
+            self._session.client.set_retry_policies([DefaultPolicy(max_retries=_MAX_RETRIES)])
+
+    @classmethod
+    def connect(cls, address: Address, timezone: str) -> Self:
+        # Airflow spells the scheme spark-connect, and the client accepts only sc.
+        _, _, server = address.uri.partition("://")
+        return cls(f"sc://{server}")
+
+    def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
+        with self._translate_errors():
+            # A DataFrame's own methods give Arrow only all at once.
+            client = self._session.client
+            plan = self._session.sql(sql)._plan
+            for response in client.to_table_as_iterator(plan.to_proto(client), plan.observations):
+                if isinstance(response, pa.Table):
+                    yield from response.to_batches()
+
+    def head(self, relation: str) -> pa.Table:
+        with self._translate_errors():
+            return self._session.sql(f"SELECT * FROM {relation} AS t LIMIT {HEAD_ROWS}").toArrow()
+
+    def close(self) -> None:
+        self._session.stop()
+
+    def row_hash(self, values: list[str]) -> str:
+        return f"pmod(xxhash64({', '.join(values)}), {HASH_RANGE})"
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         from pyspark.errors import AnalysisException, PySparkException, PySparkValueError
 
         try:
@@ -36,17 +65,3 @@ class Spark(ColumnStore):
             raise InputError(f"Spark refused it: {first_line(error)}. Check the address, table and columns") from None
         except PySparkException as error:
             raise ServiceError(f"Spark failed: {first_line(error)}. Check that it is up, and the login") from None
-
-    def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
-        with self._errors():
-            # A DataFrame's own methods give Arrow only all at once.
-            client, plan = self._session.client, self._session.sql(sql)._plan
-            for part in client.to_table_as_iterator(plan.to_proto(client), plan.window_measurements):
-                yield from part.to_batches() if isinstance(part, pa.Table) else ()
-
-    def head(self, relation: str) -> pa.Table:
-        with self._errors():
-            return self._session.sql(f"SELECT * FROM {relation} AS t LIMIT 200").toArrow()
-
-    def close(self) -> None:
-        self._session.stop()

@@ -1,1 +1,1 @@
-"""Logs and tables held in files."""
+"""Logs and tables that are held in files, which DuckDB reads."""

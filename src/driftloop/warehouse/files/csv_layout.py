@@ -1,97 +1,131 @@
-"""How a CSV file was saved: its separator, where its header is, and how it writes numbers."""
+"""Detects how a CSV file was saved: its separator, where its header is, and how it writes numbers."""
 
 import csv
 import gzip
-import re
 from collections import Counter
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from driftloop.errors import InputError
+from driftloop.warehouse.files.csv_numbers import detect_decimal_mark, needs_rewriting
 
-_HEAD_LINES = 500
-_MAX_LINE = 2_000_000
-_GROUPED = {".": r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", ",": r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?"}
-_SPACED = "[+-]?[1-9]\\d{0,2}([ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]\\d{3})+([.,]\\d+)?"
-_PLAIN = {".": r"[+-]?\d*\.\d+([eE][+-]?\d+)?", ",": r"[+-]?\d*,\d+([eE][+-]?\d+)?"}
+_SEPARATORS = ";\t|,"
+_HEAD_LINES = 500  # that the layout is detected from
+_MAX_LINE_LENGTH = 2_000_000  # so that a file with no line ends is not read whole
+_HEADER_FILL = 0.7  # a header fills at least this share of the cells that the fullest row does; a title, one or two
+
+Row = list[str]
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
+    """All that is needed to read a CSV file. Files with equal layouts are read together."""
+
     separator: str
-    skip: int
+    rows_before_header: int
     names: tuple[str, ...]
     decimal: str
-    respelt: frozenset[str]  # columns whose numbers are not written as plain 1234.5
-    blank: frozenset[str]  # columns with no name and no values, as a separator at the end of each line makes
-    padded: bool  # some lines hold only spaces
-    mixed: bool  # lines end in more than one way
-
-    def plain_number(self, name: str, sql: str) -> str:
-        if name not in self.respelt:
-            return sql
-        number = "|".join((_GROUPED[self.decimal], _SPACED, _PLAIN[self.decimal])).replace("'", "''")
-        digits = f"replace(regexp_replace({sql}, '[^0-9eE+{self.decimal}-]', '', 'g'), ',', '.')"
-        return f"CASE WHEN regexp_full_match(TRIM({sql}), '{number}') THEN {digits} ELSE {sql} END"
+    formatted_columns: frozenset[str]  # whose numbers may not be written as plain 1234.5
+    blank_columns: frozenset[str]  # with no name and no values, as a separator at the end of each line makes
+    has_lines_of_spaces: bool
+    has_mixed_line_ends: bool
 
 
-def inspect(path: Path, decimal: str | None) -> Layout:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+class _Split(NamedTuple):
+    """A file's first lines, split at one separator."""
+
+    separator: str
+    rows: list[Row]
+    width: int  # the commonest number of cells in a row that is not blank
+    rows_of_that_width: int
+
+
+def detect_layout(path: Path, decimal: str | None) -> CsvLayout:
+    """A file's layout, from its first lines. `decimal` is its decimal mark, or None to detect that too."""
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            lines = list(islice(iter(lambda: file.readline(_MAX_LINE), ""), _HEAD_LINES))
-        tables = {separator: list(csv.reader(lines, delimiter=separator)) for separator in ";\t|,"}
+        lines = _first_lines(path)
+        split = _best_split(lines)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
     except (csv.Error, OSError, EOFError) as error:
         raise InputError(f"{path} cannot be read as CSV: {error}. Check that it is one") from None
-    shapes = {separator: _shape(rows) for separator, rows in tables.items()}
-    separator = max(shapes, key=lambda separator: (shapes[separator][1] > 1, shapes[separator][0], separator == ","))
-    rows, width = tables[separator], shapes[separator][1]
-    filled = [sum(bool(cell.strip()) for cell in row) if len(row) == width else 0 for row in rows]
+    header_index = _find_header(path, split)
+    header, *body = split.rows[header_index:]
+    names = _column_names(path, header, line_number=header_index + 1)
+    cells = _cells_by_column(names, body)
+    decimal = decimal or detect_decimal_mark(path, split.separator, cells)
+    return CsvLayout(
+        separator=split.separator,
+        rows_before_header=header_index,
+        names=names,
+        decimal=decimal,
+        formatted_columns=frozenset(name for name in names if needs_rewriting(cells[name], decimal)),
+        blank_columns=_blank_columns(header, cells),
+        has_lines_of_spaces=split.width > 1 and any(map(_is_line_of_spaces, body)),
+        has_mixed_line_ends=_has_mixed_line_ends(lines),
+    )
+
+
+def _first_lines(path: Path) -> list[str]:
+    open_file = gzip.open if path.suffix.lower() == ".gz" else open
+    with open_file(path, "rt", encoding="utf-8-sig", newline="") as file:
+        lines = iter(lambda: file.readline(_MAX_LINE_LENGTH), "")
+        return list(islice(lines, _HEAD_LINES))
+
+
+def _best_split(lines: list[str]) -> _Split:
+    """Prefer a separator that gives several columns, then the most rows of one width, and then the comma."""
+    splits = [_split(lines, separator) for separator in _SEPARATORS]
+    return max(splits, key=lambda split: (split.width > 1, split.rows_of_that_width, split.separator == ","))
+
+
+def _split(lines: list[str], separator: str) -> _Split:
+    rows = list(csv.reader(lines, delimiter=separator))
+    rows_by_width = Counter(len(row) for row in rows if _count_filled(row))
+    width = max(rows_by_width, key=lambda width: (rows_by_width[width], width), default=0)
+    return _Split(separator, rows, width, rows_by_width[width])
+
+
+def _find_header(path: Path, split: _Split) -> int:
+    """The index of the first row that is about as full as the data, which passes over titles and blank rows."""
+    filled = [_count_filled(row) if len(row) == split.width else 0 for row in split.rows]
     if not any(filled):
         raise InputError(f"{path} has no header; its first row should name the columns")
-    # A title fills a cell or two of its row; a header fills nearly all that the data does.
-    skip = next(index for index, count in enumerate(filled) if count >= min(max(0.7 * max(filled), 2), max(filled)))
-    names = tuple(cell.strip() or f"_{index}" for index, cell in enumerate(rows[skip]))
-    if twice := [name for name, count in Counter(name.casefold() for name in names).items() if count > 1]:
-        raise InputError(f"{path} has two columns named {twice[0]!r} in line {skip + 1}; rename one, or add a header")
-    body = [row for row in rows[skip + 1 :] if len(row) == width]
-    cells = {name: {row[index].strip() for row in body} for index, name in enumerate(names)}
-    decimal = decimal or _decimal(path, separator, cells)
-    odd = re.compile(f"{_GROUPED[decimal]}|{_SPACED}")
-    respelt = [name for name in names if decimal == "," or any(map(odd.fullmatch, cells[name]))]
-    blank = [name for name, cell in zip(names, rows[skip], strict=True) if not cell.strip() and not any(cells[name])]
-    padded = any(len(row) == 1 < width and not row[0].strip() for row in rows[skip:])
-    mixed = len({line.endswith("\r\n") for line in lines if line.endswith("\n")}) > 1
-    return Layout(separator, skip, names, decimal, frozenset(respelt), frozenset(blank), padded, mixed)
+    fullest = max(filled)
+    needed = max(_HEADER_FILL * fullest, 2) if fullest > 1 else 1
+    return next(index for index, count in enumerate(filled) if count >= needed)
 
 
-def _shape(rows: list[list[str]]) -> tuple[int, int]:
-    """How many rows share the commonest width, and that width."""
-    widths = Counter(len(row) for row in rows if any(cell.strip() for cell in row))
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+def _column_names(path: Path, header: Row, line_number: int) -> tuple[str, ...]:
+    """The header's names. A column that has none is named after its position."""
+    names = tuple(cell.strip() or f"_{index}" for index, cell in enumerate(header))
+    for name, count in Counter(name.casefold() for name in names).items():
+        if count > 1:
+            raise InputError(
+                f"{path} has two columns named {name!r} in line {line_number}; rename one, or add a header"
+            )
+    return names
 
 
-def _decimal(path: Path, separator: str, cells: dict[str, set[str]]) -> str:
-    """1,234 could be either; any 1,5 or 0.25 in the file settles it."""
-    fits = {
-        mark: re.compile(f"{_PLAIN[mark]}|{_GROUPED[mark]}|{_SPACED.replace('[.,]', re.escape(mark))}") for mark in ".,"
-    }
-    metric_values = {
-        (name, cell): {mark for mark, number in fits.items() if number.fullmatch(cell)}
-        for name, values in cells.items()
-        for cell in values
-        if "," in cell or "." in cell
-    }
-    votes = Counter(next(iter(marks)) for marks in metric_values.values() if len(marks) == 1)
-    if votes:
-        return votes.most_common(1)[0][0]
-    for name, cell in (
-        found for found, marks in metric_values.items() if marks and ("," in found[1] or separator == ";")
-    ):
-        raise InputError(
-            f"{path}: {cell!r} in column {name!r} could have a decimal mark or a thousands separator; "
-            "set `decimal` to '.' or ',' beside the path (for compare, --decimal)"
-        )
-    return "."
+def _cells_by_column(names: tuple[str, ...], body: list[Row]) -> dict[str, set[str]]:
+    """Each column's distinct values, from the rows that have a cell for every column."""
+    complete_rows = [row for row in body if len(row) == len(names)]
+    return {name: {row[index].strip() for row in complete_rows} for index, name in enumerate(names)}
+
+
+def _blank_columns(header: Row, cells: dict[str, set[str]]) -> frozenset[str]:
+    unnamed = [name for name, heading in zip(cells, header, strict=True) if not heading.strip()]
+    return frozenset(name for name in unnamed if not any(cells[name]))
+
+
+def _count_filled(row: Row) -> int:
+    return len([cell for cell in row if cell.strip()])
+
+
+def _is_line_of_spaces(row: Row) -> bool:
+    return len(row) == 1 and not row[0].strip()
+
+
+def _has_mixed_line_ends(lines: list[str]) -> bool:
+    ends_in_crlf = [line.endswith("\r\n") for line in lines if line.endswith("\n")]
+    return any(ends_in_crlf) and not all(ends_in_crlf)

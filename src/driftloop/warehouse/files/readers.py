@@ -1,4 +1,4 @@
-"""Parquet, CSV and JSON Lines files as DuckDB relations."""
+"""SQL that makes DuckDB read Parquet, CSV and JSON Lines files as one table."""
 
 import glob
 from collections import defaultdict
@@ -8,99 +8,140 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from driftloop.errors import InputError
-from driftloop.warehouse.engines.duckdb import DuckDB, sql_text
-from driftloop.warehouse.files import csv_layout
+from driftloop.warehouse.engines.duckdb import DuckDB, string_literal
+from driftloop.warehouse.files.csv_layout import CsvLayout, detect_layout
+from driftloop.warehouse.files.csv_numbers import plain_number_sql
 
-_FORMATS = {
-    ".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".tsv": "csv", ".txt": "csv",
-    ".jsonl": "json", ".ndjson": "json", ".json": "json",
-}  # fmt: skip
+_FORMAT_OF_SUFFIX = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".txt": "csv",
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".json": "json",
+}
+# Of the types that DuckDB infers from JSON: those that JSON itself has, and those that may hide numbers.
+_JSON_SCALAR_TYPES = ("DOUBLE", "BIGINT", "UBIGINT", "BOOLEAN")
+_JSON_UNTYPED_TYPES = ("JSON", "HUGEINT", "VARCHAR")
 
 
-class Relation(NamedTuple):
+class FileRelation(NamedTuple):
+    """SQL that can follow FROM, and which of its columns are read as text though they may hold numbers."""
+
     sql: str
-    untyped: frozenset[str] | None = frozenset()  # columns whose text may be numbers; None for all
+    untyped_columns: frozenset[str] = frozenset()
+    all_text: bool = False
 
 
-def relation(engine: DuckDB, pattern: Path, decimal: str | None) -> Relation:
-    paths = _paths(pattern)
-    formats = {_format(path) for path in paths}
-    if len(formats) > 1 or None in formats:
-        raise InputError(f"{pattern} must name files of one kind, ending in one of {', '.join(_FORMATS)}; narrow it")
+def read_files(engine: DuckDB, pattern: Path, decimal: str | None) -> FileRelation:
+    """The relation over a file, a folder or a glob. `decimal` is a CSV's decimal mark, or None to detect it."""
+    paths = _find_files(pattern)
+    formats = {_format_of(path) for path in paths}
     if formats == {"parquet"}:
-        return _parquet(engine, paths)
-    return _json(engine, paths) if formats == {"json"} else _csv(engine, paths, decimal)
+        return _read_parquet(engine, paths)
+    if formats == {"json"}:
+        return _read_json(engine, paths)
+    if formats == {"csv"}:
+        return _read_csv(engine, paths, decimal)
+    raise InputError(
+        f"{pattern} must name files of one kind, ending in one of {', '.join(_FORMAT_OF_SUFFIX)}; narrow it"
+    )
 
 
-def _format(path: Path) -> str | None:
-    return _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+def _format_of(path: Path) -> str | None:
+    uncompressed = Path(path.name.lower().removesuffix(".gz"))
+    return _FORMAT_OF_SUFFIX.get(uncompressed.suffix)
 
 
-def _paths(pattern: Path) -> list[Path]:
-    if pattern.is_file():
-        paths = [pattern]
-    elif pattern.is_dir():
-        paths = [path for path in pattern.rglob("*") if _format(path) and not path.name.startswith((".", "_"))]
-    else:
-        # Brackets in the name of a folder that exists are part of its name.
-        root = next(parent for parent in pattern.absolute().parents if parent.is_dir())
-        found = glob.glob(str(pattern.absolute().relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
-        paths = [root / name for name in found]
-    if not (paths := sorted(path for path in paths if path.is_file())):
+def _find_files(pattern: Path) -> list[Path]:
+    """The files that match and are not empty, in order. There is at least one."""
+    files = sorted(path for path in _expand(pattern) if path.is_file())
+    if not files:
         raise InputError(
             f"no file matches {pattern}; check the path (in a monitor, it is relative to the monitor's file)"
         )
-    if not (filled := [path for path in paths if path.stat().st_size]):
+    non_empty = [path for path in files if path.stat().st_size]
+    if not non_empty:
         raise InputError(f"{pattern} is empty; give a file with rows in it")
-    return filled
+    return non_empty
 
 
-def _list(paths: list[Path]) -> str:
-    return f"[{', '.join(sql_text(glob.escape(str(path))) for path in paths)}]"
+def _expand(pattern: Path) -> list[Path]:
+    if pattern.is_file():
+        return [pattern]
+    if pattern.is_dir():
+        return [path for path in pattern.rglob("*") if _format_of(path) and not path.name.startswith((".", "_"))]
+    # Brackets in the name of a folder that exists are part of its name, so the glob starts below it.
+    root = next(parent for parent in pattern.absolute().parents if parent.is_dir())
+    matches = glob.glob(str(pattern.absolute().relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    return [root / match for match in matches]
 
 
-def _struct(types: dict[str, str]) -> str:
-    return "{" + ", ".join(f"{sql_text(name)}: {sql_text(kind)}" for name, kind in types.items()) + "}"
+def _read_parquet(engine: DuckDB, paths: list[Path]) -> FileRelation:
+    """Files are matched by column name. A column that is text in one is read as text from all, and so is untyped."""
+    files = _list_literal(paths)
+    untyped = []
+    if len(paths) > 1:
+        type_clashes = f"SELECT name FROM parquet_schema({files}) GROUP BY name HAVING COUNT(DISTINCT type) > 1"
+        for batch in engine.stream(type_clashes):
+            untyped += batch["name"].to_pylist()
+    return FileRelation(f"read_parquet({files}, union_by_name = true)", frozenset(untyped))
 
 
-def _parquet(engine: DuckDB, paths: list[Path]) -> Relation:
-    """A column that is text in one file is read as text from all, so its type then says nothing."""
-    clashes = f"SELECT name FROM parquet_schema({_list(paths)}) GROUP BY name HAVING COUNT(DISTINCT type) > 1"
-    untyped = [name for batch in engine.stream(clashes) for name in batch[0].to_pylist()] if len(paths) > 1 else []
-    return Relation(f"read_parquet({_list(paths)}, union_by_name = true)", frozenset(untyped))
-
-
-def _json(engine: DuckDB, paths: list[Path]) -> Relation:
-    """JSON has no times, so DuckDB's guesses at them are put back to text, for one rule to read."""
-    found = (
-        f"(DESCRIBE SELECT * FROM read_json({_list(paths)}, sample_size = -1, maximum_sample_files = -1, "
-        "maximum_depth = 2, records = true, map_inference_threshold = -1))"
+def _read_json(engine: DuckDB, paths: list[Path]) -> FileRelation:
+    """JSON has no times, so DuckDB's guesses at them are put back to text, to be parsed as a CSV's are."""
+    files = _list_literal(paths)
+    describe = (
+        f"DESCRIBE SELECT * FROM read_json({files}, sample_size = -1, maximum_sample_files = -1, "
+        "maximum_depth = 2, records = true, map_inference_threshold = -1)"
     )
-    described = pa.Table.from_batches(engine.stream(f"SELECT column_name, column_type FROM {found}")).to_pydict()
-    types = dict(zip(*described.values(), strict=True))
-    kept = ("DOUBLE", "BIGINT", "UBIGINT", "BOOLEAN")
-    columns = {
-        name: kind if kind in kept or kind.endswith("]") or "(" in kind else "VARCHAR" for name, kind in types.items()
-    }
-    mixed = frozenset(name for name, kind in types.items() if kind in ("JSON", "HUGEINT", "VARCHAR"))
-    return Relation(f"read_json({_list(paths)}, columns = {_struct(columns)}, records = true)", mixed)
+    description = pa.Table.from_batches(engine.stream(f"SELECT column_name, column_type FROM ({describe})"))
+    inferred = {row["column_name"]: row["column_type"] for row in description.to_pylist()}
+    types = {name: _json_column_type(sql_type) for name, sql_type in inferred.items()}
+    untyped = frozenset(name for name, sql_type in inferred.items() if sql_type in _JSON_UNTYPED_TYPES)
+    return FileRelation(f"read_json({files}, columns = {_struct_literal(types)}, records = true)", untyped)
 
 
-def _csv(engine: DuckDB, paths: list[Path], decimal: str | None) -> Relation:
-    """Read as text: one stray word in a new file must not retype a column's whole history."""
-    alike = defaultdict(list)
+def _json_column_type(inferred: str) -> str:
+    is_nested = inferred.endswith("]") or "(" in inferred
+    return inferred if is_nested or inferred in _JSON_SCALAR_TYPES else "VARCHAR"
+
+
+def _read_csv(engine: DuckDB, paths: list[Path], decimal: str | None) -> FileRelation:
+    """Every column is read as text, so that one stray word in a new file does not retype a column's whole history."""
+    paths_by_layout = defaultdict(list)
     for path in paths:
-        alike[csv_layout.inspect(path, decimal)].append(path)
-    parts = []
-    for layout, files in alike.items():
-        names = {name: engine.quote(name) for name in layout.names if name not in layout.blank}
-        values = [f"{layout.plain_number(name, sql)} AS {sql}" for name, sql in names.items()]
-        first, *others = names.values()
-        parts.append(
-            f"SELECT {', '.join(values)} FROM read_csv({_list(files)}, auto_detect = false, header = true, "
-            f"delim = {sql_text(layout.separator)}, quote = '\"', escape = '\"', skip = {layout.skip}, "
-            f"columns = {_struct(dict.fromkeys(layout.names, 'VARCHAR'))}, hive_partitioning = false, "
-            f"strict_mode = {not layout.mixed}, null_padding = {layout.padded}, parallel = {not layout.padded}) "
-            + (f"WHERE COALESCE(NULLIF(TRIM({first}), ''), {', '.join(others)}) IS NOT NULL" if others else "")
-        )
-    return Relation(f"({' UNION ALL BY NAME '.join(parts)})", None)
+        paths_by_layout[detect_layout(path, decimal)].append(path)
+    selects = [_select_csv(engine, same_layout, layout) for layout, same_layout in paths_by_layout.items()]
+    return FileRelation(f"({' UNION ALL BY NAME '.join(selects)})", all_text=True)
+
+
+def _select_csv(engine: DuckDB, paths: list[Path], layout: CsvLayout) -> str:
+    """A SELECT over files of one layout, with numbers written plainly and without blank rows or columns."""
+    columns = {name: engine.quote(name) for name in layout.names if name not in layout.blank_columns}
+    values = []
+    for name, column in columns.items():
+        value = plain_number_sql(column, layout.decimal) if name in layout.formatted_columns else column
+        values.append(f"{value} AS {column}")
+    options = (
+        f"auto_detect = false, header = true, delim = {string_literal(layout.separator)}, "
+        f"quote = '\"', escape = '\"', skip = {layout.rows_before_header}, "
+        f"columns = {_struct_literal(dict.fromkeys(layout.names, 'VARCHAR'))}, hive_partitioning = false, "
+        f"strict_mode = {not layout.has_mixed_line_ends}, "
+        f"null_padding = {layout.has_lines_of_spaces}, parallel = {not layout.has_lines_of_spaces}"
+    )
+    first, *others = columns.values()
+    not_blank = f"WHERE COALESCE(NULLIF(TRIM({first}), ''), {', '.join(others)}) IS NOT NULL" if others else ""
+    return f"SELECT {', '.join(values)} FROM read_csv({_list_literal(paths)}, {options}) {not_blank}"
+
+
+def _list_literal(paths: list[Path]) -> str:
+    """The paths as a DuckDB list, escaped since DuckDB reads each as a glob."""
+    return f"[{', '.join(string_literal(glob.escape(str(path))) for path in paths)}]"
+
+
+def _struct_literal(types: dict[str, str]) -> str:
+    entries = [f"{string_literal(name)}: {string_literal(sql_type)}" for name, sql_type in types.items()]
+    return "{" + ", ".join(entries) + "}"
