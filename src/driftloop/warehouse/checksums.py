@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from driftloop.core.data.system_columns import ARRIVED, DELIVERY
 from driftloop.core.data.windows import Window
+from driftloop.core.tasks.registry import task_spec
 from driftloop.warehouse.counts import count_levels, count_rows
 from driftloop.warehouse.prediction_log import PredictionLog
 from driftloop.warehouse.window_query import WindowQuery
@@ -78,7 +79,7 @@ def _label_aggregates(log: PredictionLog, query: WindowQuery, now: datetime) -> 
     has_arrived = f"{aliases[ARRIVED]} <= {log.literal(now, log.arrived)}" if log.arrived else _EVERY_ROW
     arrived_label = f"CASE WHEN {has_arrived} THEN {aliases[monitor.labels.column]} END"
     count = f"COUNT({arrived_label})"
-    if monitor.model and monitor.model.task != "regression":
+    if monitor.model and not task_spec(monitor.model.task).numeric:
         return _LabelAggregates([count], group_by=arrived_label)
     if number := query.number(monitor.labels.column):
         return _LabelAggregates([count, f"SUM(CASE WHEN {has_arrived} THEN {number} END)"])

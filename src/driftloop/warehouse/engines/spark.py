@@ -3,13 +3,16 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import TYPE_CHECKING, Self, cast
 
 import pyarrow as pa
 
 from driftloop.errors import InputError, ServiceError, first_line
 from driftloop.warehouse.engines.base import HEAD_ROWS, Address
 from driftloop.warehouse.engines.column_store import HASH_RANGE, ColumnStore
+
+if TYPE_CHECKING:
+    from pyspark.sql.connect.dataframe import DataFrame
 
 _MAX_RETRIES = 4  # by default, the client tries a server that is down for ten minutes
 
@@ -40,7 +43,7 @@ class Spark(ColumnStore):
         with self._translate_errors():
             # A DataFrame's own methods give Arrow only all at once.
             client = self._session.client
-            plan = self._session.sql(sql)._plan
+            plan = cast("DataFrame", self._session.sql(sql))._plan
             for response in client.to_table_as_iterator(plan.to_proto(client), plan.observations):
                 if isinstance(response, pa.Table):
                     yield from response.to_batches()
