@@ -1,144 +1,210 @@
-"""What each row's label and error should be, given its inputs, had the world stayed as in the reference.
+"""Predicts a row's label or error from the model's output and a few features, as they were related in the reference.
 
-Each head is a small generalised linear model: a smooth curve in the model's output, plus an offset and a slope
-for each bin of the few features that the output does not account for. It is stored as plain coefficients.
+The calibration model is a small generalised linear model with a Gaussian prior on its coefficients:
+
+    link(expected outcome) = intercept + spline(output) + step[predicted] + sum of (offset[bin] + slope[bin] * output)
+
+The spline is piecewise linear. The sum is over the few features that the output does not account for. The model is
+stored as plain coefficients, and only fitting it needs scikit-learn.
 """
 
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.special import chdtrc, expit, logit
 
-from driftloop.core.data.arrays import Bools, Floats, Ints, ratio
-from driftloop.core.data.chunk import Chunk
-from driftloop.core.profiling.schema import ProfileSchema
+from driftloop.core.data.arrays import Floats, Ints, ratio
+from driftloop.core.performance.binned_features import BinnedFeatures
+from driftloop.core.tasks.base import CalibrationInput, CalibrationOutcome, Link
 
-Link = Literal["logit", "identity", "log"]
-_Term = tuple[Ints, Floats, int]  # each row's coefficient, what it is multiplied by, and how many coefficients
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
-_MAX_CONTEXT = 16
-_ROWS_PER_FEATURE = 1_000
-_MAX_BINS = 50
-_LONG = 5_000
-_PRIOR_SD = 0.3  # of a bin's coefficient; the curve's are all but free
-_FREE = 20.0
+# The quantiles of the output at which the spline bends. With few rows, more knots would fit noise.
+_MANY_KNOTS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
+_FEW_KNOTS = (0, 0.5, 1)
+_ROWS_FOR_MANY_KNOTS = 2_000
 
+_PRIOR_SD = 0.3  # of a coefficient, which pulls that of a bin with few rows towards 0
+_SPLINE_SCALE = 20.0  # the spline's columns are multiplied by this, so that the prior hardly holds it back
 
-class BinnedFeatures:
-    """Features' bins for some rows."""
-
-    def __init__(self, schema: ProfileSchema, chunk: Chunk) -> None:
-        self._schema, self._chunk = schema, chunk
-        self.candidates = [column.name for column in schema.columns if column.role == "feature"]
-
-    def bins(self, name: str, rows: Ints | None = None) -> tuple[Ints, int]:
-        """Of all the rows, or of those given; and how many bins there are."""
-        column = self._schema.columns[self._schema.index[name]]
-        width = min(column.width + 1, _MAX_BINS)
-        if rows is None:
-            return np.minimum(column.bin_rows(self._chunk), width - 1), width
-        if len(rows) < len(self._chunk) / 4 > _LONG and name in self._chunk.names:
-            return np.minimum(column.bin_rows(Chunk(self._chunk.table.select([name]).take(rows))), width - 1), width
-        return np.minimum(column.bin_rows(self._chunk)[rows], width - 1), width
+_MAX_FEATURES = 16
+_ROWS_PER_FEATURE = 1_000  # each feature adds up to 100 coefficients
+_FEATURE_ALPHA = 0.01  # the chance of admitting any feature that is irrelevant (Bonferroni)
+_MIN_BIN_ROWS = 30  # with fewer, a bin's term in the score test is too far from chi-squared
+_PROBABILITY_MARGIN = 1e-4  # keeps the logits of 0 and 1 finite
 
 
 @dataclass(frozen=True)
 class CalibrationGLM:
+    """One fitted calibration model.
+
+    `coefficients` holds, in order: the spline's height at each knot, one that is unused, the step for rows that are
+    not and that are predicted, and then each feature's offsets and slopes.
+    """
+
     link: Link
-    probability: bool  # whether the output is one, and so is modelled on its logit
+    probability: bool  # the output is a probability, so the spline runs along its logit
     knots: Floats
-    features: list[str]
-    coefficients: Floats
-    intercept: float
+    features: list[str] = field(default_factory=list)
+    coefficients: Floats = field(default_factory=lambda: np.empty(0))
+    intercept: float = 0.0
 
     @classmethod
-    def fit(cls, link: Link, output: Floats, chosen: Bools, binned: BinnedFeatures, outcome: Floats) -> Self:
-        """`chosen` marks rows where the model picked this head's class."""
-        rows = np.flatnonzero(np.isfinite(output) & np.isfinite(outcome))
-        seen = output[rows] if len(rows) else np.zeros(1)
-        probability = link == "logit" and bool(seen.min() >= 0 and seen.max() <= 1)
-        levels = [0, 0.1, 0.3, 0.5, 0.7, 0.9, 1] if len(rows) >= 2_000 else [0, 0.5, 1]
-        knots = np.unique(np.quantile(_logit(seen) if probability else seen, levels))
-        head = cls(link, probability, knots, [], np.empty(0), 0.0)._solve(output, chosen, binned, outcome, rows)
-        residual = (outcome - head.predict(output, chosen, binned))[rows]
-        lean = head._lean(output)[rows]
-        evidence = {name: _p_value(*binned.bins(name), rows, residual, lean) for name in binned.candidates}
-        ranked = sorted(evidence, key=evidence.__getitem__)[: min(_MAX_CONTEXT, len(rows) // _ROWS_PER_FEATURE)]
-        features = [name for name in ranked if evidence[name] < 0.01 / len(evidence)]
-        if not features:
-            return head
-        return cls(link, probability, knots, features, np.empty(0), 0.0)._solve(output, chosen, binned, outcome, rows)
+    def fit(cls, inputs: CalibrationInput, outcome: CalibrationOutcome, binned: BinnedFeatures) -> Self:
+        """Fit on the output alone, and again with any features that explain the residuals."""
+        rows = np.flatnonzero(np.isfinite(inputs.output) & np.isfinite(outcome.values))
+        output = inputs.output[rows] if len(rows) else np.zeros(1)
+        probability = outcome.link == "logit" and bool(output.min() >= 0 and output.max() <= 1)
+        knot_levels = _MANY_KNOTS if len(rows) >= _ROWS_FOR_MANY_KNOTS else _FEW_KNOTS
+        knots = np.unique(np.quantile(_logit(output) if probability else output, knot_levels))
 
-    def predict(self, output: Floats, chosen: Bools, binned: BinnedFeatures) -> Floats:
-        total, offset = np.where(np.isnan(output), np.nan, self.intercept), 0
-        for index, weight, width in self._terms(output, chosen, binned):
-            total += self.coefficients[offset + index] * weight
-            offset += width
-        return np.asarray({"logit": expit, "identity": np.asarray, "log": np.exp}[self.link](total))
+        model = cls(outcome.link, probability, knots)._fit_coefficients(inputs, outcome.values, binned, rows)
+        residuals = (outcome.values - model.predict(inputs, binned))[rows]
+        features = _select_features(binned, rows, residuals, model._centred(inputs.output)[rows])
+        if not features:
+            return model
+        return replace(model, features=features)._fit_coefficients(inputs, outcome.values, binned, rows)
+
+    def predict(self, inputs: CalibrationInput, binned: BinnedFeatures) -> Floats:
+        """Each row's expected outcome; NaN where the output is missing."""
+        widths = self._block_widths(binned)
+        spline, _, step, *by_feature = np.split(self.coefficients, np.cumsum(widths)[:-1])
+        # A linear spline's coefficients are its heights at the knots, so evaluating it is interpolation.
+        total = self.intercept + np.interp(
+            self._position(inputs.output), np.arange(len(spline)), _SPLINE_SCALE * spline
+        )
+        total += self._step_scale * step[inputs.predicted.astype(np.int64)]
+        if self.features:
+            centred = self._centred(inputs.output)
+            for name, offsets, slopes in zip(self.features, by_feature[::2], by_feature[1::2], strict=True):
+                bins = binned.bins(name)
+                total += offsets[bins] + slopes[bins] * centred
+        total[np.isnan(inputs.output)] = np.nan
+        return _inverse_link(self.link, total)
+
+    @property
+    def _step_scale(self) -> float:
+        """Where the output is too coarse for a curve, the step does the spline's work and is as free as it."""
+        return 1.0 if len(self.knots) > 2 else _SPLINE_SCALE
+
+    def _block_widths(self, binned: BinnedFeatures) -> list[int]:
+        """How many coefficients each term has, in their stored order."""
+        widths = [len(self.knots), 1, 2]
+        for name in self.features:
+            widths += [binned.width(name)] * 2
+        return widths
 
     def _position(self, output: Floats) -> Floats:
-        """Along the knots: 2.5 is half-way from the third to the fourth."""
-        scale = _logit(output) if self.probability else output
-        return np.asarray(np.interp(np.nan_to_num(scale), self.knots, np.arange(len(self.knots))))
+        """The output's place along the knots: 2.5 is half-way from the third to the fourth."""
+        values = _logit(output) if self.probability else output
+        return np.asarray(np.interp(np.nan_to_num(values), self.knots, np.arange(len(self.knots))))
 
-    def _lean(self, output: Floats) -> Floats:
-        """The output from -1 to 1."""
+    def _centred(self, output: Floats) -> Floats:
+        """The output on a scale from -1 to 1, which the slopes multiply."""
         if self.probability:
             return np.asarray(2 * np.clip(np.nan_to_num(output), 0, 1) - 1)
         return 2 * self._position(output) / max(len(self.knots) - 1, 1) - 1
 
-    def _terms(self, output: Floats, chosen: Bools, binned: BinnedFeatures) -> list[_Term]:
-        position, lean, ones = self._position(output), self._lean(output), np.ones(len(output))
-        left = position.astype(np.int64)
-        along = position - left
-        # The first two share the curve's coefficients, so the first takes up none of its own.
-        terms = [(left, _FREE * (1 - along), 0), (left + 1, _FREE * along, len(self.knots) + 1)]
-        terms.append((chosen.astype(np.int64), ones if len(self.knots) > 2 else _FREE * ones, 2))
+    def _design_matrix(self, inputs: CalibrationInput, binned: BinnedFeatures, rows: Ints) -> "csr_array":
+        """A column for each coefficient, and a row for each of these rows."""
+        from scipy import sparse
+
+        output, ones = inputs.output[rows], np.ones(len(rows))
+        blocks = [
+            sparse.csr_array(_SPLINE_SCALE * _spline_basis(self._position(output), len(self.knots))),
+            sparse.csr_array((len(rows), 1)),
+            _one_entry_per_row(inputs.predicted[rows].astype(np.int64), self._step_scale * ones, width=2),
+        ]
+        centred = self._centred(output)
         for name in self.features:
-            bins, width = binned.bins(name)
-            terms += [(bins, ones, width), (bins, lean, width)]
-        return terms
+            bins, width = binned.bins(name)[rows], binned.width(name)
+            blocks += [_one_entry_per_row(bins, ones, width), _one_entry_per_row(bins, centred, width)]
+        return sparse.hstack(blocks, format="csr")
 
-    def _solve(self, output: Floats, chosen: Bools, binned: BinnedFeatures, outcome: Floats, rows: Ints) -> Self:
-        from scipy.sparse import csr_array
-        from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
-
-        terms, y = self._terms(output, chosen, binned), outcome[rows]
-        offsets = np.cumsum([0, *(width for _, _, width in terms)])
-        coefficients, mean = np.zeros(offsets[-1]), float(y.mean()) if len(y) else 0.5
-        if len(y) < 2 or y.min() == y.max():
-            level = {"logit": logit(np.clip(mean, 1e-4, 1 - 1e-4)), "identity": mean, "log": np.log(mean + 1e-300)}
-            return type(self)(
-                self.link, self.probability, self.knots, self.features, coefficients, float(level[self.link])
-            )
-        columns = np.column_stack([first + index[rows] for first, (index, _, _) in zip(offsets, terms, strict=False)])
-        weights = np.column_stack([weight[rows] for _, weight, _ in terms])
-        starts = np.arange(len(rows) + 1) * len(terms)
-        design = csr_array(
-            (weights.ravel(), columns.ravel().astype(np.int32), starts.astype(np.int32)), (len(rows), offsets[-1])
-        )
-        if self.link == "logit":
-            model = LogisticRegression(C=_PRIOR_SD**2, solver="newton-cholesky").fit(design, y)
-        elif self.link == "identity":
-            model = Ridge(alpha=y.var() / _PRIOR_SD**2, solver="sparse_cg", tol=1e-8).fit(design, y)
+    def _fit_coefficients(self, inputs: CalibrationInput, outcome: Floats, binned: BinnedFeatures, rows: Ints) -> Self:
+        outcome = outcome[rows]
+        if len(outcome) < 2 or outcome.min() == outcome.max():
+            coefficients = np.zeros(sum(self._block_widths(binned)))
+            intercept = _apply_link(self.link, float(outcome.mean()) if len(outcome) else 0.5)
         else:
-            model = PoissonRegressor(alpha=1 / (_PRIOR_SD**2 * len(y)), solver="newton-cholesky").fit(design, y / mean)
-        intercept = float(np.ravel(model.intercept_)[0]) + (np.log(mean) if self.link == "log" else 0)
-        return type(self)(self.link, self.probability, self.knots, self.features, np.ravel(model.coef_), intercept)
+            coefficients, intercept = _regress(self.link, self._design_matrix(inputs, binned, rows), outcome)
+        return replace(self, coefficients=coefficients, intercept=intercept)
 
 
-def _logit(probability: Floats) -> Floats:
-    return np.asarray(logit(np.clip(probability, 1e-4, 1 - 1e-4)))
+def _spline_basis(position: Floats, knots: int) -> Floats:
+    """The linear B-spline basis with knots at 0, 1, 2 and so on."""
+    from sklearn.preprocessing import SplineTransformer
+
+    if knots == 1:  # the output is constant, and SplineTransformer needs two knots
+        return np.ones((len(position), 1))
+    return np.asarray(SplineTransformer(degree=1, knots=np.arange(knots)[:, None]).fit_transform(position[:, None]))
 
 
-def _p_value(bins: Ints, width: int, rows: Ints, residual: Floats, lean: Floats) -> float:
-    """A score test that residuals have no level or slope within any of a feature's bins."""
-    bins = bins[rows]
-    filled = np.bincount(bins, minlength=width) >= 30
+def _one_entry_per_row(columns: Ints, values: Floats, width: int) -> "csr_array":
+    from scipy import sparse
+
+    row_starts = np.arange(len(values) + 1, dtype=np.int32)
+    return sparse.csr_array((values, columns.astype(np.int32), row_starts), shape=(len(values), width))
+
+
+def _regress(link: Link, design: "csr_array", outcome: Floats) -> tuple[Floats, float]:
+    """The coefficients and the intercept. Each penalty is the prior, in that estimator's own terms."""
+    from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+
+    prior_variance = _PRIOR_SD**2
+    if link == "logit":
+        model = LogisticRegression(C=prior_variance, solver="newton-cholesky").fit(design, outcome)
+        return model.coef_[0], float(model.intercept_[0])
+    if link == "identity":
+        model = Ridge(alpha=outcome.var() / prior_variance, solver="sparse_cg", tol=1e-8).fit(design, outcome)
+        return model.coef_, float(model.intercept_)
+    # The outcome is scaled to a mean of 1, so that the prior's strength does not depend on its unit.
+    mean = outcome.mean()
+    model = PoissonRegressor(alpha=1 / (prior_variance * len(outcome)), solver="newton-cholesky")
+    model.fit(design, outcome / mean)
+    return model.coef_, float(model.intercept_ + np.log(mean))
+
+
+def _select_features(binned: BinnedFeatures, rows: Ints, residuals: Floats, centred: Floats) -> list[str]:
+    """The features that explain the residuals, the most significant first."""
+    p_values = {
+        name: _score_test(binned.bins(name)[rows], binned.width(name), residuals, centred) for name in binned.names
+    }
+    affordable = min(_MAX_FEATURES, len(rows) // _ROWS_PER_FEATURE)
+    best = sorted(p_values, key=lambda name: p_values[name])[:affordable]
+    return [name for name in best if p_values[name] < _FEATURE_ALPHA / len(p_values)]
+
+
+def _score_test(bins: Ints, width: int, residuals: Floats, centred: Floats) -> float:
+    """The p-value of a score test that the residuals have no offset and no slope in any bin.
+
+    Each bin adds (sum of r)^2 / (sum of r^2) to a chi-squared statistic twice: with r as the residual, and with r as
+    the residual times the output's deviation from its mean in that bin.
+    """
+    counts = np.bincount(bins, minlength=width)
+    tested = counts >= _MIN_BIN_ROWS
+    deviations = centred - ratio(np.bincount(bins, centred, width), counts, 0)[bins]
     statistic = 0.0
-    for weighted in (residual, residual * (lean - ratio(np.bincount(bins, lean), np.bincount(bins), 0)[bins])):
-        statistic += ratio(np.bincount(bins, weighted, width) ** 2, np.bincount(bins, weighted**2, width), 0)[
-            filled
-        ].sum()
-    return float(chdtrc(max(2 * filled.sum() - 2, 1), statistic))
+    for scores in (residuals, residuals * deviations):
+        by_bin = ratio(np.bincount(bins, scores, width) ** 2, np.bincount(bins, scores**2, width), 0)
+        statistic += by_bin[tested].sum()
+    degrees_of_freedom = max(2 * tested.sum() - 2, 1)
+    return float(chdtrc(degrees_of_freedom, statistic))
+
+
+def _logit(probability: Floats | float) -> Floats:
+    return np.asarray(logit(np.clip(probability, _PROBABILITY_MARGIN, 1 - _PROBABILITY_MARGIN)))
+
+
+def _apply_link(link: Link, mean: float) -> float:
+    if link == "logit":
+        return float(_logit(mean))
+    return float(np.log(mean + 1e-300)) if link == "log" else mean
+
+
+def _inverse_link(link: Link, values: Floats) -> Floats:
+    if link == "logit":
+        return np.asarray(expit(values))
+    return np.exp(values) if link == "log" else values

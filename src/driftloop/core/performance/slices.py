@@ -1,111 +1,112 @@
-"""Slices that nobody declared, and each feature's relation to the label: where the model has got worse, and why."""
+"""Slices of each feature that nobody declared, which show where the model has got worse."""
 
-import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
-
+import msgspec
 import numpy as np
 
-from driftloop.core.data.arrays import Floats, Ints, moments, ratio
+from driftloop.core.data.arrays import Floats, Ints, moments
 from driftloop.core.data.series import Series
-from driftloop.core.performance.calibration_glm import BinnedFeatures
+from driftloop.core.performance.binned_features import BinnedFeatures
+from driftloop.core.profiling.columns.base import Column, Slices
+from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.reference import Reference
-from driftloop.core.profiling.schema import Column
+from driftloop.core.tasks.base import RealisedAndExpected
 
-MAX_FEATURES = 30
-_LEVELS = 20
-_FIFTHS = np.array([-0.84, -0.25, 0.25, 0.84])
-_MOST_ROWS = 50_000  # of a chunk; more would add cost, and no power above the minimum effect
+MAX_FEATURES = 30  # each is read from the log and adds up to 21 series
+_CATEGORICAL_BONUS = 0.05  # added to a categorical feature's influence, so that it wins a near tie
+_MAX_ROWS = 50_000  # of a chunk; more would add cost, and no power above the minimum effect
+_MIN_ROWS_FOR_OWN_MOMENTS = 100  # a smaller slice of the reference takes the moments of all its rows
+_MIN_ROWS_FOR_RELATION = 20  # a product of two scores has heavy tails, so the mean of fewer is far from normal
+_FALLBACK_UNIT = 0.1  # for a slice whose excess loss never varied
 
 
-@dataclass(frozen=True)
-class FeatureSlices:
-    """One feature, by its bins."""
+class FeatureSlices(msgspec.Struct, frozen=True, rename={"slice_of_bin": "slices", "relation_scores": "scores"}):
+    """One feature's series: its relation to the label, and then the excess loss in each of its slices.
+
+    The relation is the mean of the residual times the bin's score. It stays at 0 while the label depends on the
+    feature as it did in the reference.
+    """
 
     feature: str
-    names: list[str]
-    slices: Ints  # each bin's slice; one past the last for none
-    scores: Floats  # each bin's normal score, or a level's standardised mean label
+    names: list[str]  # of the slices
+    slice_of_bin: Ints  # `len(names)` for a bin that is in no slice
+    relation_scores: Floats  # by bin
 
-    def declare(self, label: str, binned: BinnedFeatures, excess: Floats, residual: Floats) -> Iterator[Series]:
-        bins = binned.bins(self.feature)[0]
-        center, sd, skew = moments(residual * self.scores[bins])
-        yield Series(
-            "",
-            self.feature,
-            "label_relation",
-            "label",
-            "mean",
-            center,
-            sd,
-            skew,
-            sd or 1.0,
-            about="performance",
-            least_rows=20,
-        )
-        slices, usual = self.slices[bins], moments(excess)
+    def series(self, label: str, binned: BinnedFeatures, comparison: RealisedAndExpected) -> list[Series]:
+        """Declare the series, given the scores of a sample of the reference."""
+        bins, excess_loss = binned.bins(self.feature), comparison.excess_loss
+        series = [self._relation_series(comparison.residual * self.relation_scores[bins])]
+        slice_of_row = self.slice_of_bin[bins]
         for index, name in enumerate(self.names):
-            inside = excess[slices == index]
-            center, sd, skew = moments(inside) if len(inside) >= 100 else usual
-            yield Series(
-                name,
-                label,
-                "excess_loss",
-                "slice",
-                "mean",
-                center,
-                sd,
-                skew,
-                sd or 0.1,
-                side=1,
-                store_on_alarm_only=True,
-            )
+            in_slice = excess_loss[slice_of_row == index]
+            scores = in_slice if len(in_slice) >= _MIN_ROWS_FOR_OWN_MOMENTS else excess_loss
+            series.append(_slice_series(name, label, scores))
+        return series
 
-    def sums(self, binned: BinnedFeatures, excess: Floats, residual: Floats, rows: Ints) -> tuple[Floats, Floats]:
-        """In the order of `declare`."""
-        rows = rows[:: len(excess) // _MOST_ROWS + 1]
-        rows = rows[np.isfinite(excess[rows])]
-        bins = binned.bins(self.feature, rows)[0]
-        slices, width = self.slices[bins], len(self.names) + 1
-        sums, counts = np.bincount(slices, excess[rows], width), np.bincount(slices, minlength=width)
-        return np.append(residual[rows] @ self.scores[bins], sums[:-1]), np.append(len(rows), counts[:-1]).astype(float)
+    def totals(self, binned: BinnedFeatures, comparison: RealisedAndExpected, rows: Ints) -> tuple[Floats, Ints]:
+        """For each of `series`, the sum of its score over these rows, and the number of rows in the sum."""
+        excess_loss = comparison.excess_loss
+        rows = rows[:: len(excess_loss) // _MAX_ROWS + 1]
+        rows = rows[np.isfinite(excess_loss[rows])]
+        bins = binned.bins_of_rows(self.feature, rows)
+        relation = comparison.residual[rows] @ self.relation_scores[bins]
+        slice_of_row, slices = self.slice_of_bin[bins], len(self.names)
+        sums = np.bincount(slice_of_row, excess_loss[rows], minlength=slices)[:slices]
+        counts = np.bincount(slice_of_row, minlength=slices)[:slices]
+        return np.append(relation, sums), np.append(len(rows), counts)
+
+    def _relation_series(self, scores: Floats) -> Series:
+        center, sd, skew = moments(scores)
+        return Series(
+            segment="",
+            column=self.feature,
+            metric="label_relation",
+            family="label",
+            center=center,
+            sd=sd,
+            skew=skew,
+            unit=sd or 1.0,
+            about="performance",
+            least_rows=_MIN_ROWS_FOR_RELATION,
+        )
 
 
-def choose(
-    reference: Reference, influence: dict[str, float], binned: BinnedFeatures, level: Floats
+def _slice_series(name: str, label: str, excess_loss: Floats) -> Series:
+    center, sd, skew = moments(excess_loss)
+    return Series(
+        segment=name,
+        column=label,
+        metric="excess_loss",
+        family="slice",
+        center=center,
+        sd=sd,
+        skew=skew,
+        unit=sd or _FALLBACK_UNIT,
+        side=1,
+        store_on_alarm_only=True,
+    )
+
+
+def slice_features(
+    reference: Reference, influence: dict[str, float], binned: BinnedFeatures, labels: Floats
 ) -> list[FeatureSlices]:
-    """`level` is each sampled row's label as a number."""
-    schema = reference.schema
-    features = [
-        (p, c) for p, c in enumerate(schema.columns) if c.role == "feature" and not reference.unavailable_reasons[p]
-    ]
-    features.sort(key=lambda item: -influence.get(item[1].name, 0) - 0.05 * (not item[1].numeric))
-    cuts = []
-    for position, column in features[:MAX_FEATURES]:
-        bins, width = binned.bins(column.name)
-        if column.numeric:
-            scores = np.append(np.clip(reference.scores[schema.bins(position)], -3, 3), 0)[:width]
-            names, slices = _ranges(column, scores, width)
-        else:
-            means = ratio(
-                np.bincount(bins, np.nan_to_num(level - np.nanmean(level)), width),
-                np.bincount(bins, minlength=width) + 20,
-            )
-            scores = ratio(means, means[bins].std(), 0)
-            declared = column.name in schema.segment_levels or len(column.levels) < 2
-            names = [] if declared else [f"{column.name}={name}" for name in column.levels[:_LEVELS]]
-            slices = np.minimum(np.arange(width), len(names))
-        cuts.append(FeatureSlices(column.name, names, slices, scores))
-    return cuts
+    """Slice the most influential features. `labels` has a number for each row of `binned`."""
+
+    def priority(column: Column) -> float:
+        bonus = _CATEGORICAL_BONUS if isinstance(column, CategoricalColumn) else 0.0
+        return influence.get(column.name, 0) + bonus
+
+    columns = zip(reference.schema.columns, reference.unavailable_reasons, strict=True)
+    features = [column for column, unavailable in columns if column.role == "feature" and not unavailable]
+    features.sort(key=priority, reverse=True)
+    return [_slice_feature(reference, column, binned, labels) for column in features[:MAX_FEATURES]]
 
 
-def _ranges(column: Column, scores: Floats, width: int) -> tuple[list[str], Ints]:
-    count = min(column.width, width)
-    fifth = np.searchsorted(_FIFTHS, np.maximum.accumulate(scores[:count]))
-    steps = np.flatnonzero(np.diff(fifth))
-    edges = [f"{edge:.6g}" for edge in column.edges[steps]]
-    if not edges or len(set(edges)) < len(edges):
-        return [], np.zeros(width, np.int64)
-    between = [f"{low}<{column.name}<={high}" for low, high in itertools.pairwise(edges)]
-    names = [f"{column.name}<={edges[0]}", *between, f"{column.name}>{edges[-1]}"]
-    return names, np.append(np.searchsorted(steps, np.arange(count)), [len(names)] * (width - count)).astype(np.int64)
+def _slice_feature(reference: Reference, column: Column, binned: BinnedFeatures, labels: Floats) -> FeatureSlices:
+    normal_scores = reference.scores_of(reference.schema.index[column.name])
+    width = binned.width(column.name)
+    if column.name in reference.schema.segment_levels:  # its levels are charted already, as segments
+        slices = Slices([], np.zeros(width, np.int64))
+    else:
+        slices = column.slices(normal_scores, width)
+    relation_scores = column.relation_scores(normal_scores, binned.bins(column.name), width, labels)
+    return FeatureSlices(column.name, slices.names, slices.slice_of_bin, relation_scores)

@@ -1,149 +1,215 @@
-"""What a window's labels say, as of the run's clock. Restated whenever more arrive."""
+"""A window's performance as of the run's clock, which is restated whenever more of its labels arrive."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
-from driftloop.core.data.arrays import Ints
+from driftloop.core.data.arrays import Bools, Floats, Ints
 from driftloop.core.data.arrivals import Arrivals
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.windows import Calendar, Window, from_micros, micros
-from driftloop.core.performance.arrived_labels import ArrivedLabels, LabelScorer
+from driftloop.core.performance.arrived_labels import ArrivedLabels
 from driftloop.core.performance.label_baseline import LabelBaseline
+from driftloop.core.performance.label_scorer import LabelScorer
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
-from driftloop.core.profiling.schema import MAX_SEGMENTS
+from driftloop.core.profiling.schema import MAX_SEGMENTS, ProfileSchema
 from driftloop.core.tasks.accumulator import MetricAccumulator
 from driftloop.core.tasks.factory import task_for
-from driftloop.core.tasks.target import LabelEncoding, LabelledOutputs, Target
+from driftloop.core.tasks.target import LabelledOutputs, Target
 
 _MICROS_AN_HOUR = 3.6e9
-K = TypeVar("K")
+
+Key = TypeVar("Key")
+Totals = TypeVar("Totals", MetricAccumulator, ArrivedLabels)
 
 
 @dataclass
 class WindowPerformance:
+    """What the labels and outputs of a window's rows add up to. Those of two chunks can be merged."""
+
     rows: int = 0
     labelled: int = 0
-    realised: dict[str, MetricAccumulator] = field(default_factory=dict)  # by segment
-    estimated: dict[str, MetricAccumulator] = field(default_factory=dict)
-    labels: Profile | None = None
-    evidence: dict[datetime, ArrivedLabels] = field(default_factory=dict)  # by the window in which it counts
-    baseline_model: dict[str, MetricAccumulator] = field(default_factory=dict)
+    realised: dict[str, MetricAccumulator] = field(default_factory=dict)  # by segment or model version
+    estimated: dict[str, MetricAccumulator] = field(default_factory=dict)  # likewise, without labels
+    labels: Profile | None = None  # of the label column
+    # The window's labels, by the start of the window in which they are charted.
+    arrivals: dict[datetime, ArrivedLabels] = field(default_factory=dict)
+    baseline_model: dict[str, MetricAccumulator] = field(default_factory=dict)  # as `realised`, for all rows only
 
     def merge(self, other: Self) -> Self:
+        labels = self.labels.merge(other.labels) if self.labels and other.labels else self.labels or other.labels
         return type(self)(
-            self.rows + other.rows,
-            self.labelled + other.labelled,
-            _merged(self.realised, other.realised),
-            _merged(self.estimated, other.estimated),
-            self.labels.merge(other.labels) if self.labels and other.labels else self.labels or other.labels,
-            _merged(self.evidence, other.evidence),
-            _merged(self.baseline_model, other.baseline_model),
+            rows=self.rows + other.rows,
+            labelled=self.labelled + other.labelled,
+            realised=_merge_by_key(self.realised, other.realised),
+            estimated=_merge_by_key(self.estimated, other.estimated),
+            labels=labels,
+            arrivals=_merge_by_key(self.arrivals, other.arrivals),
+            baseline_model=_merge_by_key(self.baseline_model, other.baseline_model),
         )
 
-    def slim(self) -> Self:
-        """Enough to set limits by, in little memory."""
-        realised = {segment: accumulator.for_storage() for segment, accumulator in self.realised.items()}
-        return type(self)(self.rows, self.labelled, realised, labels=self.labels and self.labels.for_storage())
+    def with_stored_arrivals(self) -> Self:
+        """A copy whose arrivals are as they would come back from the store."""
+        return replace(self, arrivals={start: arrived.for_storage() for start, arrived in self.arrivals.items()})
+
+    def realised_only(self) -> Self:
+        """A small copy, which has enough to learn how realised metrics vary between windows."""
+        return type(self)(
+            rows=self.rows,
+            labelled=self.labelled,
+            realised={segment: accumulator.for_storage() for segment, accumulator in self.realised.items()},
+            labels=self.labels.for_storage() if self.labels else None,
+        )
+
+    @property
+    def evidence(self) -> dict[datetime, ArrivedLabels]:  # OLD-API
+        return self.arrivals
 
 
-def _merged(first: dict[K, Any], second: dict[K, Any]) -> dict[K, Any]:
-    return first | {key: first[key].merge(value) if key in first else value for key, value in second.items()}
+def _merge_by_key(first: dict[Key, Totals], second: dict[Key, Totals]) -> dict[Key, Totals]:
+    merged = dict(first)
+    for key, totals in second.items():
+        merged[key] = merged[key].merge(totals) if key in merged else totals
+    return merged
 
 
 class PerformanceReader:
+    """Measures the performance of chunks of the log, for one run.
+
+    `span` is from the first window's start to the run's clock, and `horizon` is how long after a window's end its
+    labels still count. Until there is a label baseline, only realised metrics are measured.
+    """
+
     def __init__(
-        self, target: Target, inputs: Reference, baseline: LabelBaseline | None, calendar: Calendar, span: Window,
+        self,
+        target: Target,
+        inputs: Reference,
+        baseline: LabelBaseline | None,
+        calendar: Calendar,
+        span: Window,
         horizon: timedelta,
-    ) -> None:  # fmt: skip
-        """`span` runs from the first window's start to the clock."""
-        self.target, self._inputs, self.baseline, self._horizon = target, inputs, baseline, horizon
-        self.schema, self.estimates = inputs.schema, True
-        classes = baseline.estimator.classes if baseline else []
-        self.task = task_for(target, numeric_label=classes is None).with_encoding(LabelEncoding(classes or []))
-        self._clock, self._calendar = span.end, calendar
+    ) -> None:
+        self.target = target
+        self.task = baseline.estimator.task if baseline else task_for(target)
+        self.schema = inputs.schema
+        self.baseline = baseline
+        self.estimates = True  # whether to estimate performance too
+        self._inputs = inputs
+        self._window_size = calendar.size
+        self._clock = span.end
+        self._horizon = horizon
         self._hold = baseline.hold if baseline else timedelta(0)
-        windows = calendar.cover(span.start, calendar.at(span.end + self._hold + calendar.size).end)
-        self._edges = np.array([micros(span.start), *(micros(window.end) for window in windows)])
+        # The bounds of every window in which a label could be charted, in microseconds.
+        last_window = calendar.at(span.end + self._hold + calendar.size)
+        ends = [micros(window.end) for window in calendar.cover(span.start, last_window.end)]
+        self._edges = np.array([micros(span.start), *ends])
 
     @property
     def columns(self) -> list[str]:
-        binned = (
-            [*self.baseline.estimator.features, *(cut.feature for cut in self.baseline.cuts)] if self.baseline else []
-        )
-        return list(dict.fromkeys([*self.target.columns, *self.schema.segment_levels, *binned]))
+        """The columns of the log that `read` needs."""
+        features = self.baseline.features if self.baseline else []
+        return list(dict.fromkeys([*self.target.columns, *self.schema.segment_levels, *features]))
 
     def cutoff(self, window: Window) -> datetime:
-        """Labels that come after this do not count."""
+        """The time after which this window's labels do not count."""
         return min(self._clock, window.end + self._horizon)
 
-    def scored(self, target: Target, chunk: Chunk) -> LabelledOutputs:
-        unfitted: list[str] | None = None if target.task == "regression" else []
-        return LabelledOutputs.of(target, chunk, self.baseline.estimator.classes if self.baseline else unfitted)
+    def scored(self, target: Target, chunk: Chunk) -> LabelledOutputs:  # OLD-API
+        return replace(self.task, target=target).read(chunk)
 
-    def groups(self, chunk: Chunk, members: list[Ints]) -> dict[str, Ints]:
-        """The rows of each segment and model version."""
-        return dict(zip(self.schema.segments, [np.arange(len(chunk)), *members], strict=True)) | self._versions(chunk)
+    def groups(self, chunk: Chunk, segment_rows: list[Ints]) -> dict[str, Ints]:
+        """The rows of each segment and of each model version, given those of the schema's segments."""
+        segments = dict(zip(self.schema.segments, [np.arange(len(chunk)), *segment_rows], strict=True))
+        return segments | self._version_rows(chunk)
 
     def read(self, window: Window, chunk: Chunk) -> WindowPerformance:
-        target, baseline, arrivals = self.target, self.baseline, Arrivals.of(chunk)
-        scored, cutoff = self.scored(target, chunk), micros(self.cutoff(window))
-        current = arrivals.valid(cutoff) & scored.known(scored.label)
-        scorer = LabelScorer(self._inputs, baseline.estimator, baseline.cuts, chunk, scored) if baseline else None
-        groups = self.groups(chunk, scorer.members if scorer else self.schema.members(chunk))
+        """Measure a chunk of this window's rows."""
+        outputs, arrivals = self.task.read(chunk), Arrivals.of(chunk)
+        labelled = arrivals.valid(micros(self.cutoff(window))) & outputs.has_label
+        if self.baseline is None:
+            groups = self.groups(chunk, self.schema.members(chunk))
+            return self._realised(chunk, outputs, arrivals, labelled, groups)
 
-        def by_segment(accumulator: Callable[[Ints], MetricAccumulator], chosen: Any) -> dict[str, MetricAccumulator]:
-            return (
-                {segment: accumulator(rows[chosen[rows]]) for segment, rows in groups.items()}
-                if target.has_outputs
-                else {}
-            )
+        scorer = LabelScorer(self._inputs, self.baseline.estimator, self.baseline.slices, chunk, outputs)
+        groups = self.groups(chunk, scorer.segment_rows)
+        performance = self._realised(chunk, outputs, arrivals, labelled, groups)
+        performance.labels = _profile_labels(self.baseline.reference.schema, chunk, labelled)
+        if scorer.expectations is not None and self.estimates:
+            performance.estimated = self._estimated(outputs, scorer.expectations, _only(groups, arrivals.original))
+        for start, rows in self._rows_by_charted_window(window, arrivals, outputs.has_label).items():
+            delay_hours = (start - micros(window.start)) / _MICROS_AN_HOUR
+            performance.arrivals[from_micros(start)] = scorer.measure(rows, arrivals.time, delay_hours)
+        return performance
 
-        def realised(rows: Ints) -> MetricAccumulator:
-            return MetricAccumulator.of(scored.take(rows), bool(target.positive))
+    def _realised(
+        self, chunk: Chunk, outputs: LabelledOutputs, arrivals: Arrivals, labelled: Bools, groups: dict[str, Ints]
+    ) -> WindowPerformance:
+        """The part that needs no label baseline."""
+        performance = WindowPerformance(rows=int(arrivals.original.sum()), labelled=int(labelled.sum()))
+        if self.target.has_outputs:
+            for name, rows in _only(groups, labelled).items():
+                performance.realised[name] = self.task.accumulate(outputs.take(rows))
+        if baseline_task := self.task.baseline_model:
+            baseline_outputs = baseline_task.read(chunk).take(np.flatnonzero(labelled))
+            performance.baseline_model[""] = baseline_task.accumulate(baseline_outputs)
+        return performance
 
-        outcomes = WindowPerformance(int(arrivals.original.sum()), int(current.sum()), by_segment(realised, current))
-        if target.baseline_model:
-            theirs = self.scored(target.baseline_model, chunk).take(np.flatnonzero(current))
-            outcomes.baseline_model = {"": MetricAccumulator.of(theirs, bool(target.positive))}
-        if baseline is None or scorer is None:
-            return outcomes
-        estimator, label_schema = baseline.estimator, baseline.reference.schema
-        kept = [name for name in dict.fromkeys([target.label, *label_schema.segment_levels]) if name in chunk.names]
-        outcomes.labels = Profile.of(label_schema, Chunk(chunk.table.select(kept).filter(pa.array(current))))
-        expected = scorer.expected
-        if expected is not None and self.estimates:
-            outcomes.estimated = by_segment(
-                lambda rows: estimator.estimate(scored.take(rows), expected[rows]), arrivals.original
-            )
-        for index, rows in self._counted(window, arrivals, scored, cutoff).items():
-            delay = (self._edges[index] - micros(window.start)) / _MICROS_AN_HOUR
-            outcomes.evidence[from_micros(self._edges[index])] = scorer.take(rows, arrivals.time, delay)
-        return outcomes
+    def _estimated(
+        self, outputs: LabelledOutputs, expected: Floats, groups: dict[str, Ints]
+    ) -> dict[str, MetricAccumulator]:
+        return {
+            name: self.task.accumulate_expected(outputs.take(rows), expected[rows]) for name, rows in groups.items()
+        }
 
-    def _counted(self, window: Window, arrivals: Arrivals, scored: LabelledOutputs, cutoff: int) -> dict[int, Ints]:
-        """Rows by the window in which their label counts, taking the delivery that stands at that window's end."""
-        earliest = int(np.searchsorted(self._edges, micros(window.start)))
-        if self._hold:
-            due = micros(window.start + self._hold + self._calendar.size / 2)
-            earliest = min(int(np.searchsorted(self._edges, due)) - 1, len(self._edges) - 2)
-        index = np.maximum(np.searchsorted(self._edges, np.minimum(arrivals.first, cutoff)) - 1, earliest)
-        rows = np.flatnonzero(arrivals.valid(np.minimum(self._edges[index + 1], cutoff)) & scored.known(scored.label))
-        rows = rows[np.argsort(index[rows], kind="stable")]
-        indices, starts = np.unique(index[rows], return_index=True)
-        return dict(zip(indices.tolist(), np.split(rows, starts[1:]), strict=False))
+    def _rows_by_charted_window(self, window: Window, arrivals: Arrivals, has_label: Bools) -> dict[int, Ints]:
+        """Labelled rows, by the start in microseconds of the window in which their label is charted.
 
-    def _versions(self, chunk: Chunk) -> dict[str, Ints]:
-        """Model versions come and go, so they are not frozen with the other segments."""
+        That is the window in which it first arrived, or in which the hold ended if that is later. Of several
+        deliveries of a label, the one that counts is the one that stood at that window's end.
+        """
+        cutoff = micros(self.cutoff(window))
+        first_arrived_in = np.searchsorted(self._edges, np.minimum(arrivals.first, cutoff)) - 1
+        charted_in = np.maximum(first_arrived_in, self._end_of_hold(window))
+        stands = arrivals.valid(np.minimum(self._edges[charted_in + 1], cutoff))
+        rows = np.flatnonzero(stands & has_label)
+        if not len(rows):
+            return {}
+        rows = rows[np.argsort(charted_in[rows], kind="stable")]
+        indices, first_rows = np.unique(charted_in[rows], return_index=True)
+        return dict(zip(self._edges[indices].tolist(), np.split(rows, first_rows[1:]), strict=True))
+
+    def _end_of_hold(self, window: Window) -> int:
+        """The index of the first window in which this one's labels may be charted."""
+        if not self._hold:
+            return int(np.searchsorted(self._edges, micros(window.start)))
+        # Aim at that window's middle, so that a change of the clocks cannot tip it into a neighbour.
+        middle = micros(window.start + self._hold + self._window_size / 2)
+        last_window = len(self._edges) - 2
+        return min(int(np.searchsorted(self._edges, middle)) - 1, last_window)
+
+    def _version_rows(self, chunk: Chunk) -> dict[str, Ints]:
+        """The rows of each model version. Versions come and go, so they are not frozen with the other segments."""
         column = self.target.version
         if column is None or column in self.schema.segment_levels:
             return {}
-        codes, names = chunk.levels(column)
-        versions = sorted({name for name in names if name is not None})[:MAX_SEGMENTS]
-        found = {name: np.flatnonzero(np.array([other == name for other in names])[codes]) for name in versions}
-        return {f"{column}={name}": rows for name, rows in found.items() if len(rows)}
+        codes, levels = chunk.levels(column)
+        rows_by_version = {}
+        for version in sorted({level for level in levels if level is not None})[:MAX_SEGMENTS]:
+            is_this_version = np.array([level == version for level in levels])
+            rows = np.flatnonzero(is_this_version[codes])
+            if len(rows):
+                rows_by_version[f"{column}={version}"] = rows
+        return rows_by_version
+
+
+def _only(groups: dict[str, Ints], kept: Bools) -> dict[str, Ints]:
+    """Each group's rows that the mask keeps."""
+    return {name: rows[kept[rows]] for name, rows in groups.items()}
+
+
+def _profile_labels(schema: ProfileSchema, chunk: Chunk, labelled: Bools) -> Profile:
+    names = [name for name in dict.fromkeys([*schema.index, *schema.segment_levels]) if name in chunk.names]
+    return Profile.of(schema, Chunk(chunk.table.select(names)).where(labelled))

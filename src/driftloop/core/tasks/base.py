@@ -55,9 +55,15 @@ class RealisedAndExpected(NamedTuple):
     """Each row's label set against what the estimator expected of it."""
 
     expected_levels: Floats  # shaped as `Task.label_levels`
+    residuals: Floats  # the levels less the expected levels
     excess_loss: Floats  # the loss beyond what was expected; its mean is 0 while the model is as good as it was
     error: Floats
     expected_error: Floats
+
+    @property
+    def residual(self) -> Floats:
+        """One number for each row: its residual, or its excess loss where the label has several levels."""
+        return self.residuals[:, 0] if self.residuals.shape[1] == 1 else self.excess_loss
 
 
 @dataclass(frozen=True)
@@ -197,8 +203,8 @@ class Task(ABC):
         """What `accumulate` should give once these rows have labels, from their `expectations`."""
 
     @abstractmethod
-    def compare_with_expected(self, outputs: LabelledOutputs, expected: Floats) -> RealisedAndExpected:
-        """Set each row's label against its `expectations`."""
+    def compare_with_expected(self, outputs: LabelledOutputs, levels: Floats, expected: Floats) -> RealisedAndExpected:
+        """Set each row's label, encoded as `label_levels`, against its `expectations`."""
 
     @abstractmethod
     def error_codes(self, outputs: LabelledOutputs, comparison: RealisedAndExpected) -> Ints:

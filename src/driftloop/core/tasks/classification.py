@@ -229,12 +229,14 @@ class Classification(Task):
         truth = one_hot(outputs)
         return {name: CalibrationOutcome("logit", truth[:, index]) for name, index in self._calibrated_classes.items()}
 
-    def compare_with_expected(self, outputs: LabelledOutputs, expected: Floats) -> RealisedAndExpected:
+    def compare_with_expected(self, outputs: LabelledOutputs, levels: Floats, expected: Floats) -> RealisedAndExpected:
         """The excess loss is half the Brier score of the expected probabilities, less its own expectation."""
         truth = one_hot(outputs)
         predicted = outputs.prediction[:, None] == np.arange(len(outputs.classes))
+        expected_levels = expected[:, self._charted_classes]
         return RealisedAndExpected(
-            expected_levels=expected[:, self._charted_classes],
+            expected_levels=expected_levels,
+            residuals=levels - expected_levels,
             excess_loss=(expected * (expected - truth)).sum(1),
             error=1 - (truth * predicted).sum(1),
             expected_error=1 - (expected * predicted).sum(1),

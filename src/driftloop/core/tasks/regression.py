@@ -161,13 +161,14 @@ class Regression(Task):
         # Only the standard error of the RMSE needs the fourth power, so errors are taken to be normal for that.
         return MetricAccumulator(_error_sums(absolute, squared, _NORMAL_KURTOSIS * squared**2, outputs.weights))
 
-    def compare_with_expected(self, outputs: LabelledOutputs, expected: Floats) -> RealisedAndExpected:
+    def compare_with_expected(self, outputs: LabelledOutputs, levels: Floats, expected: Floats) -> RealisedAndExpected:
         """The excess loss is the absolute error over its expectation, less 1."""
         expected_level, expected_error, _ = expected.T
         error = _absolute_error(outputs)
         error_ratio = error / np.maximum(expected_error, 1e-300)
         return RealisedAndExpected(
             expected_levels=expected_level[:, None],
+            residuals=levels - expected_level[:, None],
             excess_loss=np.minimum(error_ratio, _MAX_ERROR_RATIO) - 1,
             error=error,
             expected_error=expected_error,
