@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from scipy.special import expit
 
 from driftloop.config import load_monitor
 from driftloop.pipeline.context import open_context
-from driftloop.pipeline.steps.evaluate import evaluate
-from driftloop.pipeline.steps.profile import profile
+from driftloop.pipeline.run import EVALUATE, MONITORING_STEPS, PROFILE, StepRunner
+from driftloop.pipeline.run import run as run_all_steps
 
 START = datetime(2025, 1, 6, tzinfo=UTC)  # a Monday
 REFERENCE_DAYS = 28
@@ -50,44 +51,62 @@ def logs(days=36, rows=400, seed=0, flip_from=None, delay=1):
     return frame
 
 
+def troubled_logs():
+    """Logs with a data fault on days 31 and 32, and concept drift from day 38."""
+    frame = logs(44, 300, flip_from=38)
+    frame.loc[between(frame, 31, 33), "heat"] = np.nan
+    return frame
+
+
 def features(frame):
+    """The logs without the model's outputs and the labels."""
     return frame[["ts", "a", "b", "heat", "plan", "region"]].copy()
 
 
 def between(frame, first, end=10_000):
+    """A mask of the rows from the day `first` up to the day `end`."""
     return (frame["ts"] >= day(first)) & (frame["ts"] < day(end))
 
 
 def write(folder, frame=None, **settings):
-    """The monitor's path. It has the model and labels if the frame does."""
+    """Write a log and a monitor of it, and return the monitor's path. A setting of None is left out.
+
+    The monitor has a model and labels if the frame does.
+    """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     monitor = {"name": "demo", "source": {"path": "log.parquet", "timestamp": "ts"}, "window": "1d"}
     monitor["reference"] = {"start": f"{START:%F}", "end": f"{day(REFERENCE_DAYS):%F}"}
     if frame is not None:
         frame.to_parquet(folder / "log.parquet", index=False)
-        monitor |= {"model": MODEL} if "score" in frame else {}
-        monitor |= {"labels": LABELS} if "label_ts" in frame else {}
-    (folder / "monitor.yaml").write_text(
-        yaml.safe_dump({k: v for k, v in (monitor | settings).items() if v is not None})
-    )
-    return folder / "monitor.yaml"
+        if "score" in frame:
+            monitor["model"] = MODEL
+        if "label_ts" in frame:
+            monitor["labels"] = LABELS
+    path = folder / "monitor.yaml"
+    path.write_text(yaml.safe_dump({key: value for key, value in (monitor | settings).items() if value is not None}))
+    return path
+
+
+def moment(until):
+    """A day's number as a time. A time, or None, stays as it is."""
+    return day(until) if isinstance(until, int) else until
 
 
 def judge(path, until, read=True, **options):
-    """Profile and evaluate, which is all that most tests need. `until` is a day's number or a time."""
+    """Run the steps up to evaluate, without validating, which is all that most tests need."""
+    steps = MONITORING_STEPS[: MONITORING_STEPS.index(EVALUATE) + 1]
     with open_context(load_monitor(path)) as context:
-        profile(context, day(until) if isinstance(until, int) else until, **options)
-        context.store.measurements.skip_validation()
-        evaluate(context)
+        runner = StepRunner(replace(context, validates=False))
+        runner.run(steps, {PROFILE: {"until": moment(until), **options}})
+        runner.raise_first_failure()
     return Views(path) if read else None
 
 
 def run(path, until):
-    from driftloop.pipeline.run import run as run_pipeline
-
+    """Run every step, as the command line does."""
     with open_context(load_monitor(path)) as context:
-        run_pipeline(context, day(until) if isinstance(until, int) else until)
+        run_all_steps(context, moment(until))
     return Views(path)
 
 
@@ -99,9 +118,8 @@ class Views:
     def __init__(self, path):
         with open_context(load_monitor(path)) as context:
             for name in self.NAMES:
-                setattr(
-                    self, name, pd.DataFrame(context.store.views.rows(name), columns=context.store.views.columns(name))
-                )
+                views = context.store.views
+                setattr(self, name, pd.DataFrame(views.rows(name), columns=views.columns(name)))
 
     def metric(self, metric, column=None, segment=""):
         rows = self.metrics[(self.metrics["metric"] == metric) & (self.metrics["segment"] == segment)]
@@ -113,6 +131,7 @@ class Views:
 
 
 def cli(*arguments, **options):
+    """Run the `driftloop` command in a process of its own."""
     return subprocess.run(
         [sys.executable, "-m", "driftloop", *map(str, arguments)],
         capture_output=True,

@@ -8,25 +8,32 @@ from pathlib import Path
 from airflow.sdk import DAG
 
 from driftloop.airflow.monitoring import monitoring_dag
-from driftloop.airflow.schedules import problem_with
+from driftloop.airflow.schedules import schedule_problem
 from driftloop.config import Monitor, load_folder
 from driftloop.errors import InputError
 
 
-def _load(folder: str | Path) -> tuple[list[Monitor], list[str]]:
-    monitors, problems = load_folder(folder)
-    found = [(monitor, problem_with(monitor)) for monitor in monitors]
-    return [monitor for monitor, problem in found if not problem], problems + [
-        problem for _, problem in found if problem
-    ]
-
-
 def load_airflow_dags(folder: str | Path) -> dict[str, DAG]:
     """A DAG for each valid monitor, by id. Add them to the DAG file's globals."""
-    return {dag.dag_id: dag for dag in map(monitoring_dag, _load(folder)[0])}
+    monitors, _problems = _load_schedulable(folder)
+    dags = [monitoring_dag(monitor) for monitor in monitors]
+    return {dag.dag_id: dag for dag in dags}
 
 
 def check_monitors(folder: str | Path) -> None:
     """Raise what is wrong with any monitor, for Airflow to show as an import error."""
-    if problems := _load(folder)[1]:
+    _monitors, problems = _load_schedulable(folder)
+    if problems:
         raise InputError("\n".join(problems))
+
+
+def _load_schedulable(folder: str | Path) -> tuple[list[Monitor], list[str]]:
+    """The monitors that Airflow can schedule, and what is wrong with each of the other files."""
+    monitors, problems = load_folder(folder)
+    schedulable = []
+    for monitor in monitors:
+        if problem := schedule_problem(monitor):
+            problems.append(problem)
+        else:
+            schedulable.append(monitor)
+    return schedulable, problems

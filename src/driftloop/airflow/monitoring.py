@@ -1,32 +1,44 @@
-"""One monitor's DAG. Each task calls one pipeline step; only keys pass between them."""
+"""One monitor's DAG: a task for each of `pipeline.run.MONITORING_STEPS`, and the branches that follow from them.
 
+Tasks pass only keys to each other. Everything else goes through the store.
+"""
+
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.providers.standard.operators.python import BranchPythonOperator, PythonOperator
 from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
-from airflow.sdk import DAG, Asset, Param
+from airflow.sdk import DAG, Asset, BaseOperator, Context, Param
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from driftloop.airflow.links import DAG_PREFIX, MONITOR_TAG, MLflowLink, ReportLink, page_of
 from driftloop.airflow.retraining import RETRAINING_DAG
-from driftloop.airflow.runtime import context_of
+from driftloop.airflow.runtime import run_step, task_context
 from driftloop.airflow.schedules import schedule_of
 from driftloop.config import Monitor
 from driftloop.config.fields import parse_moment
 from driftloop.core.data.settings import Action
+from driftloop.pipeline.run import DECIDE, EVALUATE, MONITORING_STEPS, PROFILE, PUBLISH, REVIEW, VALIDATE, Step
 
-_TIME: dict[str, Any] = {"type": ["null", "string"]}
+if TYPE_CHECKING:
+    from airflow.sdk.types import RuntimeTaskInstanceProtocol as TaskInstance
+
+    from driftloop.pipeline.retraining.request import RetrainRequest
+
+_ASK_APPROVAL = "ask_approval"
 
 
-class Step(PythonOperator):
+class LinkedOperator(PythonOperator):
+    """A task with buttons that lead to the drift report and to MLflow."""
+
     operator_extra_links = (ReportLink(), MLflowLink())
 
 
 def monitoring_dag(monitor: Monitor) -> DAG:
-    path = str(monitor.file)
+    """The DAG that monitors one model."""
     with DAG(
         DAG_PREFIX + monitor.name,
         description=f"Drift monitoring of {monitor.name}",
@@ -36,48 +48,62 @@ def monitoring_dag(monitor: Monitor) -> DAG:
         max_active_runs=1,
         default_args={"retries": 2, "retry_delay": timedelta(minutes=1), "execution_timeout": timedelta(hours=6)},
         params={
-            "until": Param(None, **_TIME, description="The run's clock, as 2025-03-01T12:00. Default: now."),
-            "restate_from": Param(None, **_TIME, description="Measure windows from this time again."),
+            "until": _time_param("The run's clock, as 2025-03-01T12:00. Default: now."),
+            "restate_from": _time_param("Measure windows from this time again."),
         },
         tags={"driftloop", MONITOR_TAG},
         auto_register=False,
         render_template_as_native_obj=True,
     ) as dag:
-        step: dict[str, Any] = {"op_kwargs": {"path": path}, "trigger_rule": "none_failed"}
-        reading: dict[str, Any] = step | {"pool": monitor.source.pool}
-        profile = PythonOperator(task_id="profile", python_callable=_profile, **reading)
-        validate = PythonOperator(task_id="validate", python_callable=_validate, **step)
-        results = Asset(name=f"driftloop_{monitor.name}", uri=f"driftloop://results/{monitor.name}")
-        evaluate = Step(task_id="evaluate", python_callable=_evaluate, outlets=[results], **step)
-        # Beside the decision and not before it, so that an MLflow outage holds nothing up.
-        publish = Step(task_id="publish", python_callable=_publish, **step)
-        decide = BranchPythonOperator(
-            task_id="decide", python_callable=_decide, **(reading if monitor.can_gate else step)
-        )
-        actions = [_action(monitor, action) for action in get_args(Action)]
-        profile >> validate >> evaluate >> [publish, decide]
-        decide >> actions >> EmptyOperator(task_id="done", trigger_rule="none_failed")
-        if monitor.can_gate:
-            # Off to the side too, since it needs the registry.
-            review = BranchPythonOperator(task_id="review", python_callable=_review, **reading)
-            evaluate >> review >> _trigger("ask_approval", "review", RETRAINING_DAG)
+        tasks = {step: _step_task(monitor, step) for step in MONITORING_STEPS if step.runs.holds_for(monitor)}
+        for step, task in tasks.items():
+            if step.follows:
+                tasks[step.follows] >> task
+
+        actions = [_action_task(monitor, action) for action in get_args(Action)]
+        tasks[DECIDE] >> actions >> EmptyOperator(task_id="done", trigger_rule="none_failed")
+        if REVIEW in tasks:
+            tasks[REVIEW] >> _trigger_task(_ASK_APPROVAL, RETRAINING_DAG, requested_by=REVIEW)
     return dag
 
 
-def _action(monitor: Monitor, action: str) -> Any:
+def _time_param(description: str) -> Param:
+    return Param(None, type=["null", "string"], description=description)
+
+
+def _step_task(monitor: Monitor, step: Step) -> BaseOperator:
+    """The task for a step. It also runs after a skipped one, since a skip only means that there was nothing new."""
+    operator, function = _TASK_KINDS[step]
+    results = Asset(name=f"driftloop_{monitor.name}", uri=f"driftloop://results/{monitor.name}")
+    return operator(
+        task_id=step.name,
+        python_callable=function,
+        op_kwargs={"path": str(monitor.file)},
+        trigger_rule="none_failed",
+        pool=monitor.source.pool if step.reads_warehouse.holds_for(monitor) else None,
+        outlets=[results] if step is EVALUATE else None,
+    )
+
+
+def _action_task(monitor: Monitor, action: Action) -> BaseOperator:
+    """The branch that a decision takes. Only a retrain has work to do; the others are there to be seen."""
     if action != "retrain" or monitor.retrain is None:
         return EmptyOperator(task_id=action)
-    failed = partial(_trigger_failed, str(monitor.file))
-    return _trigger(action, "decide", monitor.retrain.dag_id or RETRAINING_DAG, on_failure_callback=failed, retries=0)
+    dag_id = monitor.retrain.dag_id or RETRAINING_DAG
+    on_failure = partial(_record_trigger_failure, str(monitor.file), dag_id)
+    return _trigger_task(action, dag_id, requested_by=DECIDE, on_failure_callback=on_failure, retries=0)
 
 
-def _trigger(task_id: str, asked_by: str, dag_id: str, **settings: Any) -> TriggerDagRunOperator:
-    """The run's id comes from the decision, so however often this is retried or cleared there is one run."""
+def _trigger_task(task_id: str, dag_id: str, *, requested_by: Step, **settings: Any) -> TriggerDagRunOperator:
+    """A task that triggers a DAG with the request that a step pushed to XCom.
+
+    The run's id comes from the decision, so however often the task is retried or cleared there is one run.
+    """
     return TriggerDagRunOperator(
         task_id=task_id,
         trigger_dag_id=dag_id,
-        trigger_run_id=f"{{{{ ti.xcom_pull(task_ids='{asked_by}', key='run_id') }}}}",
-        conf=f"{{{{ ti.xcom_pull(task_ids='{asked_by}', key='conf') }}}}",  # type: ignore[arg-type]
+        trigger_run_id=_xcom_template(requested_by, "run_id"),
+        conf=_xcom_template(requested_by, "conf"),  # type: ignore[arg-type]  # Airflow's hint omits templates
         logical_date=None,
         skip_when_already_exists=True,
         fail_when_dag_is_paused=True,
@@ -85,75 +111,84 @@ def _trigger(task_id: str, asked_by: str, dag_id: str, **settings: Any) -> Trigg
     )
 
 
-def _trigger_failed(path: str, context: Any) -> None:
-    """Release the hold, so that a later window can ask again."""
+def _xcom_template(step: Step, key: str) -> str:
+    return f"{{{{ ti.xcom_pull(task_ids='{step.name}', key='{key}') }}}}"
+
+
+def _push_request(request: "RetrainRequest", ti: "TaskInstance") -> None:
+    ti.xcom_push("run_id", request.run_id)
+    ti.xcom_push("conf", request.conf)
+
+
+def _record_trigger_failure(path: str, dag_id: str, airflow_context: Context) -> None:
+    """Mark the retrain as failed, so that a later window can ask again, and notify people."""
+    from driftloop.pipeline.retraining.request import record_trigger_failure
     from driftloop.pipeline.steps.notify import notify
 
-    start = datetime.fromisoformat(context["ti"].xcom_pull(task_ids="decide", key="conf")["window_start"])
-    with context_of(path) as context:
-        if context.store.retrains.get(start).outcome in ("requested", "triggered"):
-            dag_id = context["task"].trigger_dag_id
-            context.store.retrains.record(
-                start, "failed", reason=f"{dag_id} could not be triggered; check that it exists and is not paused"
-            )
+    request_conf = airflow_context["ti"].xcom_pull(task_ids=DECIDE.name, key="conf")
+    with task_context(path, needs_mlflow=False) as context:
+        record_trigger_failure(context.store, datetime.fromisoformat(request_conf["window_start"]), dag_id)
         notify(context, page_of(context.monitor.name))
 
 
-def _profile(path: str, params: dict[str, Any]) -> int:
-    from driftloop.pipeline.steps.profile import profile
+# What each task calls. Airflow fills in the arguments `params`, `ti` and `dag` by their names.
 
+
+def _profile(path: str, params: dict[str, str | None]) -> int:
     try:
-        until, restate_from = (
-            parse_moment(params[name]) if params.get(name) else None for name in ("until", "restate_from")
-        )
+        until = _optional_moment(params.get("until"))
+        restate_from = _optional_moment(params.get("restate_from"))
     except ValueError as error:
         raise AirflowFailException(str(error)) from None
-    with context_of(path) as context:
-        return profile(context, until, restate_from)
+    return run_step(PROFILE, path, until=until, restate_from=restate_from)
+
+
+def _optional_moment(text: str | None) -> datetime | None:
+    return parse_moment(text) if text else None
 
 
 def _validate(path: str) -> int:
-    from driftloop.pipeline.steps.validate import validate
-
-    with context_of(path) as context:
-        return validate(context)
+    return run_step(VALIDATE, path)
 
 
 def _evaluate(path: str) -> int:
-    from driftloop.pipeline.steps.evaluate import evaluate
-
-    with context_of(path) as context:
-        if not (windows := evaluate(context)):
-            raise AirflowSkipException("No new results, so no asset event.")
-        return windows
+    window_count = run_step(EVALUATE, path)
+    if window_count == 0:
+        raise AirflowSkipException("No new results, so no asset event.")
+    return window_count
 
 
-def _publish(path: str) -> None:
-    from driftloop.pipeline.run import tell
-
-    with context_of(path, tracks=True) as context:
-        tell(context, page_of(context.monitor.name))
+def _publish(path: str, dag: DAG) -> None:
+    run_step(PUBLISH, path, page_url=page_of(dag.dag_id.removeprefix(DAG_PREFIX)))
 
 
-def _decide(path: str, ti: Any) -> str:
-    from driftloop.pipeline.steps.decide import decide
+def _review(path: str, ti: "TaskInstance") -> str | None:
+    request = run_step(REVIEW, path)
+    if request is None:
+        return None
+    _push_request(request, ti)
+    return _ASK_APPROVAL
 
-    with context_of(path) as context:
-        action, request = decide(context)
-    _hand_on(request, ti)
+
+def _decide(path: str, ti: "TaskInstance") -> str:
+    action, request = run_step(DECIDE, path)
+    if request is not None:
+        _push_request(request, ti)
     return action
 
 
-def _review(path: str, ti: Any) -> str | None:
-    from driftloop.pipeline.steps.review import review
+class _TaskKind(NamedTuple):
+    """How a step appears in the DAG. The function of a branch operator returns the id of the task to go on to."""
 
-    with context_of(path, tracks=True) as context:
-        request = review(context)
-    _hand_on(request, ti)
-    return "ask_approval" if request else None
+    operator: type[PythonOperator]
+    function: Callable[..., object]
 
 
-def _hand_on(request: Any, ti: Any) -> None:
-    if request:
-        ti.xcom_push("run_id", request.run_id)
-        ti.xcom_push("conf", request.conf)
+_TASK_KINDS = {
+    PROFILE: _TaskKind(PythonOperator, _profile),
+    VALIDATE: _TaskKind(PythonOperator, _validate),
+    EVALUATE: _TaskKind(LinkedOperator, _evaluate),
+    PUBLISH: _TaskKind(LinkedOperator, _publish),
+    REVIEW: _TaskKind(BranchPythonOperator, _review),
+    DECIDE: _TaskKind(BranchPythonOperator, _decide),
+}

@@ -1,23 +1,39 @@
-"""The DAG that trains, gates and promotes any monitor's challenger."""
+"""The DAG that trains, gates and promotes any monitor's challenger.
 
+It runs `pipeline.run.RETRAINING_STEPS`, and between them asks a person to approve a challenger that has passed the
+gate. All monitors share it, so its tasks take no monitor's pool.
+"""
+
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from airflow.providers.standard.operators.hitl import HITLOperator
 from airflow.providers.standard.operators.python import BranchPythonOperator, PythonOperator
-from airflow.sdk import DAG
+from airflow.sdk import DAG, BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
 from driftloop.airflow.links import page_of
-from driftloop.airflow.runtime import context_of
-from driftloop.config import load_folder
+from driftloop.airflow.runtime import run_step, task_context
+from driftloop.config import Monitor, load_folder
+from driftloop.errors import DriftloopError
+from driftloop.pipeline.retraining import APPROVAL_TIMEOUT
+from driftloop.pipeline.run import CHALLENGE, REPORT, RETRAINING_STEPS, Step
+
+if TYPE_CHECKING:
+    from airflow.sdk.types import DagRunProtocol as DagRun
+    from airflow.sdk.types import RuntimeTaskInstanceProtocol as TaskInstance
 
 RETRAINING_DAG = "driftloop-retrain"
-_PROMOTE, _KEEP = "Promote", "Keep the champion"
+_APPROVE = "approve"
+_PROMOTE_OPTION = "Promote"
+_KEEP_OPTION = "Keep the champion"
 
 
 def retraining_airflow_dag(folder: str | Path) -> DAG:
+    """The retraining DAG for the monitors in this folder."""
     with DAG(
         RETRAINING_DAG,
         description="Trains, gates and promotes a new version of a monitored model. Monitors trigger it.",
@@ -29,61 +45,73 @@ def retraining_airflow_dag(folder: str | Path) -> DAG:
         tags={"driftloop"},
         auto_register=False,
     ) as dag:
-        given = {"folder": str(folder)}
-        challenge = BranchPythonOperator(task_id="challenge", python_callable=_challenge, op_kwargs=given)
-        approve = HITLOperator(
-            task_id="approve",
-            subject="Promote the challenger of {{ dag_run.conf['monitor'] }}?",
-            body="{{ ti.xcom_pull(task_ids='challenge', key='question') }}",
-            options=[_PROMOTE, _KEEP],
-            response_timeout=timedelta(days=14),
-            retries=0,
-        )
-        promote = PythonOperator(task_id="promote", python_callable=_promote, op_kwargs=given)
-        report = PythonOperator(task_id="report", python_callable=_report, op_kwargs=given, trigger_rule="all_done")
-        challenge >> approve >> promote >> report
-        # Reports even a failure, and as a teardown does not hide it from the run's state.
-        report.as_teardown(on_failure_fail_dagrun=False)
+        tasks = [task for step in RETRAINING_STEPS for task in _tasks_for(step, str(folder))]
+        for earlier, later in pairwise(tasks):
+            earlier >> later
     return dag
 
 
-def _request(folder: str, dag_run: Any) -> tuple[Path, datetime]:
+def _tasks_for(step: Step, folder: str) -> list[BaseOperator]:
+    """A step's task and, after the challenge, the two that ask for approval and act on the answer."""
+    arguments = {"folder": folder}
+    if step is REPORT:
+        report = PythonOperator(task_id=step.name, python_callable=_report, op_kwargs=arguments)
+        # A teardown runs even after a failure, and its own success does not hide that from the run's state.
+        return [report.as_teardown(on_failure_fail_dagrun=False)]
+    challenge = BranchPythonOperator(task_id=step.name, python_callable=_challenge, op_kwargs=arguments)
+    approve = HITLOperator(
+        task_id=_APPROVE,
+        subject="Promote the challenger of {{ dag_run.conf['monitor'] }}?",
+        body="{{ ti.xcom_pull(task_ids='challenge', key='question') }}",
+        options=[_PROMOTE_OPTION, _KEEP_OPTION],
+        response_timeout=APPROVAL_TIMEOUT,
+        retries=0,
+    )
+    promote = PythonOperator(task_id="promote", python_callable=_promote, op_kwargs=arguments)
+    return [challenge, approve, promote]
+
+
+class _Request(NamedTuple):
+    """The retrain that a run of this DAG is for."""
+
+    monitor: Monitor
+    window_start: datetime
+
+
+def _read_request(folder: str, dag_run: "DagRun") -> _Request:
     conf = dag_run.conf or {}
-    monitor = next((monitor for monitor in load_folder(folder)[0] if monitor.name == conf.get("monitor")), None)
+    monitors, _problems = load_folder(folder)
+    monitor = next((monitor for monitor in monitors if monitor.name == conf.get("monitor")), None)
     if monitor is None or "window_start" not in conf:
         raise AirflowFailException("A monitor's decision triggers this DAG; its conf needs monitor and window_start.")
-    return monitor.file, datetime.fromisoformat(conf["window_start"])
+    return _Request(monitor, datetime.fromisoformat(conf["window_start"]))
 
 
-def _challenge(folder: str, dag_run: Any, ti: Any) -> str | None:
-    from driftloop.pipeline.retraining.challenger import challenge
+# What each task calls. Airflow fills in the arguments `dag_run` and `ti` by their names.
 
-    path, window_start = _request(folder, dag_run)
-    with context_of(path, tracks=True) as context:
-        if challenge(context, window_start) != "awaiting_approval":
-            return None
-        record = context.store.retrains.get(window_start)
+
+def _challenge(folder: str, dag_run: "DagRun", ti: "TaskInstance") -> str | None:
+    """Train and gate, then go on to `approve` if a person's answer is needed."""
+    monitor, window_start = _read_request(folder, dag_run)
+    record = run_step(CHALLENGE, monitor.file, window_start=window_start)
+    if record.outcome != "awaiting_approval":
+        return None
     ti.xcom_push("question", f"```\nVersion {record.challenger_version} passed the gate: {record.reason}.\n```")
-    _report(folder, dag_run, quietly=True)
-    return "approve"
+    # People should hear of the question now. If that fails, the monitor's next run sends it.
+    with task_context(monitor.file, needs_mlflow=REPORT.needs_mlflow) as context, suppress(DriftloopError):
+        REPORT.load()(context, page_url=page_of(monitor.name))
+    return _APPROVE
 
 
-def _promote(folder: str, dag_run: Any, ti: Any) -> str:
-    from driftloop.pipeline.retraining.promotion import advance
+def _promote(folder: str, dag_run: "DagRun", ti: "TaskInstance") -> str:
+    from driftloop.pipeline.retraining import promotion
 
-    path, window_start = _request(folder, dag_run)
-    approved = _PROMOTE in ti.xcom_pull(task_ids="approve")["chosen_options"]
-    with context_of(path, tracks=True) as context:
-        return advance(context, window_start, approved, "declined in Airflow")
+    monitor, window_start = _read_request(folder, dag_run)
+    approved = _PROMOTE_OPTION in ti.xcom_pull(task_ids=_APPROVE)["chosen_options"]
+    with task_context(monitor.file, needs_mlflow=True) as context:
+        return promotion.answer(context, window_start, approved=approved, decline_reason="declined in Airflow")
 
 
-def _report(folder: str, dag_run: Any, quietly: bool = False) -> None:
-    from driftloop.errors import DriftloopError
-    from driftloop.pipeline.run import tell
-
-    with context_of(_request(folder, dag_run)[0], tracks=True) as context:
-        try:
-            tell(context, page_of(context.monitor.name))
-        except DriftloopError:
-            if not quietly:  # the monitor's next run sends it
-                raise
+def _report(folder: str, dag_run: "DagRun") -> None:
+    monitor = _read_request(folder, dag_run).monitor
+    run_step(REPORT, monitor.file, page_url=page_of(monitor.name))

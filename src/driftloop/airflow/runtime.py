@@ -1,9 +1,9 @@
-"""What a task needs as it runs: the monitor's session, with Airflow's connections."""
+"""What a task needs as it runs: the monitor's context, with Airflow's connections and Airflow's exceptions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Connection
 from airflow.sdk.configuration import conf
@@ -12,19 +12,45 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundExceptio
 from driftloop.config import load_monitor
 from driftloop.errors import InputError, NotReadyError
 from driftloop.pipeline import environment
+from driftloop.pipeline.run import Step
 
 if TYPE_CHECKING:
     from driftloop.pipeline.context import RunContext
 
-_PLAIN_TYPES = ("postgres", "postgresql", "sqlite", "duckdb", "generic", "clickhouse", "spark_connect")
+# The types of connection whose own URI the warehouse engines can read. For the rest, the provider's hook is asked.
+_PLAIN_CONNECTION_TYPES = ("postgres", "postgresql", "sqlite", "duckdb", "generic", "clickhouse", "spark_connect")
+
+
+def run_step(step: Step, path: str | Path, **arguments: object) -> Any:
+    """Run a step on the monitor in this file, and return what the step's function does."""
+    with task_context(path, needs_mlflow=step.needs_mlflow) as context:
+        return step.load()(context, **arguments)
+
+
+@contextmanager
+def task_context(path: str | Path, *, needs_mlflow: bool) -> Iterator["RunContext"]:
+    """The context of the monitor in this file. A retry cannot mend bad input, so that fails the task at once."""
+    from driftloop.pipeline.context import open_context
+
+    try:
+        require_shared(environment.store_url(), "DRIFTLOOP_STORE_URL", "a PostgreSQL database")
+        if needs_mlflow:
+            require_shared(environment.tracking_uri(), "MLFLOW_TRACKING_URI", "an MLflow server")
+        with open_context(load_monitor(path), connection_uri) as context:
+            yield context
+    except NotReadyError as not_ready:
+        raise AirflowSkipException(str(not_ready)) from None
+    except InputError as error:
+        raise AirflowFailException(str(error)) from None
 
 
 def connection_uri(conn_id: str) -> str:
+    """The URI of one of Airflow's connections, with its password."""
     try:
         connection = Connection.get(conn_id)
     except AirflowNotFoundException:
         raise InputError(f"Airflow has no connection {conn_id!r}; add it under Admin > Connections") from None
-    if connection.conn_type in _PLAIN_TYPES:
+    if connection.conn_type in _PLAIN_CONNECTION_TYPES:
         return str(connection.get_uri())
     hook = connection.get_hook()
     try:
@@ -34,24 +60,8 @@ def connection_uri(conn_id: str) -> str:
 
 
 def require_shared(url: str, variable: str, remedy: str) -> None:
-    """Each worker would keep a SQLite file of its own, and see only part of the history."""
+    """Refuse SQLite under an executor with remote workers, each of which would keep only its part of the history."""
     executors = [name.strip() for name in conf.get("core", "executor").split(",")]
-    if url.startswith("sqlite") and (remote := [name for name in executors if not name.endswith("LocalExecutor")]):
+    remote = [name for name in executors if not name.endswith("LocalExecutor")]
+    if url.startswith("sqlite") and remote:
         raise InputError(f"the workers of {remote[0]} do not share {url}; set {variable} on every worker to {remedy}")
-
-
-@contextmanager
-def context_of(path: str | Path, *, tracks: bool = False) -> Iterator["RunContext"]:
-    """A retry cannot mend bad input, so that fails the task at once."""
-    from driftloop.pipeline.context import open_context
-
-    try:
-        require_shared(environment.store_url(), "DRIFTLOOP_STORE_URL", "a PostgreSQL database")
-        if tracks:
-            require_shared(environment.tracking_uri(), "MLFLOW_TRACKING_URI", "an MLflow server")
-        with open_context(load_monitor(path), connection_uri) as context:
-            yield context
-    except NotReadyError as waiting:
-        raise AirflowSkipException(str(waiting)) from None
-    except InputError as error:
-        raise AirflowFailException(str(error)) from None

@@ -1,1 +1,1 @@
-"""The steps, written once and called by both the DAGs and the command line."""
+"""The work of a run, written once for the DAGs, the command line and the backtest. Start reading at `run`."""

@@ -1,4 +1,4 @@
-"""Where state lives, from the environment."""
+"""Where the store and MLflow are, according to the environment variables."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 
 def home() -> Path:
+    """The folder for the SQLite store and the local MLflow, which are used where no server is named."""
     return Path(os.environ.get("DRIFTLOOP_HOME") or ".driftloop").expanduser().absolute()
 
 
@@ -14,11 +15,14 @@ def store_url() -> str:
 
 
 def tracking_uri() -> str:
+    """The address at which the steps reach MLflow."""
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow.db'}"
 
 
 def mlflow_page() -> str | None:
-    """Where a browser finds MLflow, which need not be where tasks do."""
+    """The address at which a browser reaches MLflow, without credentials. None if MLflow is not a web server."""
     parts = urlsplit(os.environ.get("DRIFTLOOP_MLFLOW_URL") or tracking_uri())
-    address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-    return address if parts.scheme in ("http", "https") else None
+    if parts.scheme not in ("http", "https"):
+        return None
+    host_and_port = parts.netloc.rpartition("@")[2]
+    return f"{parts.scheme}://{host_and_port}{parts.path.rstrip('/')}"

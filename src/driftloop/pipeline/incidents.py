@@ -1,56 +1,69 @@
-"""What a person can do about an incident."""
+"""What a person can do about an incident: acknowledge it, or accept it as the new normal."""
+
+import logging
 
 from driftloop.core.data.windows import Window
 from driftloop.errors import InputError
-from driftloop.pipeline.baselines.fit import fit_baseline
+from driftloop.pipeline.baselines import manager
 from driftloop.pipeline.context import RunContext
-from driftloop.pipeline.steps.profile import save_baseline
+from driftloop.store.records import IncidentRecord
 from driftloop.store.store import Store
+
+logger = logging.getLogger(__name__)
 
 
 def acknowledge(store: Store | RunContext, incident_id: str, note: str | None = None) -> None:
     """Record that someone is looking into an incident. It stays open, and still blocks what it blocked."""
     if isinstance(store, RunContext):  # OLD-API
         store = store.store
-    store.incidents.incident(incident_id)  # raises if there is no such incident
-    store.incidents.record(incident_id, "acknowledged", note)
+    incident = store.incidents.get(incident_id)
+    store.incidents.save_response(incident.incident_id, "acknowledged", note)
 
 
-def check_acceptable(store: Store, incident_id: str) -> None:
-    """Raise an `InputError` unless the incident may become the new normal."""
-    incident = store.incidents.incident(incident_id)
-    if incident.closed_window is not None:
-        raise InputError(f"{incident_id} is closed, so there is nothing to accept")
-    if incident.kind == "data_fault":
-        return
-    for other in store.incidents.open_incidents():
-        if other.kind == "data_fault":
-            raise InputError(f"the data fault {other.incident_id} would become normal too; fix or accept it first")
+def accept(context: RunContext, incident_id: str, note: str | None = None) -> Window:
+    """Make the windows since the incident opened the reference of a new baseline, and return their span."""
+    with context.lock():
+        return _accept(context, incident_id, note)
 
 
 def request_acceptance(store: Store, incident_id: str, note: str | None = None) -> None:
     """Ask the monitor's next run to accept an incident. This is for callers that cannot read the warehouse."""
-    check_acceptable(store, incident_id)
-    store.incidents.record(incident_id, "to_accept", note)
+    incident = _get_acceptable(store, incident_id)
+    store.incidents.save_response(incident.incident_id, "to_accept", note)
 
 
-def accept(context: RunContext, incident_id: str, note: str | None = None) -> Window:
-    """The windows since the incident opened become the reference of a new baseline. Returns their span."""
-    with context.lock():
-        return accept_now(context, incident_id, note)
+def accept_requested(context: RunContext) -> None:
+    """Carry out what `request_acceptance` has asked for. The caller holds the monitor's lock."""
+    for incident_id in context.store.incidents.acceptance_requests():
+        try:
+            _accept(context, incident_id, note=None)
+        except InputError as error:  # things have moved on since it was asked for
+            logger.warning("%s was not accepted: %s", incident_id, error)
+            context.store.incidents.delete_acceptance_request(incident_id)
 
 
-def accept_now(context: RunContext, incident_id: str, note: str | None = None) -> Window:
-    """For a caller that holds the monitor's lock."""
-    check_acceptable(context.store, incident_id)
-    incident, latest = context.store.incidents.incident(incident_id), context.store.results.latest()
-    end, origin = context.store.measurements.end() or latest.window_end, f"accepted {incident_id}"
-    period = Window(incident.opened_window, end)
-    if context.store.baselines.entries()[-1].origin != origin:
-        save_baseline(context, fit_baseline(context.sources, period, end, end), origin)
-    context.store.incidents.record(
-        incident_id, "accepted", note or context.store.incidents.to_accept().get(incident_id)
-    )
-    context.store.incidents.close_open(latest.window_start)
-    context.store.incidents.withdraw(incident_id)
+def _get_acceptable(store: Store, incident_id: str) -> IncidentRecord:
+    """The incident, or an `InputError` if it may not become the new normal."""
+    incident = store.incidents.get(incident_id)
+    if not incident.is_open:
+        raise InputError(f"{incident_id} is closed, so there is nothing to accept")
+    open_faults = [other.incident_id for other in store.incidents.all_open() if other.kind == "data_fault"]
+    if open_faults and incident.kind != "data_fault":
+        raise InputError(f"the data fault {open_faults[0]} would become normal too; fix or accept it first")
+    return incident
+
+
+def _accept(context: RunContext, incident_id: str, note: str | None) -> Window:
+    """Accept an incident. The new baseline closes every other open incident too."""
+    store = context.store
+    incident = _get_acceptable(store, incident_id)
+    latest = store.results.latest()
+    assert latest is not None  # the incident opened in an evaluated window
+    period = Window(incident.opened_window, store.measurements.profiled_until() or latest.window_end)
+    manager.adopt_period(context, period, incident_id)
+
+    requested_note = store.incidents.acceptance_requests().get(incident_id)
+    store.incidents.save_response(incident_id, "accepted", note or requested_note)
+    store.incidents.close_open(latest.window_start)
+    store.incidents.delete_acceptance_request(incident_id)
     return period

@@ -1,60 +1,150 @@
-"""What the DAGs do, in one process."""
+"""The steps of a run and their order, declared once.
+
+The DAGs build their tasks from this declaration. The command line and the backtest go through it with `run`.
+
+    profile -> validate -> evaluate -+-> publish
+                                     +-> review
+                                     +-> decide -> (for a retrain request) challenge -> report
+
+DAG parsing imports this module, so a step's function is given by name and imported only when the step runs.
+"""
 
 import logging
-from contextlib import ExitStack
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any
 
-from driftloop.errors import NotReadyError
-from driftloop.pipeline.context import RunContext
-from driftloop.pipeline.steps.decide import decide
-from driftloop.pipeline.steps.evaluate import evaluate
-from driftloop.pipeline.steps.notify import notify
-from driftloop.pipeline.steps.profile import profile
-from driftloop.pipeline.steps.publish import publish
-from driftloop.pipeline.steps.review import review
-from driftloop.pipeline.steps.validate import validate
+from driftloop.config import Monitor
+from driftloop.errors import NotReadyError, first_line
+
+if TYPE_CHECKING:
+    from driftloop.pipeline.context import RunContext
 
 logger = logging.getLogger(__name__)
 
 
-def run(context: RunContext, until: datetime | None = None, restate_from: datetime | None = None) -> None:
-    """A failure of MLflow, a trainer or a notification stops nothing else, and is raised at the end."""
-    # Each callback runs whatever became of the others, last added first.
-    with ExitStack() as steps:
+class When(Enum):
+    """The monitors for which something is true of a step."""
+
+    NEVER = auto()
+    ALWAYS = auto()
+    IF_GATED = auto()  # those whose challengers Driftloop puts to the gate
+
+    def holds_for(self, monitor: Monitor) -> bool:
+        return self is When.ALWAYS or (self is When.IF_GATED and monitor.can_gate)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of a run, which is one task in Airflow."""
+
+    name: str  # also the task's id
+    function: str  # as `module:function`; it takes a RunContext first
+    follows: "Step | None" = None
+    runs: When = When.ALWAYS
+    reads_warehouse: When = When.NEVER
+    needs_mlflow: bool = False
+    failure_stops_followers: bool = True  # a failure never stops a step that does not follow this one
+
+    def load(self) -> Callable[..., Any]:
+        """Import the step's function."""
+        return pkgutil.resolve_name(self.function)
+
+
+PROFILE = Step("profile", "driftloop.pipeline.steps.profile:profile", reads_warehouse=When.ALWAYS)
+VALIDATE = Step("validate", "driftloop.pipeline.steps.validate:validate", follows=PROFILE)
+EVALUATE = Step("evaluate", "driftloop.pipeline.steps.evaluate:evaluate", follows=VALIDATE, reads_warehouse=When.ALWAYS)
+# Publish and review stand beside the decision and not before it, so that an outage of MLflow does not hold it up.
+PUBLISH = Step("publish", "driftloop.pipeline.steps.publish:publish", follows=EVALUATE, needs_mlflow=True)
+REVIEW = Step(
+    "review",
+    "driftloop.pipeline.steps.review:review",
+    follows=EVALUATE,
+    runs=When.IF_GATED,
+    reads_warehouse=When.ALWAYS,
+    needs_mlflow=True,
+)
+DECIDE = Step("decide", "driftloop.pipeline.steps.decide:decide", follows=EVALUATE, reads_warehouse=When.IF_GATED)
+CHALLENGE = Step(
+    "challenge",
+    "driftloop.pipeline.steps.challenge:challenge",
+    follows=DECIDE,
+    reads_warehouse=When.ALWAYS,
+    needs_mlflow=True,
+    failure_stops_followers=False,  # a failed retrain is reported too
+)
+REPORT = Step("report", PUBLISH.function, follows=CHALLENGE, needs_mlflow=True)
+
+MONITORING_STEPS = (PROFILE, VALIDATE, EVALUATE, PUBLISH, REVIEW, DECIDE)  # once in each run
+RETRAINING_STEPS = (CHALLENGE, REPORT)  # once for each retrain request
+
+
+class StepRunner:
+    """Runs steps in this process as Airflow would: a failure stops only the steps that follow the failed one."""
+
+    def __init__(self, context: "RunContext") -> None:
+        self._context = context
+        self._may_be_followed: set[Step] = set()
+        self.failures: dict[Step, Exception] = {}
+
+    def run(self, steps: Iterable[Step], arguments: Mapping[Step, Mapping[str, object]]) -> None:
+        """Call each step that is ready and applies to the monitor, with its keyword arguments if it has any."""
+        for step in steps:
+            is_ready = step.follows is None or step.follows in self._may_be_followed
+            if is_ready and step.runs.holds_for(self._context.monitor):
+                self.call(step, **arguments.get(step, {}))
+
+    def call(self, step: Step, **arguments: object) -> None:
+        """Call one step, whatever came before it. A failure is kept for `raise_first_failure`."""
         try:
-            profile(context, until, restate_from)
-        except NotReadyError as waiting:
-            logger.warning("%s: %s", context.monitor.name, waiting)
+            if step is VALIDATE and not self._context.validates:  # OLD-API
+                self._context.store.measurements.skip_validation()
+            else:
+                step.load()(self._context, **arguments)
+        except Exception as error:
+            self.failures.setdefault(step, error)
+            if step.failure_stops_followers:
+                return
+        self._may_be_followed.add(step)
+
+    def raise_first_failure(self) -> None:
+        """Raise the first failure, if there was one, and log those that say something else."""
+        if not self.failures:
             return
-        steps.callback(tell, context)
-        steps.callback(_judge, context)
-        review(context)
+        first = next(iter(self.failures.values()))
+        for step, error in self.failures.items():
+            if first_line(error) != first_line(first):
+                logger.error("%s: %s failed too: %s", self._context.monitor.name, step.name, first_line(error))
+        raise first
 
 
-def _judge(context: RunContext) -> None:
-    validate(context)
-    evaluate(context)
-    retrain(context)
+def run(context: "RunContext", until: datetime | None = None, restate_from: datetime | None = None) -> None:
+    """Do in one process what the DAGs do. A failure stops only the steps that follow it, and is raised at the end."""
+    runner = StepRunner(context)
+    outcomes_before = context.store.retrains.outcomes()
+    runner.run(
+        MONITORING_STEPS,
+        {PROFILE: {"until": until, "restate_from": restate_from}, DECIDE: {"can_trigger_dags": False}},
+    )
+    if isinstance(runner.failures.get(PROFILE), NotReadyError):
+        logger.warning("%s: %s", context.monitor.name, runner.failures[PROFILE])
+        return
+
+    requests = _requests_for_trainer(context)
+    for window_start in requests:
+        runner.run(RETRAINING_STEPS, {CHALLENGE: {"window_start": window_start}})
+    if not requests and context.store.retrains.outcomes() != outcomes_before:
+        # Review or decide settled a retrain after publish had run. The next run may be a long way off.
+        runner.call(REPORT)
+    runner.raise_first_failure()
 
 
-def tell(context: RunContext, link: str | None = None) -> None:
-    """MLflow and people; an outage of one does not keep the news from the other."""
-    try:
-        notify(context, link)
-    finally:
-        publish(context)
-
-
-def retrain(context: RunContext) -> None:
-    """Train for the newest decision, or for a request that a crash left unanswered."""
+def _requests_for_trainer(context: "RunContext") -> list[datetime]:
+    """The windows whose retrain requests await the monitor's trainer: this run's, or one that a crash left."""
     settings = context.monitor.retrain
-    if settings and settings.dag_id and (latest := context.store.results.latest()) and latest.action == "retrain":
-        logger.warning(
-            "%s: only Airflow can trigger %s, so this decision is advice", context.monitor.name, settings.dag_id
-        )
-    elif settings and settings.trainer:
-        decide(context)
-        for record in (record for record in context.store.retrains.all() if record.outcome == "requested"):
-            from driftloop.pipeline.retraining.challenger import challenge
-
-            challenge(context, record.window_start)
+    if settings is None or settings.trainer is None:
+        return []
+    return [start for start, outcome in context.store.retrains.outcomes().items() if outcome == "requested"]

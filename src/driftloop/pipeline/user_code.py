@@ -1,60 +1,80 @@
-"""Users' own functions, and what a trainer is told."""
+"""Loads users' own functions, and calls their trainers."""
 
-import importlib
 import importlib.util
 import logging
+import pkgutil
 import sys
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal
 
 from driftloop.core.data.arrays import Floats
+from driftloop.core.tasks.registry import task_spec
 from driftloop.errors import InputError, first_line, nearest
-from driftloop.pipeline.registry import USER_MODULE_PREFIX
+from driftloop.pipeline.registry import USER_MODULE_PREFIX, Model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class TrainingContext:
+    """What a trainer is given beside the features and the labels."""
+
     task: str
-    champion: Any = None  # the model in production, where the registry has it
+    champion: Model = None  # the model in production, where the registry has it
     mode: Literal["fine_tune", "from_scratch"] = "from_scratch"
     weights: Floats | None = None  # one for each row, averaging 1
 
 
+Trainer = Callable[["pd.DataFrame", "pd.Series", TrainingContext], Model]
+
+
 def load_function(spec: str, folder: Path) -> Callable[..., Any]:
-    """`file.py:function`, relative to the folder, or `package.module:function`."""
-    where, _, name = spec.rpartition(":")
-    path = (folder / (where if where.endswith(".py") else f"{where}.py")).resolve()
+    """Load `file.py:function`, where the file's path is relative to `folder`, or `package.module:function`."""
+    location, _, name = spec.rpartition(":")
+    path = (folder / f"{location.removesuffix('.py')}.py").resolve()
     try:
-        if where.endswith(".py") or path.is_file():
-            found = importlib.util.spec_from_file_location(f"{USER_MODULE_PREFIX}{zlib.crc32(bytes(path))}", path)
-            assert found is not None
-            assert found.loader is not None
-            module = sys.modules[found.name] = importlib.util.module_from_spec(found)
-            if str(path.parent) not in sys.path:
-                sys.path.append(str(path.parent))  # for its neighbours
-            found.loader.exec_module(module)
-        else:
-            module = importlib.import_module(where)
+        is_file = location.endswith(".py") or path.is_file()
+        module = _import_file(path) if is_file else pkgutil.resolve_name(f"{location}:")
     except Exception as error:  # users' code can raise anything
         raise InputError(
             f"cannot load {spec}: {first_line(error)}. A file's path is relative to the monitor's"
         ) from None
-    if not callable(function := getattr(module, name, None)):
-        functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
-        raise InputError(f"{where} has no function {name!r}. {nearest(name, functions)}")
+    function = getattr(module, name, None)
+    if not callable(function):
+        public_functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
+        raise InputError(f"{location} has no function {name!r}. {nearest(name, public_functions)}")
     return function
 
 
-def call_trainer(trainer: Callable[..., Any], features: Any, labels: Any, context: TrainingContext) -> Any:
-    if context.task != "regression" and labels.dtype.kind == "f" and (labels % 1 == 0).all():
+def _import_file(path: Path) -> ModuleType:
+    """Run a file as a module. The module's name comes from the whole path, so two `train.py` files never clash."""
+    name = f"{USER_MODULE_PREFIX}{zlib.crc32(bytes(path))}"
+    module_spec = importlib.util.spec_from_file_location(name, path)
+    if module_spec is None or module_spec.loader is None:
+        raise ImportError(f"{path} is not a Python file")
+    module = importlib.util.module_from_spec(module_spec)
+    sys.modules[name] = module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # so that it can import the files beside it
+    module_spec.loader.exec_module(module)
+    return module
+
+
+def call_trainer(trainer: Trainer, features: "pd.DataFrame", labels: "pd.Series", context: TrainingContext) -> Model:
+    """Call a user's trainer. If it raises, or returns something that cannot predict, raise an `InputError`."""
+    if not task_spec(context.task).numeric and labels.dtype.kind == "f" and (labels % 1 == 0).all():
         labels = labels.astype("int64")  # they were floats only because other rows have no label yet
     try:
         model = trainer(features.reset_index(drop=True), labels.reset_index(drop=True), context)
     except Exception as error:
-        logging.getLogger(__name__).exception("The trainer failed")
+        logger.exception("The trainer failed")
         raise InputError(
             f"the trainer raised {type(error).__name__}: {first_line(error)}. Correct retrain.trainer"
         ) from error

@@ -1,10 +1,11 @@
-"""The production steps themselves, run on a past log with a scratch store and a registry in memory."""
+"""Runs the production steps on a past log, with a scratch log, a scratch store and a registry in memory."""
 
 import copy
-import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -13,134 +14,146 @@ from driftloop.config import Monitor
 from driftloop.config.sections import LabelsConfig, SourceConfig
 from driftloop.core.data.arrivals import NEVER
 from driftloop.core.data.windows import Window
+from driftloop.core.tasks.registry import task_spec
 from driftloop.pipeline.backtest.dataset import BacktestDataset
-from driftloop.pipeline.baselines.fit import fit_baseline
+from driftloop.pipeline.baselines import manager
 from driftloop.pipeline.context import RunContext
-from driftloop.pipeline.retraining import evaluation
-from driftloop.pipeline.run import retrain
+from driftloop.pipeline.registry import Model
+from driftloop.pipeline.run import run
 from driftloop.pipeline.sources import Sources
-from driftloop.pipeline.steps.evaluate import evaluate
-from driftloop.pipeline.steps.profile import profile, save_baseline
-from driftloop.pipeline.steps.review import review
 from driftloop.store.database import Database
 from driftloop.store.store import Store
 from driftloop.warehouse.engines.duckdb import DuckDB
 
-_TIME, _ARRIVED, _VERSION = "driftloop_time", "driftloop_arrived", "driftloop_version"
+# The scratch log, and the columns that it has beside the features, the label and the model's outputs.
+_LOG_TABLE = "log"
+_TIME_COLUMN = "driftloop_time"
+_LABEL_TIME_COLUMN = "driftloop_arrived"
+_VERSION_COLUMN = "driftloop_version"
+_TIME_TYPE = pa.timestamp("us", "UTC")
 
 
 class InMemoryRegistry:
-    """Stands in for the model registry."""
+    """A `ModelRegistry` whose version 1, and first champion, is the given model."""
 
-    def __init__(self, first: Any) -> None:
-        self.models, self.version = {"1": first}, "1"
+    def __init__(self, first_model: Model) -> None:
+        self.models = {"1": first_model}
+        self._champion = "1"
 
     def champion(self) -> str:
-        return self.version
+        return self._champion
 
     def has(self, version: str) -> bool:
         return version in self.models
 
-    def newest_since(self, moment: Any) -> None:
-        return None
+    def newest_since(self, moment: datetime) -> None:
+        """None, since no DAG of the user's registers models here."""
 
-    def set_alias(self, version: str) -> None:
-        self.version = version
-
-    def load(self, version: str) -> Any:
+    def load(self, version: str) -> Model:
         return copy.deepcopy(self.models[version])
 
-    def register(self, model: Any, monitor: str, key: str) -> str:
-        self.models[version := str(len(self.models) + 1)] = model
+    def register(self, model: Model, monitor: str, key: str) -> str:
+        version = str(len(self.models) + 1)
+        self.models[version] = model
         return version
 
+    def set_alias(self, version: str) -> None:
+        self._champion = version
 
-class BacktestSimulation(ExitStack):
-    def __init__(self, sources: Sources, history: BacktestDataset, first: Any) -> None:
-        folder = tempfile.TemporaryDirectory(prefix="driftloop-")
-        super().__init__()
-        self.monitor = _stand_in(sources.monitor, history, first)
-        self.callback(folder.cleanup)
-        store_url = f"sqlite:///{Path(folder.name) / 'store.db'}"
-        self._history, self._registry, self._engine = (
-            history,
-            InMemoryRegistry(first),
-            DuckDB(None, self.monitor.timezone),
-        )
-        self.callback(self._engine.close)
-        assert self.monitor.period is not None
-        self._write(Window(self.monitor.period.start, history.windows[0].start))
-        database = Database(store_url)
-        self.callback(database.close)
-        self._context = RunContext(
-            self.monitor,
-            Sources(self.monitor, log_engine=self._engine),
-            Store(database, self.monitor.name),
-            self._registry,
-            None,
-        )
+
+class BacktestSimulation:
+    """Plays the serving system: it logs each window with the champion, and then starts a run."""
+
+    def __init__(
+        self, context: RunContext, dataset: BacktestDataset, registry: InMemoryRegistry, log_engine: DuckDB
+    ) -> None:
+        self._context = context
+        self._dataset = dataset
+        self._registry = registry
+        self._log_engine = log_engine
 
     @property
-    def trainings(self) -> int:
-        """Rejected challengers included."""
+    def retrain_count(self) -> int:
+        """How many challengers have been trained, rejected ones included."""
         return len(self._registry.models) - 1
 
-    def serve(self, window: Window) -> Any:
-        """Log the window with the champion, then do what a run at its end would. Returns the model that served it."""
-        model = self._registry.models[self._registry.version]
-        self._write(window)
-        if not self._context.store.baselines.entries():
-            # The first model was trained on the reference, so what it says there is not out of sample.
-            save_baseline(
-                self._context,
-                fit_baseline(self._context.sources, self.monitor.period, window.start, window.end, live=True),
-                "the reference",
-            )
-        profile(self._context, window.end)
-        self._context.store.measurements.skip_validation()
-        review(self._context)
-        evaluate(self._context)
-        if window != self._history.windows[-1]:
-            retrain(self._context)
+    def serve(self, window: Window) -> Model:
+        """Serve the dataset's next window, and return the model that did so."""
+        model = self._registry.models[self._registry.champion()]
+        if window == self._dataset.windows[-1]:
+            return model  # nothing that a run did after it could matter
+        if window == self._dataset.windows[0]:
+            self._log_predictions(model, Window(self._dataset.reference.start, window.start))
+            self._log_predictions(model, window)
+            manager.adopt_first_model(self._context, self._dataset.reference, window)
+        else:
+            self._log_predictions(model, window)
+        run(self._context, until=window.end)
         return model
 
-    def _write(self, span: Window) -> None:
-        history, rows = self._history, self._history.rows(span)
-        if not len(rows):
+    def _log_predictions(self, champion: Model, span: Window) -> None:
+        """Append the span's rows to the scratch log, with the champion's outputs."""
+        dataset, rows = self._dataset, self._dataset.rows(span)
+        if len(rows) == 0:
             return
-        frame, arrived = history.frame.iloc[rows], history.arrived[rows]
-        found = evaluation.outputs(
-            self._registry.models[self._registry.version], frame[history.features], history.target
+        frame, label_times = dataset.data.frame.iloc[rows], dataset.label_times[rows]
+        unlabelled = label_times == NEVER
+        columns = {name: pa.array(frame[name], from_pandas=True) for name in frame}
+        columns |= dataset.data.outputs(champion, rows)
+        columns[_TIME_COLUMN] = pa.array(dataset.times[rows], _TIME_TYPE)
+        columns[_LABEL_TIME_COLUMN] = pa.array(np.where(unlabelled, 0, label_times), _TIME_TYPE, mask=unlabelled)
+        columns[_VERSION_COLUMN] = pa.repeat(self._registry.champion(), len(rows))
+        self._log_engine.append(_LOG_TABLE, pa.table(columns))
+
+
+@contextmanager
+def open_simulation(monitor: Monitor, dataset: BacktestDataset, first_model: Model) -> Iterator[BacktestSimulation]:
+    """A simulation whose context validates and publishes nothing, and leaves nothing behind."""
+    scratch_monitor = _scratch_monitor(monitor, dataset, first_model)
+    registry = InMemoryRegistry(first_model)
+    with (
+        TemporaryDirectory(prefix="driftloop-") as folder,
+        closing(Database(f"sqlite:///{Path(folder) / 'store.db'}")) as database,
+        closing(DuckDB(None, monitor.timezone)) as log_engine,
+        Sources(scratch_monitor, log_engine=log_engine) as sources,
+    ):
+        context = RunContext(
+            monitor=scratch_monitor,
+            sources=sources,
+            store=Store(database, monitor.name),
+            registry=registry,
+            mlflow=None,
+            validates=False,
         )
-        found |= {
-            _TIME: pa.array(history.time[rows], pa.timestamp("us", "UTC")),
-            _ARRIVED: pa.array(np.where(arrived == NEVER, 0, arrived), pa.timestamp("us", "UTC"), arrived == NEVER),
-            _VERSION: pa.repeat(self._registry.version, len(rows)),
+        yield BacktestSimulation(context, dataset, registry, log_engine)
+
+
+def _scratch_monitor(monitor: Monitor, dataset: BacktestDataset, first_model: Model) -> Monitor:
+    """The same monitor on the scratch log. It promotes without asking, and lacks what needs other data or people."""
+    assert monitor.model and monitor.labels and monitor.retrain  # a monitor with a trainer has all three
+    has_scores = hasattr(first_model, "predict_proba") and not task_spec(monitor.model.task).numeric
+    model = monitor.model.model_copy(
+        update={
+            "prediction": dataset.data.prediction_column,
+            "score": monitor.model.score if has_scores else None,
+            "version": _VERSION_COLUMN,
+            "baseline": None,
+            "cutoffs": (),
         }
-        self._engine.append(
-            "log", pa.table({**{name: pa.array(frame[name], from_pandas=True) for name in frame}, **found})
-        )
-
-
-def _stand_in(monitor: Monitor, history: BacktestDataset, first: Any) -> Monitor:
-    """The same monitor on the scratch log, promoting without asking."""
-    assert monitor.model is not None
-    assert monitor.labels is not None
-    assert monitor.retrain is not None
-    score = monitor.model.score if hasattr(first, "predict_proba") and monitor.model.task != "regression" else None
-    model = {
-        "prediction": history.target.prediction,
-        "score": score,
-        "version": _VERSION,
-        "baseline": None,
-        "cutoffs": (),
-    }
-    return monitor.model_copy(update={
-        "source": SourceConfig(conn_id="scratch", table="log", timestamp=_TIME),
-        "labels": LabelsConfig(column=monitor.labels.column, arrived_at=_ARRIVED, horizon=monitor.labels.horizon),
-        "model": monitor.model.model_copy(update=model),
-        "retrain": monitor.retrain.model_copy(update={"promote": "auto"}),
-        "features": tuple(history.features),
-        "checks": tuple(check for check in monitor.checks if check.name != "robustness"),
-        **dict.fromkeys(("business", "skew", "validation", "notify", "start")),
-    })  # fmt: skip
+    )
+    labels = LabelsConfig(column=monitor.labels.column, arrived_at=_LABEL_TIME_COLUMN, horizon=monitor.labels.horizon)
+    return monitor.model_copy(
+        update={
+            "source": SourceConfig(conn_id="scratch", table=_LOG_TABLE, timestamp=_TIME_COLUMN),
+            "labels": labels,
+            "model": model,
+            "retrain": monitor.retrain.model_copy(update={"promote": "auto"}),
+            "features": tuple(dataset.features),
+            "checks": tuple(check for check in monitor.checks if check.name != "robustness"),
+            "business": None,
+            "skew": None,
+            "validation": None,
+            "notify": None,
+            "start": None,
+        }
+    )

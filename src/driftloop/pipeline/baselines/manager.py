@@ -1,66 +1,223 @@
-"""After a promotion or a rollback: find when serving switched, and give the new model a baseline of its own."""
+"""Decides which baseline each window is evaluated against, and fits and stores a new one when it is needed.
 
+A monitor gets a new baseline for each `OriginKind`: at its first run, when its file changes what is measured, when a
+person accepts an incident, and when serving switches model after a promotion or a rollback.
+"""
+
+import logging
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 
 from msgspec import structs
 
 from driftloop.core.alarms.chart_result import ChartPoint
+from driftloop.core.alarms.chart_set import ControlChartSet
 from driftloop.core.alarms.transfer import transfer_limits
 from driftloop.core.baseline import Baseline
+from driftloop.core.data.system_columns import BUSINESS
 from driftloop.core.data.windows import Window
 from driftloop.core.evaluator import input_charts
-from driftloop.core.retraining.plan import LENGTHS
+from driftloop.core.profiling.columns.categorical import CategoricalColumn
+from driftloop.core.profiling.columns.numeric import NumericColumn
+from driftloop.core.retraining import plan, probe
 from driftloop.pipeline.baselines.fit import fit_baseline
+from driftloop.pipeline.baselines.fit_labels import fit_labels
 from driftloop.pipeline.context import RunContext
-from driftloop.pipeline.retraining.samples import rounds_of
-from driftloop.store.retrains import plan_of
-from driftloop.warehouse import checksums
+from driftloop.store.records import BaselineRecord, Origin, OriginKind
+from driftloop.store.retrains import RetrainRecord
+from driftloop.warehouse.counts import count_levels
 
-_OVERLAP = 7  # windows measured on both baselines
+logger = logging.getLogger(__name__)
+
+# A window counts as the new model's although up to this share of its time, or of its rows, was still the old one's.
+_OLD_MODEL_SHARE = 0.1
+# How many windows are measured on both the old and the new baseline, to carry the limits from one to the other.
+_OVERLAP_WINDOWS = 7
 
 
-def switch(context: RunContext, record: Any, baseline: Baseline, due: list[Window]) -> datetime | None:
-    """The first due window that the new model served. Logs with no version are taken to switch at once."""
-    version, schema = baseline.target.version, baseline.reference.schema
-    later = [window for window in due if window.start + (window.end - window.start) / 10 >= record.effective_at]
-    if not later:
+class ActiveBaselines(NamedTuple):
+    """The baselines that were fitted since the monitor last changed."""
+
+    records: list[BaselineRecord]  # oldest first
+    labels_just_fitted: bool  # the current one has only now got its label baseline
+
+    @property
+    def current(self) -> BaselineRecord:
+        return self.records[-1]
+
+
+class Cutover(NamedTuple):
+    """The point at which serving switched model."""
+
+    retrain: RetrainRecord  # the promotion or rollback
+    start: datetime  # of the first window that the new model served
+
+
+def ensure_baseline(context: RunContext, complete_until: datetime) -> ActiveBaselines:
+    """Fit a baseline if the monitor is new or has changed, and its label baseline if enough labels have arrived."""
+    monitor = context.monitor
+    records = context.store.baselines.all()
+    if not records or records[-1].fingerprint != monitor.fingerprint:
+        _fit_on_reference(context, complete_until, is_first=not records)
+        records = context.store.baselines.all()
+
+    labels_just_fitted = False
+    if monitor.labels and not records[-1].has_labels:
+        labels_just_fitted = _try_to_fit_labels(context, records[-1], complete_until)
+        records = context.store.baselines.all()
+
+    outdated = [record.number for record in records if record.fingerprint != monitor.fingerprint]
+    newest_outdated = max(outdated, default=0)
+    return ActiveBaselines([record for record in records if record.number > newest_outdated], labels_just_fitted)
+
+
+def _fit_on_reference(context: RunContext, complete_until: datetime, *, is_first: bool) -> None:
+    monitor = context.monitor
+    profiled_until = context.store.measurements.profiled_until()
+    baseline = fit_baseline(context.sources, monitor.period, profiled_until, complete_until)
+    save_baseline(context, baseline, Origin(OriginKind.REFERENCE if is_first else OriginKind.MONITOR_CHANGED))
+    if not is_first:
+        first_window = monitor.calendar.name(baseline.start)
+        logger.warning("%s changed, so a new baseline judges windows from %s", monitor.name, first_window)
+
+
+def _try_to_fit_labels(context: RunContext, record: BaselineRecord, complete_until: datetime) -> bool:
+    """Fit a baseline's label baseline, and return whether there were enough labels to."""
+    baseline = context.store.baselines.load(record.number).baseline
+    labels, tried = fit_labels(context.sources, baseline, record.labels_tried, complete_until)
+    if tried is None or tried == record.labels_tried:
+        return False
+    context.store.baselines.add_labels(record.number, labels, tried)
+    return labels is not None
+
+
+def adopt_first_model(context: RunContext, training_period: Window, first_window: Window) -> None:
+    """Fit the first baseline for a model that was trained on the reference, as a backtest's is.
+
+    Its outputs there are not out of sample, so they are learnt from the first windows that it serves.
+    """
+    baseline = fit_baseline(context.sources, training_period, first_window.start, first_window.end, live=True)
+    save_baseline(context, baseline, Origin(OriginKind.REFERENCE))
+
+
+def adopt_period(context: RunContext, period: Window, incident_id: str) -> None:
+    """Make an accepted incident's windows the reference of a new baseline. A repeat changes nothing."""
+    origin = Origin(OriginKind.ACCEPTED, incident_id)
+    if context.store.baselines.all()[-1].origin != origin:
+        save_baseline(context, fit_baseline(context.sources, period, period.end, period.end), origin)
+
+
+def save_baseline(context: RunContext, baseline: Baseline, origin: Origin) -> None:
+    """Store a baseline as the monitor's current one."""
+    context.store.baselines.add(baseline, context.monitor.fingerprint, origin, _checksum_columns(context, baseline))
+
+
+def _checksum_columns(context: RunContext, baseline: Baseline) -> list[str]:
+    """The columns whose sums show that rows were rewritten: from each table of the logs, a feature and an output."""
+    log = context.sources.log
+    numeric_first = sorted(baseline.reference.schema.columns, key=lambda column: not isinstance(column, NumericColumn))
+    by_table_and_role: dict[object, str] = {}
+    for column in numeric_first:
+        location = log.locate(column.name)
+        if location is not None and column.name not in log.sensitive:
+            by_table_and_role.setdefault((location.table, column.role == "feature"), column.name)
+    names = list(by_table_and_role.values())
+    return [*names, BUSINESS] if context.monitor.business else names
+
+
+def find_cutover(context: RunContext, current: BaselineRecord, due: list[Window]) -> Cutover | None:
+    """If the latest promotion or rollback has no baseline yet, find the first due window that its model served.
+
+    Logs with no version column are taken to switch at once.
+    """
+    retrain = context.store.retrains.latest("promoted", "rolled_back")
+    if retrain is None or retrain.effective_at is None:
         return None
-    known = schema.columns[schema.index[version]].levels[:1] if version else []
-    for window, counts in zip(later, checksums.levels(context.sources.log, later, version or ""), strict=True):
-        if counts.total() and sum(counts[name] for name in known) < 0.1 * counts.total():
-            return window.start
+    if current.starts_at > retrain.effective_at or current.origin == _origin_of(retrain):
+        return None
+    candidates = [
+        window
+        for window in due
+        if window.start + (window.end - window.start) * _OLD_MODEL_SHARE >= retrain.effective_at
+    ]
+    if not candidates:
+        return None
+
+    baseline = context.store.baselines.load(current.number).baseline
+    old_version = _commonest_version(baseline)
+    rows_by_version = count_levels(context.sources.log, candidates, baseline.target.version or "")
+    for window, counts in zip(candidates, rows_by_version, strict=True):
+        old_rows = 0 if old_version is None else counts[old_version]
+        if old_rows < _OLD_MODEL_SHARE * counts.total():
+            return Cutover(retrain, window.start)
     return None
 
 
-def successor(context: RunContext, record: Any, number: int, start: datetime) -> Baseline:
-    """Features are compared with the new model's training period, at limits carried over from the old baseline.
+def _commonest_version(baseline: Baseline) -> str | None:
+    """The model version that served most of the baseline's reference, if the logs name one."""
+    for _, column in baseline.reference.schema.columns_of(CategoricalColumn):
+        if column.name == baseline.target.version and column.levels:
+            return column.levels[0]
+    return None
 
+
+def _origin_of(retrain: RetrainRecord) -> Origin:
+    return Origin(OriginKind(retrain.outcome), retrain.window_start.isoformat())
+
+
+def adopt_new_model(context: RunContext, previous: BaselineRecord, cutover: Cutover) -> None:
+    """Give the model that serves from the cutover a baseline of its own.
+
+    Its features are compared with its training period, at limits carried over from the previous baseline.
     Its outputs and performance are learnt from the windows that it serves, since those are surely out of sample.
     """
-    monitor, old = context.monitor, context.store.baselines.load(number)[0]
-    earliest = start - LENGTHS[-1] * rounds_of(context.sources, old).size
-    trained_from = monitor.calendar.at(max(plan_of(record).start, earliest) if record.plan else earliest).start
-    new = fit_baseline(context.sources, Window(trained_from, start), start, monitor.calendar.at(start).end, live=True)
-    watch = input_charts(old, monitor.alarm_settings, monitor.calendar)
-    quiet = context.store.results.quiet(number, (old.start, start), watch.windows_wanted)
-    watch.learn(
-        [(seen.window, seen.metric_values) for seen in context.store.measurements.window_measurements(quiet, number)]
-    )
-    stored = {
-        row.window_start
-        for row in context.store.measurements.since(trained_from)
-        if row.baseline == number and row.row_count
+    calendar = context.monitor.calendar
+    old = context.store.baselines.load(previous.number).baseline
+    trained_from = cutover.start - plan.LENGTHS[-1] * probe.rounds(calendar, old.typical_rows).size
+    if cutover.retrain.plan:
+        trained_from = max(trained_from, cutover.retrain.training_plan().start)
+    period = Window(calendar.at(trained_from).start, cutover.start)
+
+    new = fit_baseline(context.sources, period, cutover.start, calendar.at(cutover.start).end, live=True)
+    if context.monitor.alarms.limits != "textbook":
+        new = _with_limits_of(context, previous, new, period)
+    save_baseline(context, new, _origin_of(cutover.retrain))
+
+
+def _with_limits_of(context: RunContext, previous: BaselineRecord, new: Baseline, period: Window) -> Baseline:
+    """The new baseline, with a history that gives it the previous one's limits. `period` is its reference."""
+    measurements = context.store.measurements
+    measured_on_previous = {
+        record.window_start
+        for record in measurements.profiled_since(period.start)
+        if record.baseline == previous.number and record.row_count
     }
-    rows = [row for row, window in enumerate(new.history.windows) if window.start in stored][-_OVERLAP:]
-    if not rows or monitor.alarms.limits == "textbook":
+    overlap = [position for position, window in enumerate(new.history.windows) if window.start in measured_on_previous]
+    if not overlap:
         return new
-    again = new.history.select(rows, range(len(new.series)))
-    seen = context.store.measurements.window_measurements([window.start for window in again.windows], number)
-    features = {"", *(column.name for column in new.reference.schema.columns if column.role == "feature")}
+
+    on_new = new.history.select(overlap[-_OVERLAP_WINDOWS:], range(len(new.series)))
+    overlap_starts = [window.start for window in on_new.windows]
+    on_previous = [
+        ChartPoint(measurement.window, measurement.metric_values)
+        for measurement in measurements.window_measurements(overlap_starts, previous.number)
+    ]
+    # The empty name stands for the series that belong to no single column.
     history = transfer_limits(
-        watch, [ChartPoint(one.window, one.metric_values) for one in seen], new.series, again, features
+        _charts_at(context, previous, period.end), on_previous, new.series, on_new, {"", *new.features}
     )
-    # Detectors are fitted anew, so what the old ones read says nothing of these.
-    history.values[:, [not one.column and one.family == "detector" for one in new.series]] = float("nan")
+    # Multivariate detectors are fitted anew, so the old ones' values say nothing about them.
+    refitted = [not series.column and series.family == "detector" for series in new.series]
+    history.values[:, refitted] = float("nan")
     return structs.replace(new, history=history)
+
+
+def _charts_at(context: RunContext, record: BaselineRecord, moment: datetime) -> ControlChartSet:
+    """A baseline's control charts of the inputs, with the limits that they had learnt by this moment."""
+    store, monitor = context.store, context.monitor
+    baseline = store.baselines.load(record.number).baseline
+    charts = input_charts(baseline, monitor.alarm_settings, monitor.calendar)
+    starts = store.results.in_control_starts(record.number, Window(baseline.start, moment), charts.windows_wanted)
+    in_control = store.measurements.window_measurements(starts, record.number)
+    charts.learn([(measurement.window, measurement.metric_values) for measurement in in_control])
+    return charts

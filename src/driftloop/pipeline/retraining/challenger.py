@@ -1,174 +1,124 @@
 """Trains a challenger, or takes the one that the user's DAG registered, and puts it to the gate."""
 
-import json
 import logging
 import math
-from datetime import datetime
-from typing import Any
+from contextlib import AbstractContextManager
 
 import numpy as np
 
-from driftloop.core.baseline import Baseline
-from driftloop.core.data.arrays import Floats, Ints, nanmean, ratio
+from driftloop.config.sections import RetrainConfig
+from driftloop.core.data.arrays import Ints
 from driftloop.core.data.chunk import Chunk
-from driftloop.core.data.results import number
 from driftloop.core.data.windows import Window, micros
-from driftloop.core.retraining import gate, plan
-from driftloop.core.retraining.labelled_sample import LabelledSample
-from driftloop.core.tasks.losses import Gain, row_losses
-from driftloop.errors import DriftloopError, InputError, first_line
+from driftloop.core.retraining import feedback, gate, weights
+from driftloop.core.retraining.plan import Plan
+from driftloop.core.tasks.registry import PROBABILITY_LOSSES
+from driftloop.errors import DriftloopError
 from driftloop.pipeline.context import RunContext
-from driftloop.pipeline.frames import to_frame, unmasked
-from driftloop.pipeline.retraining import evaluation, promotion, samples
-from driftloop.pipeline.user_code import TrainingContext, call_trainer, load_function
-from driftloop.store.retrains import plan_of
+from driftloop.pipeline.frames import unmasked_columns
+from driftloop.pipeline.registry import Model
+from driftloop.pipeline.retraining import lifecycle, samples
+from driftloop.pipeline.retraining.evaluation import ModelData
+from driftloop.pipeline.user_code import Trainer, TrainingContext, load_function
+from driftloop.store.retrains import RetrainRecord
 
 logger = logging.getLogger(__name__)
 
 
-class ChallengerEvaluation:
-    """A plan's rows, and what can be done with them."""
+def lock(context: RunContext) -> AbstractContextManager[None]:
+    """The lock under which a challenger is trained or gated. Monitoring does not need it, and so carries on."""
+    return context.store.database.lock(f"retrain {context.monitor.name}")
 
-    def __init__(self, context: RunContext, chosen: plan.Plan) -> None:
-        monitor, self.plan = context.monitor, chosen
-        assert monitor.retrain is not None
-        self.baseline: Baseline = context.store.baselines.current()
-        span = Window(chosen.start, chosen.end)
-        rounds = math.ceil((span.end - span.start) / samples.rounds_of(context.sources, self.baseline).size)
-        most = max(monitor.retrain.max_rows // rounds, 1)
-        self.recent: LabelledSample = samples.read(
-            context.sources, self.baseline, span, most, unmasked(context.sources.log)
-        )
-        rows = self.recent.known(span, chosen.as_of)
-        self.rows = rows[plan.not_excluded(self.recent.arrivals.time[rows], chosen.excluded)]
-        early = self.recent.arrivals.time[self.rows] < micros(chosen.holdout)
-        self.training, self.held = self.rows[early], self.rows[~early]
-        self._frame = to_frame(self.recent.chunk.table, context.sources.log)
 
-    def train(self, trainer: Any, rows: Ints, champion: Any) -> Any:
-        target, frame = self.baseline.target, self._frame.iloc[rows]
-        training_context = TrainingContext(target.task or "", champion, self.plan.mode, plan.weights(self.recent, rows))
-        return call_trainer(trainer, frame[self.baseline.features], frame[target.label], training_context)
+def train_and_gate(context: RunContext, settings: RetrainConfig, record: RetrainRecord, trainer_spec: str) -> None:
+    """Train a challenger by the record's plan, put it to the gate, and register it. The caller holds the `lock`."""
+    trainer = load_function(trainer_spec, context.monitor.file.parent)
+    evaluation = ChallengerEvaluation(context, record.training_plan(), settings.max_rows)
+    model = evaluation.train(trainer, evaluation.training_rows)
+    assessment = evaluation.assess(model)
+    if assessment.gate.passed:
+        # The held-out rows are the newest, and matter most to the model that will serve.
+        model = evaluation.train(trainer, evaluation.all_rows)
+    version = context.registry.register(model, context.monitor.name, record.key)
+    lifecycle.record_assessment(
+        context.store, record.window_start, assessment, champion=evaluation.champion_version, challenger=version
+    )
 
-    def losses(self, model: Any) -> Floats:
-        target, features = self.baseline.target, self._frame.iloc[self.held][self.baseline.features]
-        return evaluation.losses(
-            model, features, self.recent.chunk.table[target.label].take(self.held), target, self.recent.loss
-        )
 
-    def judge(self, challenger: Any, champion: Any) -> dict[str, Any]:
-        """The champion is judged on its logged predictions: they were made before it could have seen these labels."""
-        recent, schema = self.recent, self.baseline.reference.schema
-        if recent.loss in ("brier", "log_loss") and not hasattr(challenger, "predict_proba"):
-            recent.loss, recent.served = "error", row_losses(recent.scored, "error")
-        served = recent.served[self.held]
-        if champion is not None and np.isnan(served).all():
-            served = self.losses(champion)
-        segments = dict(
-            zip(schema.segments[1:], schema.members(Chunk(recent.chunk.table.take(self.held))), strict=True)
-        )
-        gate_result = gate.judge(served, self.losses(challenger), segments, recent.loss)
-        return {
-            "outcome": "awaiting_approval" if gate_result.passed else "rejected",
-            "metric": recent.loss,
-            "reason": gate_result.reason,
-            "champion_score": number(gate_result.overall.first),
-            "challenger_score": number(gate_result.overall.second),
-            "measures": json.dumps(self._measures(gate_result.overall)),
-        }
-
-    def _measures(self, overall: Gain) -> dict[str, float]:
-        """What tells, over several retrains, whether they still work and whether the data is narrowing."""
-        recent, scored = self.recent, self.recent.scored.take(self.held)
-        if not len(self.held):
-            return {}
-        if scored.numeric:
-            variance = scored.label.var()
-            guess = variance if recent.loss == "mse" else np.abs(scored.label - np.median(scored.label)).mean()
+def gate_registered_version(context: RunContext, settings: RetrainConfig, record: RetrainRecord, version: str) -> None:
+    """Put the version that the user's DAG has registered to the gate."""
+    store, window_start = context.store, record.window_start
+    with lock(context):
+        if store.retrains.outcomes()[window_start] != "requested":
+            return  # another run has done it meanwhile
+        evaluation = ChallengerEvaluation(context, record.training_plan(), settings.max_rows)
+        # If the DAG has moved the alias itself, it is not known which version came before.
+        champion = None if evaluation.champion_version == version else evaluation.champion_version
+        try:
+            assessment = evaluation.assess(context.registry.load(version))
+        except DriftloopError:
+            raise
+        except Exception as error:  # the model is users' code
+            logger.exception("Version %s could not be run", version)
+            reason = f"version {version} raised {type(error).__name__} on the held-out rows"
+            lifecycle.fail_challenger(store, window_start, reason, champion=champion, challenger=version)
         else:
-            shares = np.bincount(scored.label) / len(scored.label)
-            variance = 1 - shares @ shares
-            entropy = -shares[shares > 0] @ np.log(shares[shares > 0])
-            guess = {"error": 1 - shares.max(), "log_loss": entropy}.get(
-                recent.loss, variance / (2 if len(scored.scores) == 1 else 1)
-            )
-        columns = recent.features[self.held]
-        spreads = nanmean((columns - nanmean(columns)) ** 2)
-        found = {
-            "gain": overall.relative,
-            "relative_loss": ratio(min(overall.first, overall.second), guess),
-            "label_variance": variance,
-            "feature_variance": np.exp(nanmean(np.log(spreads[spreads > 0]))),
-        }
-        return {name: float(value) for name, value in found.items() if np.isfinite(value)}
+            lifecycle.record_assessment(store, window_start, assessment, champion=champion, challenger=version)
 
 
-def challenge(context: RunContext, window_start: datetime) -> str:
-    """Run the monitor's trainer for a request. Returns the outcome; a repeat changes nothing."""
-    retrain = context.monitor.retrain
-    # Not the monitor's own lock: monitoring carries on while a model trains.
-    with context.store.database.lock(f"retrain {context.monitor.name}"):
-        record = context.store.retrains.get(window_start)
-        if record is None or retrain is None:
-            raise InputError(
-                f"{context.monitor.name} has no retrain request for {window_start}; a monitor's decision makes one"
-            )
-        newest = record.window_start == context.store.retrains.all()[-1].window_start
-        if (
-            retrain.trainer
-            and record.plan
-            and (record.outcome == "requested" or (record.outcome == "failed" and newest))
-        ):
-            try:
-                _train(context, record, retrain.trainer)
-            except Exception as error:
-                # What users' code raised may quote a row, so the store gets only its type.
-                cause = first_line(error).partition(": ")[0] if error.__cause__ else first_line(error)
-                context.store.retrains.record(window_start, "failed", reason=cause)
-                raise
-    return promotion.advance(context, window_start)
+class ChallengerEvaluation:
+    """A plan's rows, split into those to train on and those held out for the gate."""
 
+    def __init__(self, context: RunContext, plan: Plan, max_rows: int) -> None:
+        self._registry = context.registry
+        self._plan = plan
+        self._baseline = baseline = context.store.baselines.current()
+        log, span = context.sources.log, Window(plan.start, plan.end)
+        round_count = math.ceil((plan.end - plan.start) / samples.rounds_of(context.sources, baseline).size)
+        self._sample = samples.read(
+            context.sources,
+            baseline,
+            span,
+            rows_per_round=max(max_rows // round_count, 1),
+            extra_columns=unmasked_columns(log),
+        )
+        self._data = ModelData(self._sample.chunk.table, log, baseline.features, baseline.target)
 
-def _train(context: RunContext, record: Any, spec: str) -> None:
-    monitor, registry = context.monitor, context.registry
-    trainer, trial, version = (
-        load_function(spec, monitor.file.parent),
-        ChallengerEvaluation(context, plan_of(record)),
-        registry.champion(),
-    )
+        self.all_rows = self._sample.labelled_rows(span, plan.as_of, plan.excluded)
+        before_holdout = self._sample.arrivals.time[self.all_rows] < micros(plan.holdout)
+        self.training_rows = self.all_rows[before_holdout]
+        self.held_out_rows = self.all_rows[~before_holdout]
+        self.champion_version = context.registry.champion()
 
-    def champion() -> Any:
-        """A copy each time, since fine-tuning may change it."""
-        return version and registry.load(version)
+    def train(self, trainer: Trainer, rows: Ints) -> Model:
+        training_context = TrainingContext(
+            task=self._baseline.target.task or "",
+            champion=self._load_champion(),
+            mode=self._plan.mode,
+            weights=weights.training_weights(self._sample, rows),
+        )
+        return self._data.train(trainer, rows, training_context)
 
-    model = trial.train(trainer, trial.training, champion())
-    gate_result = trial.judge(model, champion() if not trial.baseline.target.has_outputs else None)
-    if gate_result["outcome"] != "rejected":
-        model = trial.train(trainer, trial.rows, champion())  # the newest rows matter most
-    challenger = registry.register(model, monitor.name, promotion.key(record))
-    context.store.retrains.record(
-        record.window_start, **gate_result, champion_version=version, challenger_version=challenger
-    )
+    def assess(self, challenger: Model) -> lifecycle.Assessment:
+        """Compare the challenger with the champion on the held-out rows.
 
+        The champion is scored by its logged outputs, which were made before it could have seen these labels.
+        It is run only if the logs have no outputs.
+        """
+        sample, rows, schema = self._sample, self.held_out_rows, self._baseline.reference.schema
+        if sample.loss in PROBABILITY_LOSSES and not hasattr(challenger, "predict_proba"):
+            sample.set_loss(sample.task.spec.prediction_loss)
+        champion_losses = sample.logged_losses[rows]
+        if self.champion_version and not self._baseline.target.has_outputs and np.isnan(champion_losses).all():
+            champion_losses = self._data.losses(self._load_champion(), rows, sample.loss)
+        challenger_losses = self._data.losses(challenger, rows, sample.loss)
 
-def judge_registered(context: RunContext, record: Any, challenger: str) -> None:
-    """The user's DAG has registered a version. It meets the same gate."""
-    registry, trial = context.registry, ChallengerEvaluation(context, plan_of(record))
-    version = registry.champion()
-    try:
-        champion = registry.load(version) if version and not trial.baseline.target.has_outputs else None
-        gate_result = trial.judge(registry.load(challenger), champion)
-    except DriftloopError:
-        raise
-    except Exception as error:  # the model is users' code
-        logger.exception("Version %s could not be run", challenger)
-        gate_result = {
-            "outcome": "failed",
-            "reason": f"version {challenger} raised {type(error).__name__} on the held-out rows",
-        }
-    context.store.retrains.record(
-        record.window_start,
-        **gate_result,
-        champion_version=version if version != challenger else None,
-        challenger_version=challenger,
-    )
+        held_out = Chunk(sample.chunk.table.take(rows))
+        # The first segment is all the rows.
+        rows_by_segment = dict(zip(schema.segments[1:], schema.members(held_out), strict=True))
+        result = gate.evaluate(champion_losses, challenger_losses, rows_by_segment, sample.loss)
+        return lifecycle.Assessment(result, sample.loss, feedback.measure_retrain(sample, rows, result.overall))
+
+    def _load_champion(self) -> Model:
+        """The champion, or None if there is none. It is loaded afresh each time, since fine-tuning may change it."""
+        return self._registry.load(self.champion_version) if self.champion_version else None

@@ -1,1 +1,1 @@
-"""The steps of a run, one to a module."""
+"""The steps of a run, one to a module. `driftloop.pipeline.run` declares their order."""

@@ -5,107 +5,175 @@ from datetime import datetime
 from itertools import groupby
 
 from driftloop.config import Monitor
-from driftloop.core.alarms.charts.specs import HISTORY
+from driftloop.core.alarms.charts.specs import MEMORY_WINDOWS
 from driftloop.core.baseline import Baseline
-from driftloop.core.data.windows import DAY, EPOCH, HOUR
+from driftloop.core.data.series import Series
+from driftloop.core.data.settings import Threshold
+from driftloop.core.data.windows import DAY, EPOCH, HOUR, Window
 from driftloop.core.evaluator import WindowEvaluator
 from driftloop.core.performance.label_baseline import LabelBaseline
+from driftloop.core.retraining import probe
 from driftloop.core.retraining.feedback import Retrain
 from driftloop.core.retraining.policy import Policy
-from driftloop.core.retraining.probe import rounds
 from driftloop.errors import InputError, nearest
+from driftloop.pipeline import suite_evidence
 from driftloop.pipeline.context import RunContext
 from driftloop.store import codec
+from driftloop.store.records import ProfileRecord, Todo, WindowRecord
+from driftloop.store.store import Store
 
 
 def evaluate(context: RunContext) -> int:
-    """Returns how many windows have new or restated results."""
-    measurements = context.store.measurements
+    """Evaluate the windows that are waiting, and return how many have new or restated results."""
+    store = context.store
     with context.lock():
-        waiting = measurements.waiting("evaluate")
-        if waiting:
-            measurements.reopen_from(waiting[0].window_start)
-            # Another run may have profiled more since this one validated; those, and what follows, are its to judge.
-            blocked = [row.window_start for row in measurements.waiting("validate")[:1]]
-            waiting = [row for row in measurements.waiting("evaluate") if not blocked or row.window_start < blocked[0]]
-        for number, group in groupby(waiting, lambda row: row.baseline):
-            _replay(context, number, [row.window_start for row in group])
-        restated = measurements.waiting("restate")
-        for row in restated:
-            context.store.results.restate(row.window_start)
-        if latest := context.store.results.latest():
-            monitor = context.monitor
-            due = monitor.calendar.at(latest.window_end).end + monitor.lateness
-            context.store.monitors.note(stale_after=due + min(max(monitor.window, HOUR), 2 * DAY))
-        return len(waiting) + len(restated)
+        windows = _windows_to_replay(store)
+        for baseline_number, group in groupby(windows, lambda record: record.baseline):
+            _replay(context, baseline_number, [record.window_start for record in group])
+        with_new_labels = store.measurements.waiting(Todo.RESTATE)
+        for record in with_new_labels:
+            store.results.restate(record.window_start)
+        _save_stale_after(context)
+        if windows and context.validates:
+            suite_evidence.record_fault_windows(context, windows[0].window_start)
+        return len(windows) + len(with_new_labels)
+
+
+def _windows_to_replay(store: Store) -> list[ProfileRecord]:
+    """The first window that is waiting and, since each depends on those before it, all that follow."""
+    waiting = store.measurements.waiting(Todo.EVALUATE)
+    if not waiting:
+        return []
+    store.measurements.reopen_from(waiting[0].window_start)
+    waiting = store.measurements.waiting(Todo.EVALUATE)
+    # Another run may have profiled more since this one validated. Those windows, and what follows, are left to it.
+    if unvalidated := store.measurements.waiting(Todo.VALIDATE):
+        return [record for record in waiting if record.window_start < unvalidated[0].window_start]
+    return waiting
+
+
+def _save_stale_after(context: RunContext) -> None:
+    """The monitor counts as stale once its next window is overdue by a window, or by an hour to two days."""
+    monitor, latest = context.monitor, context.store.results.latest()
+    if latest is None:
+        return
+    next_due = monitor.calendar.at(latest.window_end).end + monitor.lateness
+    grace = min(max(monitor.window, HOUR), 2 * DAY)
+    context.store.monitors.save_stale_after(next_due + grace)
+
+
+def _replay(context: RunContext, baseline_number: int, starts: list[datetime]) -> None:
+    """Evaluate consecutive windows of one baseline, and store each one's results."""
+    store = context.store
+    baseline, labels = store.baselines.load(baseline_number)
+    policy = policy_for(context.monitor, baseline, store.retrains.history(), _feedback_start(store, baseline_number))
+    evaluator = evaluator_for(context.monitor, baseline, labels, policy)
+
+    earlier = store.results.before(starts[0], MEMORY_WINDOWS)
+    if on_this_baseline := [record for record in earlier if record.baseline == baseline_number]:
+        _resume(evaluator, store, on_this_baseline, until=starts[0])
+    elif earlier:
+        # A new baseline starts with no incident open.
+        store.incidents.close_open(earlier[-1].window_start)
+
+    saved_incidents: dict[str, bytes] = {}
+    measurements = store.measurements.window_measurements(starts, baseline_number)
+    for measurement in context.progress(measurements, "Evaluating", len(starts)):
+        result = evaluator.evaluate(measurement)
+        incidents = evaluator.state.incidents
+        encoded = {incident.name: codec.encode(incident) for incident in incidents}
+        changed = [incident for incident in incidents if saved_incidents.get(incident.name) != encoded[incident.name]]
+        store.results.save(measurement, baseline_number, result, evaluator.state, changed)
+        saved_incidents = encoded
+
+
+def _feedback_start(store: Store, baseline_number: int) -> datetime:
+    """When a person last set a baseline, up to this one. Retrains before that say nothing of a feedback loop."""
+    set_by_people = [
+        record
+        for record in store.baselines.all()
+        if record.number <= baseline_number and not record.origin.is_model_change
+    ]
+    return set_by_people[-1].starts_at
+
+
+def _resume(evaluator: WindowEvaluator, store: Store, recent: list[WindowRecord], until: datetime) -> None:
+    """Bring a new evaluator to where it stood after the `recent` windows, the last of which ends by `until`."""
+    number = recent[0].baseline
+    baseline, labels = store.baselines.load(number)
+    inputs_wanted, labels_wanted = evaluator.windows_wanted
+    since = min(baseline.start, recent[0].window_start)
+    in_control = set(store.results.in_control_starts(number, Window(since, until), inputs_wanted))
+    if labels:
+        labelled_period = Window(labels.since, until)
+        in_control.update(store.results.in_control_starts(number, labelled_period, labels_wanted, with_labels=True))
+
+    recent_measurements = store.measurements.window_measurements([record.window_start for record in recent], number)
+    evaluator.resume(
+        store.results.tracker(recent[-1].window_start),
+        list(store.measurements.window_measurements(sorted(in_control), number)),
+        [(measurement, record.volume) for measurement, record in zip(recent_measurements, recent, strict=True)],
+    )
 
 
 def policy_for(
-    monitor: Monitor, baseline: Baseline, history: tuple[Retrain, ...] = (), fresh_start: datetime = EPOCH
+    monitor: Monitor, baseline: Baseline, history: tuple[Retrain, ...] = (), feedback_start: datetime = EPOCH
 ) -> Policy:
-    policy, retrain = (
-        Policy(rounds(monitor.calendar, baseline.typical_rows).size, baseline.start, fresh_start),
-        monitor.retrain,
+    """The monitor's retraining policy. Without a `retrain` section, its decisions are only advice."""
+    round_size = probe.rounds(monitor.calendar, baseline.typical_rows).size
+    advisory = Policy(round_size, baseline.start, feedback_start)
+    settings = monitor.retrain
+    if settings is None:
+        return advisory
+    return replace(
+        advisory,
+        acts=True,
+        history=history,
+        cooldown=settings.cooldown,
+        min_labels=settings.min_labels,
+        every=settings.every,
+        max_per_month=settings.max_per_month,
+        when=monitor.retrain_rules,
     )
-    if retrain is None:
-        return policy
-    settings = retrain.model_dump(include={"cooldown", "min_labels", "every", "max_per_month"})
-    return replace(policy, acts=True, history=history, when=monitor.retrain_rules, **settings)
 
 
 def evaluator_for(
     monitor: Monitor, baseline: Baseline, labels: LabelBaseline | None, policy: Policy
 ) -> WindowEvaluator:
-    _check_thresholds(monitor, baseline, labels)
-    given = monitor.model and monitor.model.importance
-    top = max(given.values(), default=0) if given else 0
-    influence = {name: given.get(name, 0) / top for name in baseline.reference.schema.index} if given and top else None
+    """A new evaluator with the monitor's settings. A threshold on a series that does not exist is an `InputError`."""
+    # Until the label baseline is fitted, it is not known which series of performance there will be.
+    if labels is not None or monitor.labels is None:
+        all_series = [*baseline.series, *(labels.series if labels else ())]
+        for threshold in monitor.alarm_settings.thresholds:
+            _check_threshold(monitor, threshold, all_series)
+    influence = _configured_influence(monitor, baseline)
     return WindowEvaluator(
         baseline, labels, monitor.alarm_settings, monitor.calendar, policy, monitor.horizon, influence
     )
 
 
-def _check_thresholds(monitor: Monitor, baseline: Baseline, labels: LabelBaseline | None) -> None:
-    if labels is None and monitor.labels:
+def _configured_influence(monitor: Monitor, baseline: Baseline) -> dict[str, float] | None:
+    """Each column's `model.importance` as a share of the largest, or None if the monitor gives none."""
+    importance = monitor.model.importance if monitor.model else None
+    if not importance:
+        return None
+    largest = max(importance.values())
+    if largest == 0:
+        return None
+    return {name: importance.get(name, 0) / largest for name in baseline.reference.schema.index}
+
+
+def _check_threshold(monitor: Monitor, threshold: Threshold, all_series: list[Series]) -> None:
+    """Raise an `InputError`, with the nearest column or metric that there is, if the threshold covers no series."""
+    if any(threshold.covers(*series.key) for series in all_series):
         return
-    series = [*baseline.series, *(labels.series if labels else ())]
-    for threshold in monitor.alarm_settings.thresholds:
-        if not any(threshold.covers(*one.key) for one in series):
-            alike = [one for one in series if one.metric.removeprefix("arrived_") == threshold.metric]
-            names = [one.column for one in alike] or [one.metric.removeprefix("arrived_") for one in series]
-            hint = nearest(threshold.column or "" if alike else threshold.metric, dict.fromkeys(names))
-            where = f"{threshold.column or 'any column'}{' in ' + threshold.segment if threshold.segment else ''}"
-            raise InputError(f"{monitor.file}: alarms.thresholds: there is no {threshold.metric} of {where}. {hint}")
-
-
-def _replay(context: RunContext, number: int, starts: list[datetime]) -> None:
-    baseline, labels = context.store.baselines.load(number)
-    results, measurements = context.store.results, context.store.measurements
-    by_people = [
-        e.starts_at
-        for e in context.store.baselines.entries()
-        if e.baseline <= number and not e.origin.startswith(("promoted", "rolled_back"))
-    ]
-    policy = policy_for(context.monitor, baseline, context.store.retrains.history(), by_people[-1])
-    judge = evaluator_for(context.monitor, baseline, labels, policy)
-    before = results.before(starts[0], HISTORY)
-    if recent := [row for row in before if row.baseline == number]:
-        inputs_wanted, labels_wanted = judge.windows_wanted
-        quiet = set(results.quiet(number, (min(baseline.start, recent[0].window_start), starts[0]), inputs_wanted))
-        if labels:
-            quiet |= set(results.quiet(number, (labels.since, starts[0]), labels_wanted, with_labels=True))
-        history = measurements.window_measurements([row.window_start for row in recent], number)
-        judge.resume(
-            results.tracker(recent[-1].window_start),
-            list(measurements.window_measurements(sorted(quiet), number)),
-            [(seen, row.volume) for seen, row in zip(history, recent, strict=True)],
-        )
-    elif before:
-        context.store.incidents.close_open(before[-1].window_start)
-    written: dict[str, bytes] = {}
-    for seen in context.progress(measurements.window_measurements(starts, number), "Evaluating", len(starts)):
-        result = judge.step(seen)
-        now = {incident.name: codec.encode(incident) for incident in judge.tracker.incidents}
-        changed = [incident for incident in judge.tracker.incidents if written.get(incident.name) != now[incident.name]]
-        results.save(seen, number, result, judge.tracker, changed)
-        written = now
+    metrics = [series.metric.removeprefix("arrived_") for series in all_series]
+    columns = [series.column for series, metric in zip(all_series, metrics, strict=True) if metric == threshold.metric]
+    if columns:
+        hint = nearest(threshold.column or "", dict.fromkeys(columns))
+    else:
+        hint = nearest(threshold.metric, dict.fromkeys(metrics))
+    subject = threshold.column or "any column"
+    if threshold.segment:
+        subject += f" in {threshold.segment}"
+    raise InputError(f"{monitor.file}: alarms.thresholds: there is no {threshold.metric} of {subject}. {hint}")

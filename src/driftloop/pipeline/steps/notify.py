@@ -1,49 +1,59 @@
-"""Tells people what has changed since they were last told."""
+"""Sends people a message for each incident or retrain that has changed. It is part of the publish step."""
 
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from driftloop.config import Monitor
+from driftloop.core.data.settings import Action
+from driftloop.core.retraining.feedback import Outcome
 from driftloop.errors import DriftloopError, InputError
 from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.sources import Sources
 from driftloop.warehouse.connect import Connections, from_environment, password_of
 
-_NEWS = ("awaiting_approval", "promoted", "rejected", "declined", "failed", "rolled_back")
+_URGENT_ACTIONS: tuple[Action, ...] = ("fix_data", "escalate")
+_URGENT_OUTCOMES: tuple[Outcome, ...] = ("failed", "rolled_back")
+_NOTIFIED_OUTCOMES: tuple[Outcome, ...] = ("awaiting_approval", "promoted", "rejected", "declined", *_URGENT_OUTCOMES)
+# Only the newest retrains are news, so an address that is added later is not sent the whole history.
+_NOTIFIED_RETRAINS = 2
 
 
 class Notice(NamedTuple):
-    subject: str
+    """A message. It is sent unless the address has already been sent this state of this subject."""
+
+    subject: str  # the incident or the retrain
     state: str
     title: str
     body: str
-    urgent: bool
+    urgent: bool = False
+    page_path: str = ""  # of the subject's own page, under the monitor's
 
 
-def notify(context: RunContext, link: str | None = None) -> int:
-    """Only how things stand now is sent, so a catch-up is silent about what came and went. Returns how many.
+def notify(context: RunContext, page_url: str | None = None) -> int:
+    """Send what has changed since the last messages, and return how many were sent.
 
-    `link` is the address of the monitor's page.
+    Only how things stand now is sent, so a catch-up is silent about what came and went. `page_url` is the address
+    of the monitor's page.
     """
-    if context.monitor.notify is None:
+    monitor = context.monitor
+    if monitor.notify is None:
         return 0
-    sent, failure = 0, None
-    with context.store.database.lock(f"announce {context.monitor.name}"):
-        stored = context.store.notices.told()
-        # Each address has its own record, so that one that is down costs the others no repeats.
-        for number, address in enumerate(read_addresses(context.monitor, context.connections)):
-            told = {key.partition(" ")[2]: state for key, state in stored.items() if key.startswith(f"{number} ")}
+    sent_count, failure = 0, None
+    with context.store.database.lock(f"announce {monitor.name}"):
+        # Each address has its own records, so one that is down costs the others no repeats.
+        for position, address in enumerate(read_addresses(monitor, context.connections)):
+            record_prefix = f"{position} "
             try:
-                for notice in [one for one in _notices(context, told) if told.get(one.subject) != one.state]:
-                    _send(context, address, notice, link)
-                    context.store.notices.record(f"{number} {notice.subject}", notice.state)
-                    sent += 1
+                for notice in _unsent_notices(context, record_prefix):
+                    _send(context, address, notice, page_url)
+                    context.store.notices.mark_sent(record_prefix + notice.subject, notice.state)
+                    sent_count += 1
             except DriftloopError as error:
                 failure = error
     if failure:
         raise failure
-    return sent
+    return sent_count
 
 
 def read_addresses(monitor: Monitor, connections: Connections = from_environment) -> list[str]:
@@ -51,44 +61,75 @@ def read_addresses(monitor: Monitor, connections: Connections = from_environment
     settings = monitor.notify
     if settings is None:
         return []
-    text = (
-        password_of(connections(settings.conn_id)) if settings.conn_id else os.environ.get(settings.url_env or "", "")
-    )
-    if not text.split():
+    if settings.conn_id:
+        addresses = password_of(connections(settings.conn_id)).split()
+    else:
+        addresses = os.environ.get(settings.url_env or "", "").split()
+    if not addresses:
         raise InputError(f"notify: {settings.conn_id or settings.url_env} holds no address; set it to an Apprise URL")
-    return text.split()
+    return addresses
 
 
 def addresses(sources: Sources) -> list[str]:  # OLD-API
     return read_addresses(sources.monitor)
 
 
-def _send(context: RunContext, address: str, notice: Notice, link: str | None) -> None:
-    from driftloop.notify import send
+def _unsent_notices(context: RunContext, record_prefix: str) -> list[Notice]:
+    """The notices that one address has not had. Its records in the store are those with this prefix."""
+    sent_states = {
+        key.removeprefix(record_prefix): state
+        for key, state in context.store.notices.sent().items()
+        if key.startswith(record_prefix)
+    }
+    notices = [*_incident_notices(context, sent_states), *_retrain_notices(context)]
+    return [notice for notice in notices if sent_states.get(notice.subject) != notice.state]
 
-    page = link and (link if notice.subject.startswith("retrain ") else f"{link}/incidents/{notice.subject}")
-    more = page or context.store.monitors.get().tracking_url or f"For more: driftloop report {context.monitor.file}"
-    send(address, notice.title, f"{notice.body}\n{more}", urgent=notice.urgent)
 
-
-def _notices(context: RunContext, told: dict[str, str]) -> Iterator[Notice]:
+def _incident_notices(context: RunContext, sent_states: dict[str, str]) -> Iterator[Notice]:
+    """A notice for each open incident, and for each closed one that the address has heard of."""
     name = context.monitor.name
-    for row in context.store.views.rows("incidents"):
-        subject, kind = row["incident_id"], row["kind"].replace("_", " ")
-        if row["closed_window"] is None:
-            title = f"{name}: {subject} is now {kind}" if subject in told else f"{name}: {kind} incident {subject}"
-            yield Notice(subject, row["kind"], title, row["summary"], row["action"] in ("fix_data", "escalate"))
-        elif subject in told:
-            yield Notice(subject, "closed", f"{name}: {subject} has closed", f"It was: {row['summary']}", False)
-    for record in context.store.retrains.all()[-2:]:
-        if record.outcome in _NEWS:
-            title = f"{name}: retrain {record.outcome.replace('_', ' ')}"
-            version = f"Version {record.challenger_version}: " if record.challenger_version else ""
-            subject = f"retrain {record.window_start.isoformat()}"
+    for incident in context.store.incidents.all():
+        subject, kind = incident.incident_id, incident.kind.replace("_", " ")
+        page_path = f"/incidents/{subject}"
+        was_announced = subject in sent_states
+        if incident.is_open:
             yield Notice(
-                subject,
-                record.outcome,
-                title,
-                f"{version}{record.reason}.",
-                record.outcome in ("failed", "rolled_back"),
+                subject=subject,
+                state=incident.kind,
+                title=f"{name}: {subject} is now {kind}" if was_announced else f"{name}: {kind} incident {subject}",
+                body=incident.summary,
+                urgent=incident.action in _URGENT_ACTIONS,
+                page_path=page_path,
             )
+        elif was_announced:
+            yield Notice(
+                subject=subject,
+                state="closed",
+                title=f"{name}: {subject} has closed",
+                body=f"It was: {incident.summary}",
+                page_path=page_path,
+            )
+
+
+def _retrain_notices(context: RunContext) -> Iterator[Notice]:
+    for record in context.store.retrains.all()[-_NOTIFIED_RETRAINS:]:
+        if record.outcome in _NOTIFIED_OUTCOMES:
+            version = f"Version {record.challenger_version}: " if record.challenger_version else ""
+            yield Notice(
+                subject=f"retrain {record.window_start.isoformat()}",
+                state=record.outcome,
+                title=f"{context.monitor.name}: retrain {record.outcome.replace('_', ' ')}",
+                body=f"{version}{record.reason}.",
+                urgent=record.outcome in _URGENT_OUTCOMES,
+            )
+
+
+def _send(context: RunContext, address: str, notice: Notice, page_url: str | None) -> None:
+    """Send a notice, with the best link to more that there is."""
+    from driftloop.notify import send  # it loads Apprise, which is slow to import
+
+    if page_url:
+        footer = page_url + notice.page_path
+    else:
+        footer = context.store.monitors.tracking_url() or f"For more: driftloop report {context.monitor.file}"
+    send(address, notice.title, f"{notice.body}\n{footer}", urgent=notice.urgent)

@@ -1,45 +1,69 @@
-"""The publish step: copy to MLflow what it has not yet been sent."""
+"""The publish step: notify people, and copy to MLflow what it has not been sent yet.
+
+`driftloop.tracking` loads MLflow and `driftloop.report` loads Matplotlib, so each is imported only once there is
+something to send.
+"""
 
 from driftloop.pipeline import environment
 from driftloop.pipeline.context import RunContext
-from driftloop.pipeline.retraining.promotion import key
+from driftloop.pipeline.registry import MLflowConnection
+from driftloop.pipeline.steps.notify import notify
 
-_PAGE = 500
-
-
-def publish(context: RunContext) -> int:
-    """Returns how many windows were sent."""
-    sent, monitor = 0, context.monitor
-    with context.store.database.lock(f"publish {monitor.name}"):
-        while windows := context.store.results.unpublished(_PAGE):
-            from driftloop.tracking import metrics
-
-            starts = [window.window_start for window in windows]
-            headline = context.store.results.headline(starts, metrics.HEADLINE)
-            run = metrics.publish(context.sources.tracking, monitor.name, monitor.window, windows, headline)
-            context.store.monitors.note(tracking_url=(page := environment.mlflow_page()) and f"{page}/#/{run}")
-            context.store.results.mark_published(starts)
-            sent += len(windows)
-        for record in (
-            record for record in context.store.retrains.all() if not record.published and record.outcome != "requested"
-        ):
-            from driftloop.tracking import metrics
-
-            metrics.publish_retrain(context.sources.tracking, monitor.name, key(record), record)
-            context.store.retrains.mark_published(record.window_start, record.outcome)
-        _attach_reports(context)
-    return sent
+_WINDOWS_PER_BATCH = 500
 
 
-def _attach_reports(context: RunContext) -> None:
-    told = context.store.notices.told()
-    if new := [
-        row.incident_id for row in context.store.incidents.open_incidents() if f"report {row.incident_id}" not in told
-    ]:
-        from driftloop.report.pages import monitor_page
+def publish(context: RunContext, page_url: str | None = None) -> None:
+    """Send the news to people and to MLflow. An outage of one does not keep it from the other.
+
+    `page_url` is the address of the monitor's page, for messages to link to.
+    """
+    try:
+        notify(context, page_url)
+    finally:
+        if context.mlflow is not None:
+            with context.store.database.lock(f"publish {context.monitor.name}"):
+                _send_windows(context, context.mlflow)
+                _send_retrains(context, context.mlflow)
+                _attach_reports(context, context.mlflow)
+
+
+def _send_windows(context: RunContext, mlflow: MLflowConnection) -> None:
+    """Send the headline metrics and the decision of each window that is new or restated."""
+    monitor, store = context.monitor, context.store
+    while windows := store.results.unpublished(_WINDOWS_PER_BATCH):
         from driftloop.tracking import metrics
 
-        report = monitor_page(context.store.database, context.monitor.name)
-        for incident_id in new:
-            metrics.attach(context.sources.tracking, context.monitor.name, f"reports/{incident_id}.html", report)
-            context.store.notices.record(f"report {incident_id}", "attached")
+        starts = [window.window_start for window in windows]
+        headline = store.results.metric_points(starts, metrics.HEADLINE)
+        run_path = metrics.publish(mlflow.tracking, monitor.name, monitor.window, windows, headline)
+        mlflow_page = environment.mlflow_page()
+        store.monitors.save_tracking_url(f"{mlflow_page}/#/{run_path}" if mlflow_page else None)
+        store.results.mark_published(starts)
+
+
+def _send_retrains(context: RunContext, mlflow: MLflowConnection) -> None:
+    """Send each retrain whose outcome has changed. A bare request has nothing to show yet."""
+    for record in context.store.retrains.all():
+        if record.published or record.outcome == "requested":
+            continue
+        from driftloop.tracking import metrics
+
+        metrics.publish_retrain(mlflow.tracking, context.monitor.name, record.key, record)
+        context.store.retrains.mark_published(record.window_start, record.outcome)
+
+
+def _attach_reports(context: RunContext, mlflow: MLflowConnection) -> None:
+    """Attach the monitor's report to its MLflow run, once for each open incident."""
+    name, store = context.monitor.name, context.store
+    already_sent = store.notices.sent()
+    open_ids = [incident.incident_id for incident in store.incidents.all_open()]
+    without_report = [incident_id for incident_id in open_ids if f"report {incident_id}" not in already_sent]
+    if not without_report:
+        return
+    from driftloop.report.pages import monitor_page
+    from driftloop.tracking import metrics
+
+    report = monitor_page(store.database, name)
+    for incident_id in without_report:
+        metrics.attach(mlflow.tracking, name, f"reports/{incident_id}.html", report)
+        store.notices.mark_sent(f"report {incident_id}", "attached")

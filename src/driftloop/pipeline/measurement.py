@@ -1,0 +1,119 @@
+"""Carries out a run's scan jobs: reads each window from the logs, measures it, and stores the result."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from driftloop.core.alarms.performance_rows import PerformanceRows
+from driftloop.core.data.windows import Window
+from driftloop.core.profiling.schema import ProfileSchema
+from driftloop.pipeline.baselines.schema_check import find_schema_problems
+from driftloop.pipeline.context import RunContext
+from driftloop.pipeline.retraining.samples import ProbeRunner
+from driftloop.pipeline.scanning import scanner
+from driftloop.pipeline.scanning.planner import ScanJob
+from driftloop.pipeline.scanning.resources import PipelineResources
+from driftloop.store.measurements import InputMeasurement, LabelMeasurement
+
+
+class WindowSample(NamedTuple):
+    """The sample of a window that has just been profiled."""
+
+    window: Window
+    baseline: int
+    rows: pa.Table | None  # None if the window is empty
+
+
+def newest_sample(*samples: WindowSample | None) -> WindowSample | None:
+    return max((sample for sample in samples if sample), key=lambda sample: sample.window.start, default=None)
+
+
+def measure(context: RunContext, jobs: list[ScanJob], clock: datetime) -> WindowSample | None:
+    """Carry out the jobs in order. Returns the sample of the newest window that was scanned in full, if any was."""
+    newest = None
+    for (baseline_number, labels_only), group in groupby(jobs, lambda job: (job.baseline, job.labels_only)):
+        batch = _Batch(context, baseline_number, list(group), clock)
+        if labels_only:
+            batch.update_labels()
+        else:
+            newest = newest_sample(newest, batch.profile())
+    return newest
+
+
+class _Batch:
+    """Jobs of one kind on one baseline, which share their scans of the logs."""
+
+    def __init__(self, context: RunContext, baseline_number: int, jobs: list[ScanJob], clock: datetime) -> None:
+        self._context = context
+        self._baseline_number = baseline_number
+        self._jobs = jobs
+        self._clock = clock
+        self._baseline, self._label_baseline = context.store.baselines.load(baseline_number)
+        self._label_reader = scanner.reader_for(
+            context.sources, self._baseline, self._label_baseline, jobs[0].window.start, clock
+        )
+        self._performance_rows = PerformanceRows(self._baseline.target, self._baseline.reference, self._label_baseline)
+
+    def update_labels(self) -> None:
+        """Measure only the labels of windows that are already stored."""
+        for job, scan in self._scan("Restating"):
+            self._context.store.measurements.save_labels(job.window, job.checksums, self._measure_labels(scan))
+
+    def profile(self) -> WindowSample:
+        """Measure the windows' rows and labels. Returns the last window's sample."""
+        context, baseline = self._context, self._baseline
+        schema, measurements = baseline.reference.schema, context.store.measurements
+        schema_problems = find_schema_problems(context.sources.log, baseline)
+        resources = PipelineResources(context.sources, partial(measurements.find_profile, self._baseline_number))
+        resources.profiles |= baseline.profiles
+        probes = self._probe_runner()
+        # The user's suite may look at any column. The sample is stored only for that suite to see.
+        has_user_suite = context.monitor.validation is not None
+        all_columns = [name for table in context.sources.log.tables for name in table.names]
+
+        sample = None
+        for job, scan in self._scan("Profiling", schema, all_columns if has_user_suite else ()):
+            window_data = scan.observed(schema, resources)
+            sample = scan.sample.rows if scan.sample else None
+            inputs = InputMeasurement(
+                window_data.profile,
+                baseline.statistics.measure(window_data),
+                schema_problems if scan.profile else {},
+                sample if has_user_suite else None,
+                probes.probe_after(job.window) if probes else None,
+            )
+            measurements.save_window(job.window, job.baseline, job.checksums, inputs, self._measure_labels(scan))
+        return WindowSample(self._jobs[-1].window, self._baseline_number, sample)
+
+    def _scan(
+        self, activity: str, schema: ProfileSchema | None = None, extra_columns: Iterable[str] = ()
+    ) -> Iterator[tuple[ScanJob, scanner.WindowScan]]:
+        """Each job with its window's scan. Without a schema, only the labels are read."""
+        windows = [job.window for job in self._jobs]
+        scans = scanner.scan(
+            self._context.sources, windows, schema, self._label_reader, self._baseline.typical_rows, list(extra_columns)
+        )
+        return zip(self._jobs, self._context.progress(scans, activity, len(windows)), strict=True)
+
+    def _measure_labels(self, scan: scanner.WindowScan) -> LabelMeasurement | None:
+        if self._label_reader is None:
+            return None
+        is_mature = self._label_baseline is None or scan.window.end + self._label_baseline.hold <= self._clock
+        performance = scan.outcomes
+        return LabelMeasurement(
+            labelled_count=performance.labelled,
+            metric_rows=self._performance_rows.rows(performance, is_mature),
+            arrivals=performance.evidence,
+        )
+
+    def _probe_runner(self) -> ProbeRunner | None:
+        """Probes are run only for a monitor that can retrain, and once it is known how late its labels come."""
+        baselines = self._context.store.baselines
+        if not self._context.monitor.can_gate or not any(record.has_labels for record in baselines.all()):
+            return None
+        label_delay = baselines.label_delays().delay
+        return ProbeRunner(self._context.sources, self._baseline, label_delay, until=self._jobs[-1].window.end)
