@@ -17,7 +17,6 @@ from driftloop.pipeline.sources import Sources
 from driftloop.pipeline.steps.decide import decide
 from driftloop.pipeline.steps.review import review
 from driftloop.pipeline.user_code import load_function
-from driftloop.store.retrains import plan_of
 from driftloop.tracking.registry import Registry
 from tests.support import MODEL, TRAINER, Views, between, cli, day, judge, logs, run, write
 
@@ -36,22 +35,20 @@ def prepare(folder, frame, trainer=TRAINER, **settings):
     path, early = write(folder, frame, **{"retrain": AUTO} | settings), frame[~between(frame, 28)]
     with open_context(load_monitor(path)) as context:
         first = load_function("first.py:train", folder)(early[["a", "b"]], early["label"], None)
-        context.sources.registry.set_alias(context.sources.registry.register(first, "demo", "first"))
+        context.registry.set_alias(context.registry.register(first, "demo", "first"))
     return path
 
 
 def champion(path):
     with open_context(load_monitor(path)) as context:
-        return context.sources.registry.champion()
+        return context.registry.champion()
 
 
 def serve(path, frame, since):
     """Log the days from `since` with the champion."""
     with open_context(load_monitor(path)) as context:
-        version, later = context.sources.registry.champion(), between(frame, since)
-        frame.loc[later, "score"] = context.sources.registry.load(version).predict_proba(frame.loc[later, ["a", "b"]])[
-            :, 1
-        ]
+        version, later = context.registry.champion(), between(frame, since)
+        frame.loc[later, "score"] = context.registry.load(version).predict_proba(frame.loc[later, ["a", "b"]])[:, 1]
     frame.loc[later, "version"], frame["prediction"] = version, (frame["score"] >= 0.5).astype(int)
     frame.to_parquet(path.parent / "log.parquet")
 
@@ -174,7 +171,7 @@ def test_the_users_own_dag_gets_the_plan_and_its_version_meets_the_gate(tmp_path
         assert (action, again) == ("retrain", request)
         if delivers:
             rows = frame[frame["ts"].between(plan["start"], plan["holdout"], "left")]
-            context.sources.registry.register(
+            context.registry.register(
                 load_function("train.py:train", tmp_path)(rows[["a", "b"]], rows["label"], None), "theirs", "x"
             )
         review(context)
@@ -207,7 +204,7 @@ def test_reality_drift_escalates_once_and_then_trains_on_what_came_after(tmp_pat
     assert views.incidents["kind"].tolist() == ["reality"]
     assert views.decisions["action"].tolist()[2:4] == ["escalate", "retrain"]
     with open_context(load_monitor(path)) as context:
-        assert plan_of(context.store.retrains.all()[0]).start >= day(30)
+        assert context.store.retrains.all()[0].training_plan().start >= day(30)
 
 
 def test_a_model_that_narrows_its_own_data_ends_in_a_feedback_incident(tmp_path):
