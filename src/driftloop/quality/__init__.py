@@ -1,1 +1,4 @@
-"""Validation with Great Expectations. Importing it takes seconds, so only runs with new windows do."""
+"""Data validation: the Great Expectations suite that a baseline generates, the user's own, and checks of exact counts.
+
+`runner`, `generated` and `custom` import Great Expectations, which takes seconds, so import them only when needed.
+"""

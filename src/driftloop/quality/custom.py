@@ -1,46 +1,71 @@
-"""The user's own suite, run on a window's bounded sample."""
+"""The user's own suite, which runs on every window's sample. Any failure is a data fault."""
 
 import json
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import yaml
 
-from driftloop.core.data.results import ValidationRow, number
+from driftloop.core.data.results import ValidationRow, finite_or_none
 from driftloop.errors import InputError, first_line
-from driftloop.quality.runner import gx, validate
+from driftloop.quality.runner import ExpectationResult, gx, run_suite
 
 
-def load(path: Path) -> Any:
-    """A suite as Great Expectations 1 saves it, in JSON or YAML."""
-    try:
-        saved = (json.loads if path.suffix.lower() == ".json" else yaml.safe_load)(path.read_bytes())
-        expectations = [{key: value for key, value in one.items() if key != "id"} for one in saved["expectations"]]
-        return gx.ExpectationSuite(name=saved.get("name", path.stem), expectations=expectations)
-    except Exception as error:  # GX raises many unrelated types
-        raise InputError(
-            f"cannot load the suite {path}: {first_line(error)}. "
-            "Save it with suite.to_json_dict() from Great Expectations 1"
-        ) from None
+class UserSuite:
+    """The suite that a monitor's `validation.suite` names."""
+
+    def __init__(self, path: Path) -> None:
+        """Load a suite as Great Expectations 1 saves it, in JSON or YAML."""
+        try:
+            self._suite = _load(path)
+        except Exception as error:  # Great Expectations raises many unrelated types
+            raise InputError(
+                f"cannot load the suite {path}: {first_line(error)}. "
+                "Save it with suite.to_json_dict() from Great Expectations 1"
+            ) from None
+
+    def validate(self, sample: pd.DataFrame) -> list[ValidationRow]:
+        """A row for each expectation. A second one of the same type on the same column is named `TYPE#2`."""
+        rows = []
+        occurrences: Counter[tuple[str, str]] = Counter()
+        for result in run_suite(self._suite, sample):
+            occurrences[result.expectation, result.column] += 1
+            occurrence = occurrences[result.expectation, result.column]
+            rows.append(
+                ValidationRow(
+                    suite="user",
+                    expectation=result.expectation if occurrence == 1 else f"{result.expectation}#{occurrence}",
+                    column_name=result.column,
+                    success=result.success,
+                    observed=_observed(result),
+                    reason=None if result.success else _failure_reason(result, sample),
+                )
+            )
+        return rows
 
 
-def run(suite: Any, sample: pd.DataFrame) -> list[ValidationRow]:
-    rows, seen = [], Counter[tuple[str, str]]()
-    for result in validate(sample, suite, "BASIC"):
-        name, column = result.expectation_config.type, str(result.expectation_config.kwargs.get("column", ""))
-        seen[name, column] += 1
-        # Only shares and aggregates are kept: the unexpected values are raw rows.
-        percent, aggregate = result.result.get("unexpected_percent"), result.result.get("observed_value")
-        observed = percent / 100 if percent is not None else aggregate if isinstance(aggregate, int | float) else None
-        reason = None
-        if not result.success:
-            detail = f" in {percent:.3g}% of sampled rows" if percent else ""
-            absent = "; the column is absent" if column and column not in sample else ""
-            reason = f"{column or 'the table'} failed {name}{detail}{absent}"
-        numbered = name if seen[name, column] == 1 else f"{name}#{seen[name, column]}"
-        rows.append(
-            ValidationRow("user", numbered, column, bool(result.success), observed and number(observed), None, reason)
-        )
-    return rows
+def _load(path: Path) -> gx.ExpectationSuite:
+    content = path.read_bytes()
+    saved = json.loads(content) if path.suffix.lower() == ".json" else yaml.safe_load(content)
+    # An id ties an expectation to the project that saved it.
+    expectations = [
+        {key: value for key, value in expectation.items() if key != "id"} for expectation in saved["expectations"]
+    ]
+    return gx.ExpectationSuite(name=saved.get("name", path.stem), expectations=expectations)
+
+
+def _observed(result: ExpectationResult) -> float | None:
+    """The share of rows that broke the expectation, or else the aggregate that it tested."""
+    if result.unexpected_percent is not None:
+        return finite_or_none(result.unexpected_percent / 100)
+    return None if result.aggregate is None else finite_or_none(result.aggregate)
+
+
+def _failure_reason(result: ExpectationResult, sample: pd.DataFrame) -> str:
+    reason = f"{result.column or 'the table'} failed {result.expectation}"
+    if result.unexpected_percent:
+        reason += f" in {result.unexpected_percent:.3g}% of sampled rows"
+    if result.column and result.column not in sample:
+        reason += "; the column is absent"
+    return reason

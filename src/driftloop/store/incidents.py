@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from driftloop.core.data.results import number
+from driftloop.core.data.results import finite_or_none
 from driftloop.core.incidents.model import Finding, Incident
 from driftloop.errors import InputError, nearest
 from driftloop.store.database import Query, Row
@@ -130,7 +130,7 @@ def _to_evidence(finding: Finding) -> FindingRecord:
         column=finding.column,
         metric=metric,
         since=finding.since.isoformat(),
-        effect=number(round(finding.direction * finding.peak, 3)),
+        effect=finite_or_none(round(finding.direction * finding.peak, 3)),
         finding=finding.sentence.rstrip(","),
     )
 

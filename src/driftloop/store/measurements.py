@@ -21,7 +21,7 @@ from driftloop.store import codec
 from driftloop.store.database import Query, Row
 from driftloop.store.records import Checksums, ProfileRecord, Todo
 from driftloop.store.repository import Repository, pages
-from driftloop.store.tables import evidence, profiles, validations
+from driftloop.store.tables import IS_WAITING, evidence, profiles, suite_results, validations
 
 
 class InputMeasurement(NamedTuple):
@@ -69,8 +69,7 @@ class Measurements(Repository):
 
     def waiting(self, todo: Todo | str) -> list[ProfileRecord]:  # OLD-API: todo as str
         """The windows that are waiting for a step."""
-        # The first condition is spelt as in the partial index, so that the planner uses it.
-        return self._records(sa.and_(sa.text("todo IS NOT NULL"), profiles.c.todo == todo))
+        return self._records(sa.and_(IS_WAITING, profiles.c.todo == todo))
 
     def save_window(
         self,
@@ -80,7 +79,7 @@ class Measurements(Repository):
         inputs: InputMeasurement,
         labels: LabelMeasurement | None,
     ) -> None:
-        """Store a new or changed window, which then waits to be validated."""
+        """Store a new or changed window, which then waits to be validated. Suite results of its old rows go."""
         row = self.window_key(window.start) | {
             "window_end": window.end,
             "baseline": baseline,
@@ -95,6 +94,7 @@ class Measurements(Repository):
         }
         with self.database.transaction() as connection:
             self.database.upsert(connection, profiles, row | _label_columns(checksums, labels))
+            connection.execute(self.delete(suite_results, window.start))
             if labels:
                 self._save_arrivals(connection, window, labels.arrivals)
 
@@ -128,17 +128,17 @@ class Measurements(Repository):
         for page in pages(starts):
             rows = self.database.read(columns.where(profiles.c.window_start.in_(page)).order_by("window_start"))
             arrival_blobs = self._arrival_blobs(page, baseline)
-            blocking_failures = self._blocking_failures(page)
+            schema_breaks = self._schema_breaks(page)
             for row in rows:
                 arrivals = [codec.decode(blob, ArrivedLabels) for blob in arrival_blobs[row.window_start]]
                 yield WindowMeasurement(
-                    Window(row.window_start, row.window_end),
-                    row.row_count,
-                    codec.decode(row.readings, MetricValues),
-                    reduce(ArrivedLabels.merge, arrivals) if arrivals else None,
-                    partial(self._profile, row.window_start),
-                    blocking_failures[row.window_start],
-                    codec.decode_optional(row.prospect, RetrainProbe),
+                    window=Window(row.window_start, row.window_end),
+                    rows=row.row_count,
+                    metric_values=codec.decode(row.readings, MetricValues),
+                    arrived_labels=reduce(ArrivedLabels.merge, arrivals) if arrivals else None,
+                    load_profile=partial(self._profile, row.window_start),
+                    schema_breaks=schema_breaks[row.window_start],
+                    probe=codec.decode_optional(row.prospect, RetrainProbe),
                 )
 
     def find_profile(self, baseline: int, window_start: datetime) -> Profile | None:
@@ -197,7 +197,7 @@ class Measurements(Repository):
             blobs[row.counted_in].append(row.payload)
         return blobs
 
-    def _blocking_failures(self, starts: Sequence[datetime]) -> defaultdict[datetime, list[ValidationRow]]:
+    def _schema_breaks(self, starts: Sequence[datetime]) -> defaultdict[datetime, list[ValidationRow]]:
         """For each of these windows, the failed expectations that count as data faults: those with a reason."""
         query = self.select(validations, "window_start", *ValidationRow._fields).where(
             validations.c.window_start.in_(starts), validations.c.reason.is_not(None)

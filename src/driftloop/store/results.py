@@ -7,15 +7,24 @@ import sqlalchemy as sa
 
 from driftloop.core.data.results import MetricRow, heat
 from driftloop.core.data.windows import Window
-from driftloop.core.evaluator import WindowMeasurement, WindowResult
+from driftloop.core.evaluator import EvaluatorState, WindowMeasurement, WindowResult
 from driftloop.core.incidents.model import Incident
-from driftloop.core.incidents.tracker import IncidentTracker
 from driftloop.store import codec
 from driftloop.store.database import Query
 from driftloop.store.incidents import public_id, to_row
 from driftloop.store.records import MetricPoint, WindowRecord
 from driftloop.store.repository import Repository
-from driftloop.store.tables import DECIDED, decisions, evidence, incidents, metrics, profiles, signals, windows
+from driftloop.store.tables import (
+    DECIDED,
+    IS_UNPUBLISHED,
+    decisions,
+    evidence,
+    incidents,
+    metrics,
+    profiles,
+    signals,
+    windows,
+)
 
 
 class Results(Repository):
@@ -65,17 +74,19 @@ class Results(Repository):
     ) -> list[datetime]:
         return self.in_control_starts(baseline, Window(*span), limit, with_labels=with_labels)
 
-    def tracker(self, window_start: datetime) -> IncidentTracker:
-        """The incident tracker as it stood after an evaluated window."""
+    def evaluator_state(self, window_start: datetime) -> EvaluatorState:
+        """The evaluator's state after an evaluated window, from which a later run resumes."""
         blob = self.fetch_value(self.select(windows, "tracker").where(windows.c.window_start == window_start))
-        return codec.decode(blob, IncidentTracker)
+        return codec.decode(blob, EvaluatorState)
+
+    tracker = evaluator_state  # OLD-API
 
     def save(
         self,
         measurement: WindowMeasurement,
         baseline: int,
         result: WindowResult,
-        tracker: IncidentTracker,
+        state: EvaluatorState,
         changed_incidents: list[Incident],
     ) -> None:
         """Store a window's results in place of any earlier ones, and mark it as done."""
@@ -89,7 +100,7 @@ class Results(Repository):
             "reason": result.reason,
             "quiet": result.in_control,
             "volume": result.volume,
-            "tracker": codec.encode(tracker),
+            "tracker": codec.encode(state),
             "heat": codec.encode(heat(result.metrics)),
         }
         decision = result.decision
@@ -119,8 +130,7 @@ class Results(Repository):
 
     def unpublished(self, limit: int) -> list[WindowRecord]:
         """The first `limit` windows whose current results have not been sent to MLflow."""
-        # Spelt as in the partial index, so that the planner uses it.
-        query = self._windows().where(sa.text("NOT published"))
+        query = self._windows().where(IS_UNPUBLISHED)
         return self.fetch_all(query.order_by(windows.c.window_start).limit(limit), WindowRecord)
 
     def mark_published(self, starts: Sequence[datetime]) -> None:

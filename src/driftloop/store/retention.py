@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from driftloop.store.repository import Repository
-from driftloop.store.tables import metrics, profiles, signals, validations
+from driftloop.store.tables import metrics, profiles, signals, suite_results, validations
 
 
 class Retention(Repository):
@@ -17,6 +17,6 @@ class Retention(Repository):
         self.execute(expired.values(profile=None, outcomes=None))
 
     def drop_metrics(self, before: datetime) -> None:
-        """Drop the metrics, signals and validation results of windows that start before this time."""
-        tables = (metrics, signals, validations)
+        """Drop the metrics, signals, validations and suite results of windows that start before this time."""
+        tables = (metrics, signals, validations, suite_results)
         self.execute(*(self.delete(table).where(table.c.window_start < before) for table in tables))

@@ -9,6 +9,7 @@ from driftloop.store.notices import Notices
 from driftloop.store.results import Results
 from driftloop.store.retention import Retention
 from driftloop.store.retrains import Retrains
+from driftloop.store.suite_results import SuiteResults
 from driftloop.store.validations import Validations
 from driftloop.store.views import Views
 
@@ -22,6 +23,7 @@ class Store:
         self.baselines = Baselines(database, monitor)
         self.measurements = Measurements(database, monitor)
         self.validations = Validations(database, monitor)
+        self.suite_results = SuiteResults(database, monitor)
         self.results = Results(database, monitor)
         self.incidents = Incidents(database, monitor)
         self.retrains = Retrains(database, monitor)

@@ -20,6 +20,7 @@ VIEWS = {
     "metrics": ("window_start", "segment", "column_name", "metric"),
     "signals": ("window_start", "segment", "column_name", "metric", "rule"),
     "validations": ("window_start", "suite", "expectation", "column_name"),
+    "suite_results": ("window_start", "column_name", "expectation"),
     "incidents": ("opened_window", "incident_id"),
     "decisions": ("window_start",),
     "retrains": ("window_start",),

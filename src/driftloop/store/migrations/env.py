@@ -2,6 +2,8 @@
 
 from alembic import context
 
-given = context.config.attributes
-context.configure(given["connection"], version_table=given["version_table"], version_table_schema=given["schema"])
+attributes = context.config.attributes
+context.configure(
+    attributes["connection"], version_table=attributes["version_table"], version_table_schema=attributes["schema"]
+)
 context.run_migrations()

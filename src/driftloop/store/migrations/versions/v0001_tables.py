@@ -1,4 +1,4 @@
-"""The tables."""
+"""Creates the tables. A released migration never changes, so it does not import store/tables.py."""
 
 from typing import Any
 

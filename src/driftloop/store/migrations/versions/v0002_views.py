@@ -1,4 +1,4 @@
-"""The views that users read, with the comments that BI tools show."""
+"""Creates the views that users read, with the comments that BI tools show."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -6,6 +6,7 @@ from alembic import op
 revision = "0002"
 down_revision = "0001"
 
+# The comments of columns that mean the same in every view.
 SHARED = {
     "monitor": "The monitor's name.",
     "window_start": "The start of the window, in UTC.",
