@@ -1,4 +1,4 @@
-"""What a monitor's windows are judged against. Immutable once stored."""
+"""What a monitor's windows are evaluated against. Immutable once stored."""
 
 from datetime import datetime
 from functools import cached_property
@@ -15,23 +15,26 @@ from driftloop.core.tasks.target import Target
 
 
 class Baseline(msgspec.Struct, frozen=True, dict=True, rename={"history": "track"}):
-    start: datetime  # of the first window that it judges
-    period: Window | None  # None where the reference is a table
+    """The reference and all that was fitted to it, but for the part that needs labels, which is a `LabelBaseline`."""
+
+    start: datetime  # of the first window that is evaluated against it
+    period: Window | None  # of the reference in the log; None where the reference is a table
     reference: Reference
-    fitted: dict[str, Fitted]
-    series: list[Series]
-    history: MetricHistory  # the reference's own windows, from which limits are learnt
+    fitted: dict[str, Fitted]  # what each statistic learnt from the reference, by the statistic's name
+    series: list[Series]  # measured in every window, in this order
+    history: MetricHistory  # of those series in the reference's own windows, from which limits are learnt
     target: Target
-    influence: dict[str, float]
+    influence: dict[str, float]  # of each feature on the model's output, from 0 to 1
     profiles: list[tuple[datetime, Profile]]  # of the reference's windows, as far back as comparisons reach
-    typical_rows: float  # in a window; of a table, no more is known than its own size
-    live: bool  # outputs and labels are learnt from the first windows that it judges, and not from the reference
+    typical_rows: float  # in a window; where the reference is a table, the table's own size stands in
+    live: bool  # outputs and labels are learnt from its first windows, and not from the reference
 
     @property
     def features(self) -> list[str]:
-        """What a trainer is given."""
+        """The names of the features, which are the columns that a trainer is given."""
         return [column.name for column in self.reference.schema.columns if column.role == "feature"]
 
     @cached_property
     def statistics(self) -> StatisticSet:
+        """The statistics that measure `series`."""
         return StatisticSet(self.reference, self.fitted, self.series)

@@ -1,37 +1,47 @@
-"""May the challenger replace the champion? Both are judged on the same rows, which neither has trained on."""
+"""Decides whether the challenger may replace the champion, on rows that neither has trained on."""
 
 from typing import NamedTuple
 
 from driftloop.core.data.arrays import Floats, Ints
-from driftloop.core.retraining.labelled_sample import LEAST_ROWS
+from driftloop.core.retraining.labelled_sample import MIN_TEST_ROWS
 from driftloop.core.tasks.losses import Gain, gain
 
-_PROOF = 1.28  # one-sided, at 10%: the refit gains more rows still, and probation catches a mistake
-_LEAST_GAIN = 0.01
-_HARM, _HARM_PROOF = 0.1, 3.0
+# One-sided at 10%. That is lenient because the refit gains more rows still, and probation catches a mistake.
+_MIN_Z = 1.28
+_MIN_GAIN = 0.01  # as a share of the loss
+# Every segment is tested, so harm must be both large and certain, or some segment would always fail by chance.
+_HARM = 0.1
+_HARM_Z = 3.0
 
 
 class GateResult(NamedTuple):
+    """Whether the challenger passed, and why."""
+
     passed: bool
-    overall: Gain
+    overall: Gain  # of the challenger over the champion
     reason: str
 
 
-def judge(champion: Floats, challenger: Floats, segments: dict[str, Ints], loss: str) -> GateResult:
+def evaluate(champion: Floats, challenger: Floats, segments: dict[str, Ints], loss: str) -> GateResult:
+    """Compare the models' row losses. The challenger must be better overall, and clearly worse in no segment."""
     overall = gain(champion, challenger)
-    if overall.rows < LEAST_ROWS / 2:
+    if overall.rows < MIN_TEST_ROWS:
         return GateResult(False, overall, f"only {overall.rows} held-out rows have a label and both models' outputs")
-    said = f"{loss} {overall.second:.4g} against the champion's {overall.first:.4g}, on {overall.rows:,} held-out rows"
-    if overall.z < _PROOF or overall.relative < _LEAST_GAIN:
-        return GateResult(False, overall, f"no real gain: {said}")
+    figures = f"{loss} {overall.second:.4g} against the champion's {overall.first:.4g}"
+    summary = f"{figures}, on {overall.rows:,} held-out rows"
+    if overall.z < _MIN_Z or overall.relative < _MIN_GAIN:
+        return GateResult(False, overall, f"no real gain: {summary}")
     for segment, rows in segments.items():
-        if harms(part := gain(champion[rows], challenger[rows])):
-            return GateResult(
-                False, overall, f"worse in {segment} ({part.second:.4g} against {part.first:.4g}); overall, {said}"
-            )
-    return GateResult(True, overall, said)
+        in_segment = gain(champion[rows], challenger[rows])
+        if is_clearly_worse(in_segment):
+            harm = f"worse in {segment} ({in_segment.second:.4g} against {in_segment.first:.4g})"
+            return GateResult(False, overall, f"{harm}; overall, {summary}")
+    return GateResult(True, overall, summary)
 
 
-def harms(found: Gain) -> bool:
-    """Is the second model plainly worse?"""
-    return found.z < -_HARM_PROOF and found.relative < -_HARM
+def is_clearly_worse(comparison: Gain) -> bool:
+    """Whether the second model is worse than the first by much, and beyond doubt."""
+    return comparison.z < -_HARM_Z and comparison.relative < -_HARM
+
+
+judge, harms = evaluate, is_clearly_worse  # OLD-API

@@ -1,73 +1,96 @@
-"""A sample of recent rows, and a quick model of our own that shows what a fresh one could do with them."""
+"""A sample of recent rows, on which quick models show what a fresh model could do."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from driftloop.core.data.arrays import Floats, Ints
+from driftloop.core.data.arrays import Bools, Floats, Ints
 from driftloop.core.data.arrivals import Arrivals
 from driftloop.core.data.chunk import Chunk
-from driftloop.core.data.settings import Loss
 from driftloop.core.data.windows import Window, micros
 from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.core.tasks.factory import task_for
-from driftloop.core.tasks.losses import row_losses
-from driftloop.core.tasks.target import LabelledOutputs, Target
+from driftloop.core.tasks.registry import Loss
+from driftloop.core.tasks.target import Target
 
-LEAST_ROWS = 40
-_MOST_ROWS = 12_000
-_MOST_FEATURES = 100
-_LEVELS = 60
+MIN_TRAINING_ROWS = 40  # a tree's leaf needs 20, so fewer allow no split
+MIN_TEST_ROWS = 20
+# These two bound the time that a quick model takes.
+_MAX_TRAINING_ROWS = 12_000
+_MAX_FEATURES = 100
+_MAX_MAGNITUDE = 1e30  # scikit-learn's decision trees work in 32-bit floats, and refuse infinities
 
 
 class LabelledSample:
+    """Rows of the log with their labels, and the loss by which models are compared on them.
+
+    Rows are passed around as indices into `chunk`. With no `loss` given, the task chooses one.
+    """
+
     def __init__(self, chunk: Chunk, schema: ProfileSchema, target: Target, loss: Loss | None) -> None:
-        self.chunk, self.schema, self.arrivals = chunk, schema, Arrivals.of(chunk)
-        self.scored = LabelledOutputs.of(target, chunk, None if target.task == "regression" else [])
-        self.loss = loss or task_for(target).default_loss(self.scored)
-        self.served = row_losses(self.scored, self.loss)  # of the logged predictions
-        self._features = [column for column in schema.columns if column.role == "feature"][:_MOST_FEATURES]
+        self.chunk = chunk
+        self.schema = schema
+        self.task = task_for(target)
+        self.arrivals = Arrivals.of(chunk)
+        self.outputs = self.task.read(chunk)
+        self.set_loss(loss or self.task.default_loss(self.outputs))
 
-    def known(self, span: Window, as_of: datetime) -> Ints:
-        """The span's rows whose labels had arrived, in time order."""
-        time = self.arrivals.time
-        inside = (time >= micros(span.start)) & (time < micros(span.end))
-        rows = np.flatnonzero(inside & self.arrivals.valid(micros(as_of)) & self.scored.known(self.scored.label))
-        return rows[np.argsort(time[rows], kind="stable")]
+    def set_loss(self, loss: Loss) -> None:
+        """Use this loss from now on, for the logged outputs too."""
+        self.loss = loss
+        self.logged_losses = self.task.row_losses(self.outputs, loss)
 
-    def matrix(self, chunk: Chunk) -> Floats:
-        columns = [
-            chunk.numbers(c.name)[0] if c.numeric else np.minimum(c.bin_rows(chunk), _LEVELS) for c in self._features
-        ]
-        return np.clip(np.column_stack(columns or [np.zeros(len(chunk))]), -1e30, 1e30)
+    def labelled_rows(self, span: Window, as_of: datetime, excluded: Sequence[Window] = ()) -> Ints:
+        """The span's rows whose labels had arrived by then, in time order, without those of the excluded spans."""
+        wanted = self._in_span(span) & self.arrivals.valid(micros(as_of)) & self.outputs.has_label
+        for excluded_span in excluded:
+            wanted &= ~self._in_span(excluded_span)
+        rows = np.flatnonzero(wanted)
+        return rows[np.argsort(self.arrivals.time[rows], kind="stable")]
+
+    def _in_span(self, span: Window) -> Bools:
+        return (self.arrivals.time >= micros(span.start)) & (self.arrivals.time < micros(span.end))
 
     @cached_property
     def features(self) -> Floats:
-        return self.matrix(self.chunk)
+        """The features as trees take them, by row and feature. With no features there is one column of zeros."""
+        columns = [column for column in self.schema.columns if column.role == "feature"][:_MAX_FEATURES]
+        if not columns:
+            return np.zeros((len(self.chunk), 1))
+        matrix = np.column_stack([column.tree_input(self.chunk) for column in columns])
+        return np.clip(matrix, -_MAX_MAGNITUDE, _MAX_MAGNITUDE)
 
-    def fresh_losses(self, train: Ints, test: Ints) -> Floats:
-        """The losses on `test` of small boosted trees fitted to `train`."""
-        from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    def quick_model_losses(self, train: Ints, test: Ints) -> Floats:
+        """The losses on the `test` rows of a quick model fitted to the `train` rows; NaN if none can be fitted."""
+        no_losses = np.full(len(test), np.nan)
+        if len(train) < MIN_TRAINING_ROWS or len(test) < MIN_TEST_ROWS:
+            return no_losses
+        train = train[:: len(train) // _MAX_TRAINING_ROWS + 1]
+        labels = self.outputs.label[train]
+        has_values = np.isfinite(self.features[train]).any(axis=0)
+        if not has_values.any() or labels.min() == labels.max():
+            return no_losses
+        outputs = self.task.quick_model_outputs(
+            train_features=self.features[np.ix_(train, has_values)],
+            train_labels=labels,
+            test_features=self.features[np.ix_(test, has_values)],
+            test=self.outputs.take(test),
+        )
+        return self.task.row_losses(outputs, self.loss)
 
-        if min(len(train), 2 * len(test)) < LEAST_ROWS:
-            return np.full(len(test), np.nan)
-        train = train[:: len(train) // _MOST_ROWS + 1]
-        scored, labels = self.scored.take(test), self.scored.label[train]
-        usable = np.isfinite(self.features[train]).any(0)
-        rows, tested = self.features[np.ix_(train, usable)], self.features[np.ix_(test, usable)]
-        if not usable.any() or labels.min() == labels.max():
-            return np.full(len(test), np.nan)
-        settings = {
-            "max_iter": 40 if scored.numeric or len(scored.classes) < 3 else 15, "learning_rate": 0.2, "max_bins": 63,
-            "max_leaf_nodes": 24, "early_stopping": False, "random_state": 0,
-        }  # fmt: skip
-        if scored.numeric:
-            said = HistGradientBoostingRegressor(**settings).fit(rows, labels).predict(tested)
-            return row_losses(replace(scored, prediction=said), self.loss)
-        model = HistGradientBoostingClassifier(**settings, l2_regularization=1.0).fit(rows, labels)
-        chances = np.zeros((len(test), len(scored.classes)))
-        chances[:, model.classes_] = model.predict_proba(tested)
-        scores = {index: chances[:, index] for index in scored.scores}
-        return row_losses(replace(scored, prediction=chances.argmax(1), scores=scores), self.loss)
+    known = labelled_rows  # OLD-API
+
+    @property
+    def scored(self) -> Any:  # OLD-API
+        return self.outputs
+
+    @property
+    def served(self) -> Floats:  # OLD-API
+        return self.logged_losses
+
+    @served.setter
+    def served(self, losses: Floats) -> None:  # OLD-API
+        self.logged_losses = losses

@@ -1,24 +1,40 @@
-"""Which rows to train on, which to hold out, how to weigh them, and whether to start afresh."""
+"""Plans a retrain: which rows to train on, which to hold out, and whether to start afresh."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
 import numpy as np
 
-from driftloop.core.data.arrays import Floats, Ints, nanmean, ratio
+from driftloop.core.data.arrays import Bools, Ints, nanmean
 from driftloop.core.data.chunk import Chunk
-from driftloop.core.data.windows import Window, from_micros, micros
+from driftloop.core.data.windows import EPOCH, Window, from_micros, micros
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
-from driftloop.core.retraining.labelled_sample import LEAST_ROWS, LabelledSample
-from driftloop.core.statistics.statistic_set import between
+from driftloop.core.retraining.labelled_sample import MIN_TRAINING_ROWS, LabelledSample
+from driftloop.core.retraining.weights import training_weights  # OLD-API
+from driftloop.core.statistics.statistic_set import compare_profiles
 
-LENGTHS = (2, 4, 8, 16)  # in rounds
-LONGEST = 2 * LENGTHS[-1]
-_OLDEST_WEIGHT = 0.25
-_ALIKE = {"ks": 0.1, "js": 0.02, "kl": 0.1}  # two periods within all of these have the same inputs
-_FAR = {"ks": 0.3, "js": 0.1, "kl": 0.5}
+TrainingMode = Literal["fine_tune", "from_scratch"]
+
+_TRIED_ROUNDS = (16, 8, 4, 2)  # lengths of history; the longest is first, so that it wins a tie
+MAX_TRAINING_ROUNDS = max(_TRIED_ROUNDS)
+LOOKBACK_ROUNDS = 2 * MAX_TRAINING_ROUNDS  # all used if the longest did best and older inputs are alike
+
+_MIN_ROWS_TO_SPLIT = 2 * MIN_TRAINING_ROWS
+# The last round is held out. If it has few rows, so is at least this share of those of the last few rounds.
+_MIN_HOLDOUT_SHARE = 1 / 8
+_RECENT_ROUNDS = 4
+_TRAINING_SHARE_AFTER_CHANGE = 0.6  # the challenger must see some rows from after a change before it is tested on them
+_PENALTY_BEFORE_CHANGE = 0.03  # on the log of the loss: rows from before a change must earn their place by about 3%
+
+# Distances between two periods' inputs, each the largest over the features.
+_ALIKE = {"ks": 0.1, "js": 0.02, "kl": 0.1}  # within all of these, the inputs count as the same
+_NEAR = {"ks": 0.3, "js": 0.1, "kl": 0.5}  # beyond any of these, the champion is a poor start for fine-tuning
+_LARGE_LOSS_RATIO = 1.25  # as it is if its loss has grown by this
+
+_MICROS_A_SECOND = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -30,106 +46,151 @@ class Plan:
     end: datetime
     as_of: datetime
     excluded: list[Window]
-    mode: Literal["fine_tune", "from_scratch"]
+    mode: TrainingMode
     reason: str
 
 
-def not_excluded(times: Ints, spans: list[Window]) -> np.ndarray:
-    return ~np.any(
-        [(times >= micros(start)) & (times < micros(end)) for start, end in spans] or [times < times], axis=0
-    )
-
-
-def make(
-    recent: LabelledSample,
-    size: timedelta,
+def make_plan(
+    sample: LabelledSample,
+    round_size: timedelta,
     end: datetime,
     as_of: datetime,
     change: datetime | None,
     excluded: list[Window],
 ) -> Plan | None:
-    """`size` is a round's; `change` is when the relation between inputs and label changed, if an incident says so."""
-    rows = recent.known(Window(from_micros(0), end), as_of)
-    rows = rows[not_excluded(recent.arrivals.time[rows], excluded)]
-    if len(rows) < 2 * LEAST_ROWS:
+    """Plan a retrain on the sample's rows before `end`, or return None if too few have labels.
+
+    `change` is when the relation between the inputs and the label changed, if an incident says so.
+    """
+    rows = sample.labelled_rows(Window(EPOCH, end), as_of, excluded)
+    if len(rows) < _MIN_ROWS_TO_SPLIT:
         return None
-    times, step = recent.arrivals.time[rows], size // timedelta(microseconds=1)
-
-    def first(moment: float) -> int:
-        return int(np.searchsorted(times, moment))
-
-    last = int(times[-1]) + 1
-    held = min(first(last - step), len(rows) - max(LEAST_ROWS, (len(rows) - first(last - 4 * step)) // 8))
-    changed = first(micros(change)) if change else 0
-    if change and len(rows) - changed >= 2 * LEAST_ROWS:
-        # The challenger must see some of the new world before it is judged on it.
-        held = max(held, changed + int(0.6 * (len(rows) - changed)))
-    held = first(times[max(held, len(rows) // 2)] // 1_000_000 * 1_000_000)
-    origins = [held, *(at for back in (1, 2) if (at := first(times[held] - back * step)) > changed + LEAST_ROWS)]
-
-    def tried(length: float) -> float:
-        """How quick models trained on that much history did on all that followed."""
-        losses = [recent.fresh_losses(rows[first(times[at] - length) : at], rows[at:]) for at in origins]
-        return float(np.nan_to_num(nanmean(np.log(np.array([nanmean(each) for each in losses]) + 1e-12)), nan=np.inf))
-
-    lengths = {length * step: first(last - length * step) for length in LENGTHS}
-    lengths = dict(reversed(lengths.items()))
-    candidates = {start: tried(length) for length, start in lengths.items() if start < held}
-    if 0 < changed <= held - LEAST_ROWS:
-        candidates = {start: loss + 0.03 * (start < changed) for start, loss in candidates.items()}
-        candidates[changed] = tried(times[held] - times[changed])
-    start = min(candidates, key=candidates.__getitem__, default=0)
-    reason = "it is the history on which quick trial models did best"
-    if start == changed > 0:
-        reason = "the rows before the change no longer help"
-    elif (
-        not change
-        and start > 0
-        and start == min(candidates)
-        and _within(_distances(recent, rows[:start], rows[start:]), _ALIKE)
-    ):
-        start, reason = 0, "older rows still help, and their inputs are like today's"
-
-    moved = _distances(recent, rows[: changed or len(rows) // 2], rows[changed or held :])
-    before, after = (nanmean(recent.served[part]) for part in (rows[: changed or len(rows) // 2], rows[held:]))
-    large = not _within(moved, _FAR) or after > 1.25 * before
-    sizes = ", ".join(f"{name.upper()} {value:.2f}" for name, value in moved.items())
+    planner = _Planner(sample, rows, round_size, change)
+    start, reason = planner.choose_start()
+    mode, distances = planner.choose_mode()
+    first_time = planner.times[start]
+    moved_by = ", ".join(f"{name.upper()} {value:.2f}" for name, value in distances.items())
     return Plan(
-        from_micros(times[start] // 1_000_000 * 1_000_000),
-        from_micros(times[held] // 1_000_000 * 1_000_000),
-        end,
-        as_of,
-        [span for span in excluded if micros(span.end) > times[start]],
-        "from_scratch" if large else "fine_tune",
-        f"{reason}; the inputs moved by at most {sizes}",
+        start=from_micros(_whole_second(first_time)),
+        holdout=from_micros(_whole_second(planner.times[planner.holdout])),
+        end=end,
+        as_of=as_of,
+        excluded=[span for span in excluded if micros(span.end) > first_time],
+        mode=mode,
+        reason=f"{reason}; the inputs moved by at most {moved_by}",
     )
 
 
-def _distances(recent: LabelledSample, earlier: Ints, later: Ints) -> dict[str, float]:
-    """The largest over the features."""
-    schema = recent.schema
-    first, second = (Profile.of(schema, Chunk(recent.chunk.table.take(rows))) for rows in (earlier, later))
-    found, features = between(Reference(schema, first), second), [c.name for c in schema.columns if c.role == "feature"]
-    return {name: float(np.nanmax([0, *(found.get(("", column, name), 0) for column in features)])) for name in _ALIKE}
+class _Planner:
+    """Makes a plan's choices. A position is an index into `rows`, which are in time order; times are microseconds."""
+
+    def __init__(self, sample: LabelledSample, rows: Ints, round_size: timedelta, change: datetime | None) -> None:
+        self._sample = sample
+        self._rows = rows
+        self._round = round_size // timedelta(microseconds=1)
+        self.times = sample.arrivals.time[rows]
+        self._has_change = change is not None
+        self._change = self._position_at(micros(change)) if change else 0
+        self.holdout = self._choose_holdout()
+
+    def choose_start(self) -> tuple[int, str]:
+        """The position of the first row to train on, and the reason for it."""
+        losses = self._trial_losses_by_start()
+        start = min(losses, key=lambda position: losses[position], default=0)
+        if start > 0 and start == self._change:
+            return start, "the rows before the change no longer help"
+        if start > 0 and start == min(losses) and not self._has_change:
+            distances = self._input_distances(self._rows[:start], self._rows[start:])
+            if _within(distances, _ALIKE):
+                return 0, "older rows still help, and their inputs are like today's"
+        return start, "it is the history on which quick trial models did best"
+
+    def choose_mode(self) -> tuple[TrainingMode, dict[str, float]]:
+        """Whether the drift is small enough for fine-tuning, and how far the inputs have moved."""
+        before = self._rows[: self._change or len(self._rows) // 2]
+        after = self._rows[self._change or self.holdout :]
+        distances = self._input_distances(before, after)
+        loss_before = nanmean(self._sample.logged_losses[before])
+        loss_now = nanmean(self._sample.logged_losses[self._rows[self.holdout :]])
+        if not _within(distances, _NEAR) or loss_now > _LARGE_LOSS_RATIO * loss_before:
+            return "from_scratch", distances
+        return "fine_tune", distances
+
+    def _position_at(self, time: int) -> int:
+        """The position of the first row at or after a time."""
+        return int(np.searchsorted(self.times, time))
+
+    def _start_of_last(self, rounds: int) -> int:
+        """The position at which the last so many rounds begin."""
+        return self._position_at(int(self.times[-1]) + 1 - rounds * self._round)
+
+    def _choose_holdout(self) -> int:
+        """The position of the first held-out row. At most half the rows are held out."""
+        total = len(self._rows)
+        recent_rows = total - self._start_of_last(_RECENT_ROUNDS)
+        fewest_held = max(MIN_TRAINING_ROWS, int(_MIN_HOLDOUT_SHARE * recent_rows))
+        holdout = min(self._start_of_last(1), total - fewest_held)
+        rows_since_change = total - self._change
+        if self._has_change and rows_since_change >= _MIN_ROWS_TO_SPLIT:
+            holdout = max(holdout, self._change + int(_TRAINING_SHARE_AFTER_CHANGE * rows_since_change))
+        holdout = max(holdout, total // 2)
+        return self._position_at(_whole_second(self.times[holdout]))
+
+    def _trial_losses_by_start(self) -> dict[int, float]:
+        """For each position at which training could start, how quick models did with that much history."""
+        losses = {}
+        for rounds in _TRIED_ROUNDS:
+            start = self._start_of_last(rounds)
+            if start < self.holdout:
+                losses[start] = self._trial_loss(rounds * self._round)
+        if 0 < self._change <= self.holdout - MIN_TRAINING_ROWS:
+            for start in losses:
+                if start < self._change:
+                    losses[start] += _PENALTY_BEFORE_CHANGE
+            losses[self._change] = self._trial_loss(self.times[self.holdout] - self.times[self._change])
+        return losses
+
+    def _trial_loss(self, history: int) -> float:
+        """The log of the loss of quick models trained on that length of history; infinite if none could be.
+
+        This is rolling-origin evaluation: each model trains on the rows before an origin and is tested on all that
+        follow. The origins are the holdout, and one and two rounds before it if those are well after any change.
+        """
+        earlier = [self._position_at(self.times[self.holdout] - rounds * self._round) for rounds in (1, 2)]
+        origins = [self.holdout, *(origin for origin in earlier if origin > self._change + MIN_TRAINING_ROWS)]
+        mean_losses = []
+        for origin in origins:
+            train = self._rows[self._position_at(self.times[origin] - history) : origin]
+            mean_losses.append(nanmean(self._sample.quick_model_losses(train, self._rows[origin:])))
+        return float(nanmean(np.log(np.array(mean_losses) + 1e-12), otherwise=math.inf))
+
+    def _input_distances(self, earlier: Ints, later: Ints) -> dict[str, float]:
+        """Each distance between two sets of the sample's rows, for the feature where it is largest."""
+        schema, table = self._sample.schema, self._sample.chunk.table
+        reference = Reference(schema, Profile.of(schema, Chunk(table.take(earlier))))
+        values = compare_profiles(reference, Profile.of(schema, Chunk(table.take(later))))
+        features = [column.name for column in schema.columns if column.role == "feature"]
+        distances = {}
+        for metric in _ALIKE:
+            by_feature = [values.get(("", feature, metric), 0) for feature in features]
+            distances[metric] = float(np.nanmax([0, *by_feature]))
+        return distances
 
 
 def _within(distances: dict[str, float], limits: dict[str, float]) -> bool:
-    return all(distances[name] <= limit for name, limit in limits.items())
+    return all(distances[metric] <= limit for metric, limit in limits.items())
 
 
-def weights(recent: LabelledSample, rows: Ints) -> Floats:
-    """More for newer rows, and for the regions where the logged model has lately been weak. They average 1.
+def _whole_second(time: int) -> int:
+    """A time in microseconds, rounded down to the second, which is as fine as a plan's times are."""
+    return time // _MICROS_A_SECOND * _MICROS_A_SECOND
 
-    A region is defined by inputs alone, so weighting cannot bend what is learnt of the label.
-    """
-    from sklearn.tree import DecisionTreeRegressor
 
-    lately = rows[len(rows) // 2 :][-20_000:]
-    lately = lately[np.isfinite(recent.served[lately])]
-    found = np.geomspace(_OLDEST_WEIGHT, 1, len(rows))
-    if len(lately) < 5 * LEAST_ROWS:
-        return found / found.mean()
-    tree = DecisionTreeRegressor(max_depth=3, min_samples_leaf=max(len(lately) // 20, LEAST_ROWS), random_state=0)
-    expected = tree.fit(recent.features[lately], recent.served[lately]).predict(recent.features[rows])
-    found *= np.clip(np.sqrt(ratio(expected, recent.served[lately].mean(), 1)), 0.8, 1.25)
-    return np.asarray(found / found.mean())
+def not_excluded(times: Ints, spans: list[Window]) -> Bools:  # OLD-API
+    kept = np.ones(len(times), bool)
+    for start, end in spans:
+        kept &= (times < micros(start)) | (times >= micros(end))
+    return kept
+
+
+make, weights, LENGTHS, LONGEST = make_plan, training_weights, (2, 4, 8, 16), LOOKBACK_ROUNDS  # OLD-API
