@@ -1,5 +1,6 @@
-"""Whatever a log holds, a monitor gives results or a stated reason, and its pages render."""
+"""Whatever a log holds, a monitor gives results or a deserved refusal, and its pages render."""
 
+import re
 import tempfile
 from contextlib import closing
 from datetime import timedelta
@@ -17,7 +18,7 @@ from driftloop.pipeline import environment
 from driftloop.report import pages
 from driftloop.store.database import Database
 from tests import postgres as pg
-from tests.pipeline.scanning.test_pushdown import REFERENCE, awkward
+from tests.awkward import REFERENCE, awkward
 from tests.support import MODEL, day, judge, write
 
 KINDS = [
@@ -39,6 +40,18 @@ MODELS = [
     {"task": "regression", "prediction": "prediction"},
     {"task": "multiclass", "prediction": "prediction"},
 ]
+
+
+def assert_refusal_is_deserved(message, model, table, reference_rows):
+    """The one thing that may be refused is a binary model's column of several classes, none of them positive."""
+    refusal = re.fullmatch(
+        r"(prediction|label) holds .*, and never '1'; set model.positive to the positive class", message
+    )
+    assert refusal, message
+    assert model == MODEL
+    values = {value for value in table[refusal[1]][:reference_rows] if value is not None}
+    assert len(values) > 1
+    assert not values & {1, "1"}
 
 
 @settings(max_examples=25)
@@ -65,7 +78,7 @@ def test_any_log(pools, model, rows):
                 write(folder, reference=reference, model=model, labels={"column": "label"}, segments=["group"]), 11
             )
         except InputError as error:
-            assert ";" in str(error)  # the cause, then the remedy
+            assert_refusal_is_deserved(str(error), model, table, reference_rows=8 * rows)
             return
         assert len(views.windows) == 3
         assert (np.isfinite(views.metrics["value"].astype(float)) | views.metrics["reason"].notna()).all()

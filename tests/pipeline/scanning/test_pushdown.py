@@ -1,5 +1,7 @@
 """Aggregation in the warehouse gives what streaming does, within the stated tolerances."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -10,19 +12,18 @@ from pytest import approx
 
 from driftloop.config import load_monitor
 from driftloop.core.data.windows import Window
-from driftloop.errors import InputError, ServiceError
+from driftloop.core.profiling.derived import DerivedMetric
 from driftloop.pipeline.scanning import pushdown
-from driftloop.warehouse import dialects
-from driftloop.warehouse.aggregates import Aggregates, Quantity
+from driftloop.warehouse.aggregates import Aggregates
 from driftloop.warehouse.engines.duckdb import DuckDB
+from driftloop.warehouse.histogram_sql import Quantity
 from driftloop.warehouse.prediction_log import PredictionLog
+from driftloop.warehouse.sampling import fetch_sample
 from tests import engines
-from tests.pipeline.test_compare import SHAPES
-from tests.postgres import free_port
+from tests.awkward import REFERENCE, awkward
 from tests.support import LABELS, MODEL, between, day, features, judge, logs, write
 
 ENGINES = ["duckdb", "clickhouse", pytest.param("spark", marks=pytest.mark.xdist_group("spark"))]
-REFERENCE = {"start": f"{day(0):%F}", "end": f"{day(2):%F}"}
 BY_RANK = ("ks", "roc_auc", "baseline_roc_auc", "roc_auc_over_baseline")
 BY_VALUE = ("wasserstein", "median", "iqr")
 
@@ -36,21 +37,6 @@ def spark(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def small_windows_are_pushed_down(monkeypatch):
     monkeypatch.setattr(pushdown, "WHOLE_ROWS", 100)
-
-
-def awkward():
-    frame, rng = logs(3, 6000, delay=0).assign(key=lambda rows: rows.index), np.random.default_rng(0)
-    for name, shape in SHAPES.items():
-        frame[name] = np.r_[shape(rng, 12_000, 0), shape(rng, 6000, 1)]
-    frame["holes"] = rng.choice([np.nan, np.inf, -np.inf, 2, 4, 0], len(frame))
-    frame["empty"], frame["flat"], frame["flag"] = np.nan, 3, pd.array(rng.choice([True, False, None], len(frame)))
-    frame["huge"] = rng.integers(2**61, 2**62, len(frame))
-    frame['Loan "Amt"'] = frame.pop("heat").round(2)
-    frame["order"] = rng.geometric(0.002, len(frame)).astype(str)
-    frame.loc[between(frame, 2) & (frame.index % 5 == 0), "plan"] = "it's new"
-    frame["plan"] = frame["plan"].mask(frame.index % 11 == 0)
-    frame["secret"], frame["old"] = rng.lognormal(size=len(frame)), frame["score"] ** 2
-    return frame.assign(version=np.where(frame.index > 16_000, "v2", "v1"), revenue=rng.exponential(5, len(frame)))
 
 
 def save(folder, **frames):
@@ -153,29 +139,18 @@ def test_rows_that_cannot_be_told_apart_are_streamed(tmp_path, caplog):
 
 @pytest.mark.parametrize("dialect", ["snowflake", "bigquery", "redshift", "trino", "databricks"])
 def test_cloud_dialects_get_sql_that_parses_and_prunes(dialect, tmp_path):
-    frame, sent = logs(1, 5).assign(key=1).rename(columns={"a": "order"}), []
-
-    class Recorder(dialects.ColumnStore):
-        def stream(self, sql):
-            sent.append(sql)
-            return iter([pa.record_batch({"n": [10**9]})] if sql.startswith("SELECT COUNT") else [])
-
-        def head(self, relation):
-            return pa.Table.from_pandas(frame)
-
-        def close(self):
-            pass
-
-    engine = Recorder()
-    engine.dialect = dialect
+    frame = logs(1, 5).assign(key=1).rename(columns={"a": "order"})
+    engine = engines.recording_engine(dialect, frame)
     source = {"conn_id": "c", "table": "ml.log", "timestamp": "ts", "id": "key"}
     log = PredictionLog(engine, load_monitor(write(tmp_path, source=source, labels=LABELS | {"table": "ml.labels"})))
-    aggregates = Aggregates(log, Window(day(0), day(1)), day(2))
-    aggregates.cells([Quantity(["order"], edges=np.array([-5e-324, 1]), scale=1, probability=True)], ["region"])
-    aggregates.levels([["plan", "region"]])
-    aggregates.sample(["order"], 1000)
-    assert len(sent) == 4
-    for sql in sent:
+    aggregates = Aggregates(log, Window(day(0), day(1))).labelled_by(day(2))
+    aggregates.histograms([Quantity(["order"], edges=np.array([-5e-324, 1]), scale=1, is_probability=True)], ["region"])
+    aggregates.level_counts([["plan", "region"]])
+    mismatch = DerivedMetric("mismatch", "b", "mismatch_rate", ["b", "heat", "prediction"])
+    aggregates.histograms([Quantity(mismatch.inputs, mismatch.formula)])
+    fetch_sample(aggregates, ["order"], 1000)
+    assert len(engine.statements) == 5
+    for sql in engine.statements:
         bounds = [
             one for one in sqlglot.parse_one(sql, dialect).find_all(sqlglot.exp.GTE) if one.left.name.lower() == "ts"
         ]
@@ -183,25 +158,12 @@ def test_cloud_dialects_get_sql_that_parses_and_prunes(dialect, tmp_path):
         assert all(isinstance(one.left, sqlglot.exp.Column) for one in bounds)
 
 
-def test_clickhouses_own_types(tmp_path, request, monkeypatch):
-    url, prefix = engines.load("clickhouse", save(tmp_path, log=features(logs(3, 300))), request)
-    monkeypatch.setenv("WAREHOUSE", url)
-    query = f"""
-        SELECT toDateTime(assumeNotNull(ts), 'Asia/Tokyo') AS at,
-               CAST(region AS Enum8('north' = 1, 'south' = 2)) AS side,
-               toLowCardinality(plan) AS level, toDecimal64(3.25, 2) AS price FROM {prefix}log"""
-    source = {"url_env": "WAREHOUSE", "query": query, "timestamp": "at"}
-    views = judge(write(tmp_path, source=source, reference=REFERENCE), 3)
-    assert views.windows["row_count"].tolist() == [300]
-    assert {"share:north", "share:pro"} <= set(views.metrics["metric"])
-    assert views.metric("mean", "price")["value"].item() == 3.25
-    with pytest.raises(InputError, match="refused"):
-        judge(write(tmp_path, source=source | {"query": "SELECT * FROM absent"}), 3)
-
-
-@pytest.mark.parametrize(("scheme", "module"), [("clickhouse", "clickhouse_connect"), ("sc", "pyspark")])
-def test_a_column_store_that_is_down_is_a_service_error(scheme, module, tmp_path, monkeypatch):
-    engines.require(module, engines.find_spec(module))
-    monkeypatch.setenv("WAREHOUSE", f"{scheme}://127.0.0.1:{free_port()}")
-    with pytest.raises(ServiceError, match="Check that it is up"):
-        judge(write(tmp_path, source={"url_env": "WAREHOUSE", "table": "t", "timestamp": "ts"}), 3)
+def test_a_pushed_down_window_is_counted_once(tmp_path, monkeypatch):
+    source = {"path": "log.parquet", "timestamp": "ts", "pushdown": True}
+    judge(path := write(tmp_path, logs(3, 4000, delay=0), source=source, reference=REFERENCE), 2)
+    sent, stream = [], DuckDB.stream
+    monkeypatch.setattr(DuckDB, "stream", lambda self, sql: sent.append(sql) or stream(self, sql))
+    assert judge(path, 3).windows["row_count"].tolist() == [4000]
+    assert any("VAR_POP" in sql for sql in sent)
+    counts = [sql for sql in sent if re.match(r"SELECT (w, g, )?COUNT\(\*\) FROM", sql)]
+    assert ["IS NOT NULL" in sql for sql in counts] == [False, True]  # all the rows, and then the labelled ones

@@ -6,9 +6,9 @@ from typing import Literal
 
 from driftloop.core.data.windows import Window
 
-TaskName = Literal["binary", "multiclass", "regression"]
+TaskName = Literal["binary", "multiclass", "regression"]  # OLD-API
+Loss = Literal["error", "brier", "log_loss", "mae", "mse"]  # OLD-API
 Action = Literal["none", "wait", "investigate", "fix_data", "escalate", "retrain"]
-Loss = Literal["error", "brier", "log_loss", "mae", "mse"]
 ChartName = Literal["ewma", "cusum", "moving_average"]
 RuleSet = Literal["western_electric", "nelson", "none"]
 
@@ -24,29 +24,35 @@ class Threshold:
     upper: float | None = None
 
     def covers(self, segment: str, column: str, metric: str) -> bool:
-        """A threshold on a performance metric is charted as labels arrive."""
-        named = self.metric in (metric, metric.removeprefix("arrived_"))
-        return named and self.segment == segment and (self.column or column).casefold() == column.casefold()
+        """Does it apply to that series? One on `accuracy` covers `arrived_accuracy`, which is what gets charted."""
+        same_metric = self.metric in (metric, metric.removeprefix("arrived_"))
+        same_column = not self.column or self.column.casefold() == column.casefold()
+        return same_metric and same_column and self.segment == segment
 
 
 @dataclass(frozen=True)
 class AlarmSettings:
+    """The `alarms` section. Changing it needs no new baseline."""
+
     false_per_year: float = 4
     min_effect: float = 0.1
     textbook: bool = False
     charts: tuple[ChartName, ...] = ("ewma",)
     rules: RuleSet = "western_electric"
     thresholds: tuple[Threshold, ...] = ()
-    mutes: tuple[tuple[Window, str], ...] = ()
+    mutes: tuple[tuple[Window, str], ...] = ()  # each period with its reason
 
     def muted(self, window: Window) -> str | None:
-        """The reason of a mute period that overlaps the window."""
-        return next((why for span, why in self.mutes if span.start < window.end and window.start < span.end), None)
+        """The reason of a mute period that overlaps the window, if one does."""
+        for period, reason in self.mutes:
+            if period.start < window.end and window.start < period.end:
+                return reason
+        return None
 
 
 @dataclass(frozen=True)
 class LagComparison:
-    """With the `span` of time that ended `lag` before the window did."""
+    """A comparison of each window with the `span` of time that ended `lag` before the window did."""
 
     name: str
     lag: timedelta
@@ -64,16 +70,16 @@ class Sequential:
 
 @dataclass(frozen=True)
 class MeasurementSettings:
-    """What a baseline was asked to measure, beyond the defaults."""
+    """What a baseline was asked to measure, beyond the defaults. It is stored with the baseline."""
 
     checks: tuple[str, ...] = ()
-    functions: tuple[str, ...] = ()
+    functions: tuple[str, ...] = ()  # the user's own checks
     sequential: tuple[Sequential, ...] = ()
     comparisons: tuple[LagComparison, ...] = ()
     groups: tuple[str, ...] = ()  # columns whose levels should be treated alike
     max_gap: float | None = None
     max_skew: float | None = None  # None where there is no training table to compare with
-    task: TaskName | None = None
+    task: str | None = None
     positive: str | None = None
 
     @property

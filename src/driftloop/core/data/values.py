@@ -24,18 +24,19 @@ _INSPECTED_DATES = 50
 ArrowColumn: TypeAlias = pa.ChunkedArray | pa.Array
 
 
-def is_text(kind: pa.DataType) -> bool:
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+def is_text(data_type: pa.DataType) -> bool:
+    return pa.types.is_string(data_type) or pa.types.is_large_string(data_type) or pa.types.is_string_view(data_type)
 
 
-def is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+def is_number(data_type: pa.DataType) -> bool:
+    return pa.types.is_integer(data_type) or pa.types.is_floating(data_type) or pa.types.is_decimal(data_type)
 
 
-def is_scalar(kind: pa.DataType) -> bool:
-    if pa.types.is_dictionary(kind):
-        return is_scalar(kind.value_type)
-    return is_number(kind) or is_text(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)
+def is_scalar(data_type: pa.DataType) -> bool:
+    """Is it a number, text or a boolean, and so something that can be watched?"""
+    if pa.types.is_dictionary(data_type):
+        return is_scalar(data_type.value_type)
+    return is_number(data_type) or is_text(data_type) or pa.types.is_boolean(data_type) or pa.types.is_null(data_type)
 
 
 def is_time(column: pa.ChunkedArray) -> bool:
@@ -60,12 +61,17 @@ def numbers(column: ArrowColumn) -> tuple[Floats, Bools | None]:
     try:
         return pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False), None
     except pa.ArrowInvalid:
-        text = pc.utf8_trim_whitespace(column)
-        text = pc.replace_substring_regex(text, _NEGATIVE, r"-\1\2\3")
-        parses = pc.match_substring_regex(text, _NUMBER)
-        invalid = pc.invert(pc.or_(parses, pc.is_in(pc.utf8_lower(text), _NO_NUMBER))).fill_null(False)
-        parsed = pc.if_else(parses, text, None).cast(pa.float64())
-        return parsed.to_numpy(zero_copy_only=False), invalid.to_numpy(zero_copy_only=False)
+        return _parse_numbers(column)
+
+
+def _parse_numbers(column: ArrowColumn) -> tuple[Floats, Bools]:
+    """As `numbers`, for text in which some values are not plain numbers."""
+    text = pc.replace_substring_regex(pc.utf8_trim_whitespace(column), _NEGATIVE, r"-\1\2\3")
+    is_a_number = pc.match_substring_regex(text, _NUMBER)
+    is_blank = pc.is_in(pc.utf8_lower(text), _NO_NUMBER)
+    invalid = pc.invert(pc.or_(is_a_number, is_blank)).fill_null(False)
+    parsed = pc.if_else(is_a_number, text, None).cast(pa.float64())
+    return parsed.to_numpy(zero_copy_only=False), invalid.to_numpy(zero_copy_only=False)
 
 
 def reads_as_numbers(column: ArrowColumn) -> bool:
@@ -89,14 +95,16 @@ def levels(column: ArrowColumn) -> tuple[Ints, list[str | None]]:
 
 def level(value: Any) -> str | None:
     """One spelling for a value whatever type carried it, so that 2, 2.0 and '2' are one level."""
-    if value is None or value != value:
+    if value is None or value != value:  # only NaN, of whatever type, differs from itself
         return None
-    text = (
-        unicodedata.normalize("NFC", str(value)).strip().replace("\0", "\N{REPLACEMENT CHARACTER}")[:_MAX_LEVEL_LENGTH]
-    )
+    text = unicodedata.normalize("NFC", str(value)).strip()
+    text = text.replace("\0", "\N{REPLACEMENT CHARACTER}")  # Postgres cannot store a NUL
+    text = text[:_MAX_LEVEL_LENGTH]
     if text.lower() in ("true", "false"):
         return text.lower()
-    return text.partition(".")[0] if _WHOLE.fullmatch(text) else text or None
+    if _WHOLE.fullmatch(text):
+        return text.partition(".")[0]
+    return text or None
 
 
 def class_name(value: Any) -> str | None:
@@ -122,8 +130,8 @@ def match_names(wanted: Iterable[str], names: Iterable[str]) -> dict[str, str]:
     exact, alike = set(names), defaultdict(list)
     for name in exact:
         alike[normalise_name(name)].append(name)
-    found = {name: [name] if name in exact else alike[normalise_name(name)] for name in wanted}
-    return {name: columns[0] for name, columns in found.items() if len(columns) == 1}
+    candidates = {name: [name] if name in exact else alike[normalise_name(name)] for name in wanted}
+    return {name: columns[0] for name, columns in candidates.items() if len(columns) == 1}
 
 
 def normalise_name(name: str) -> str:

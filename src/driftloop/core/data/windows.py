@@ -15,6 +15,8 @@ _A_MONDAY = date(1970, 1, 5)
 
 
 class Window(NamedTuple):
+    """From `start` up to, but not including, `end`."""
+
     start: datetime
     end: datetime
 
@@ -24,6 +26,7 @@ class Window(NamedTuple):
 
 
 def micros(moment: datetime) -> int:
+    """Microseconds since 1970, which is how arrays hold times."""
     return (moment - EPOCH) // timedelta(microseconds=1)
 
 
@@ -33,6 +36,8 @@ def from_micros(count: float) -> datetime:
 
 @dataclass(frozen=True)
 class Calendar:
+    """Windows of one size in one time zone. Days start at local midnight, and weeks on Monday."""
+
     size: timedelta
     zone: ZoneInfo
 
@@ -55,6 +60,7 @@ class Calendar:
         return Window(edges[index - 1], edges[index])
 
     def ceil(self, moment: datetime) -> datetime:
+        """The first start of a window at or after a moment."""
         window = self.at(moment)
         return window.start if window.start == moment else window.end
 
@@ -80,6 +86,7 @@ class Calendar:
 
 @lru_cache(maxsize=64)
 def _edges_of_day(calendar: Calendar, day: date) -> list[datetime]:
+    """Where the day's windows start, and then where it ends."""
     first, last = calendar._midnight(day), calendar._midnight(day + DAY)
     if calendar.size <= HOUR:
         # Elapsed time: a day of 25 hours has 25 hourly windows.

@@ -1,13 +1,14 @@
 """A bounded uniform sample of rows that come a chunk at a time."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from driftloop.core.data import values
 from driftloop.core.data.arrays import Array
+from driftloop.core.data.chunk import Chunk
 
 SAMPLE_ROWS = 2_048  # of a window
 
@@ -39,6 +40,12 @@ class Sampler:
         if self._hashes is not None:
             rows, hashes = self._smallest(values.concat([self.rows, rows]), np.concatenate([self._hashes, hashes]))
         self.rows, self._hashes = rows, hashes
+
+    def passing(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """Sample the chunks on their way to another reader."""
+        for chunk in chunks:
+            self.add(chunk.table)
+            yield chunk
 
     def _smallest(self, table: pa.Table, hashes: Array) -> tuple[pa.Table, Array]:
         kept = np.arange(len(hashes))

@@ -1,9 +1,9 @@
-"""What some statistics need from beyond a window's rows: users' functions, the model, the past, the training table."""
+"""What some statistics need beyond a window's rows: users' functions, the model, the past and the training table."""
 
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -11,78 +11,101 @@ import pandas as pd
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.settings import LagComparison
 from driftloop.core.data.windows import Window
-from driftloop.core.profiling import column_types
+from driftloop.core.profiling.columns.base import Column
+from driftloop.core.profiling.columns.registry import infer_kind
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.errors import InputError
+from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.frames import to_frame
-from driftloop.pipeline.scanning.streaming import rechunk
-from driftloop.pipeline.sources import Sources
+from driftloop.pipeline.registry import Model
+from driftloop.pipeline.scanning.streaming import peek, rechunk
 from driftloop.pipeline.user_code import load_function
 
 
 class PipelineResources:
-    def __init__(self, sources: Sources, stored: Callable[[datetime], Profile | None] | None = None) -> None:
-        self._sources, self._monitor, self._stored = sources, sources.monitor, stored
-        self.profiles: dict[datetime, Profile] = {}  # of windows that are not in the store
-        self.function = cache(lambda spec: load_function(spec, self._monitor.file.parent))
-        self._load = cache(self._load_model)
+    """The core's `Resources`, for one run."""
+
+    def __init__(self, context: RunContext, stored_profile: Callable[[datetime], Profile | None] | None = None) -> None:
+        """`stored_profile` finds the profile of the window that starts at a time."""
+        context.__dict__.setdefault("sources", context)  # OLD-API
+        self._context, self._monitor, self._stored_profile = context, context.monitor, stored_profile
+        self.profiles: dict[datetime, Profile] = {}  # of windows that are not in the store, by their start
+        self.function = cache(self._load_function)
+        self._model_or_error = cache(self._load_model)
+
+    def _load_function(self, spec: str) -> Callable[..., Any]:
+        return load_function(spec, self._monitor.file.parent)
 
     def frame(self, sample: Chunk) -> pd.DataFrame:
-        return to_frame(sample.table, self._sources.log)
+        return to_frame(sample.table, self._context.sources.log)
 
     def past(self, window: Window, comparison: LagComparison) -> list[Profile]:
         """All of the earlier period's profiles, or none."""
         calendar = self._monitor.calendar
         end = window.end.astimezone(calendar.zone) - comparison.lag  # by the wall clock
-        starts = [one.start for one in calendar.cover(calendar.utc(end - comparison.span), calendar.utc(end))]
-        found = [self.profiles.get(start) or (self._stored and self._stored(start)) for start in starts]
-        return [profile for profile in found if profile] if all(found) else []
+        profiles = []
+        for earlier in calendar.cover(calendar.utc(end - comparison.span), calendar.utc(end)):
+            profile = self.profiles.get(earlier.start)
+            if profile is None and self._stored_profile:
+                profile = self._stored_profile(earlier.start)
+            if profile is None:
+                return []
+            profiles.append(profile)
+        return profiles
 
-    def model(self, sample: Chunk) -> tuple[Any, str]:
+    def model(self, sample: Chunk) -> tuple[Model, str]:
         """The version that served most of these rows if the registry has it, and otherwise the champion."""
-        model = self._monitor.model
-        codes, names = sample.levels((model and model.version) or "")
-        found = self._load(names[Counter(codes.tolist()).most_common(1)[0][0]])
-        if isinstance(found, Exception):
-            raise found
-        return found
+        version_column = self._monitor.model.version if self._monitor.model else None
+        codes, versions = sample.levels(version_column or "")
+        commonest_code, _rows = Counter(codes.tolist()).most_common(1)[0]
+        loaded = self._model_or_error(versions[commonest_code])
+        if isinstance(loaded, Exception):
+            raise loaded
+        return loaded
 
-    def _load_model(self, version: str | None) -> tuple[Any, str] | Exception:
-        """A failure is remembered too, so that an outage is waited for once."""
+    def _load_model(self, logged_version: str | None) -> tuple[Model, str] | Exception:
+        """A failure is returned, so that it is cached too and an outage is waited for only once."""
+        registry = self._context.registry
         try:
-            registry = self._sources.registry
-            chosen = version if version and registry.has(version) else registry.champion()
-            if chosen is None:
+            version = logged_version if logged_version and registry.has(logged_version) else registry.champion()
+            if version is None:
                 raise InputError(f"the registry has no {registry}; register the model under that alias")
-            return registry.load(chosen), chosen
-        except Exception as error:
+            return registry.load(version), version
+        except Exception as error:  # loading a model runs users' code
             return error
 
     def training(self, schema: ProfileSchema) -> tuple[Profile, dict[str, str]]:
-        """The training table's profile, and how its columns differ from those served."""
-        monitor, log, table = self._monitor, self._sources.log, self._sources.training_table
+        """The training table's profile, and how each of its columns differs in schema from those served."""
+        table = self._context.sources.training_table
         features = [column for column in schema.columns if column.role == "feature"]
-        chunks = rechunk(table.read([column.name for column in features]))
-        first = next(chunks, None)
+        first, chunks = peek(rechunk(table.read([column.name for column in features])))
         if first is None:
             raise InputError(f"the training table {table.title} has no rows of any feature; check skew.training")
         differences = {}
         for column in features:
-            if column.name not in first.names:
-                differences[column.name] = "it is served, but was not in the training table"
-            elif column.name not in (*monitor.categorical, *monitor.segment_columns, *log.sensitive):
-                numeric = column_types.is_numeric(
-                    first.table[column.name], table.is_untyped(table.find(column.name) or "")
-                )
-                if numeric != column.numeric:
-                    differences[column.name] = (
-                        f"it was {'numbers' if numeric else 'text'} in training, and is not in serving"
-                    )
-        label = monitor.labels and table.find(monitor.labels.column)
-        for name in table.names if monitor.features is None else ():
-            if name != label and log.locate(name) is None:
-                differences[name] = "it was in the training table, but is not served"
-        alike = {column.name for column in features} - set(differences)
-        profiles = (Profile.of(schema, chunk, alike) for chunk in chunks)
-        return reduce(Profile.merge, profiles, Profile.of(schema, first, alike)), differences
+            if difference := self._difference_in_training(column, first):
+                differences[column.name] = difference
+        differences |= dict.fromkeys(self._unserved_columns(), "it was in the training table, but is not served")
+        comparable = {column.name for column in features} - set(differences)
+        return Profile.of_chunks(schema, chunks, comparable), differences
+
+    def _difference_in_training(self, column: Column, training_rows: Chunk) -> str | None:
+        """How a served feature's schema differs in the training table, if it does."""
+        monitor, sources = self._monitor, self._context.sources
+        if column.name not in training_rows.names:
+            return "it is served, but was not in the training table"
+        if column.name in (*monitor.categorical, *monitor.segment_columns, *sources.log.sensitive):
+            return None  # it is read as levels on both sides, whatever its type
+        table = sources.training_table
+        kind = infer_kind(training_rows.table[column.name], table.is_untyped(table.find(column.name) or ""))
+        return None if isinstance(column, kind) else f"it was {kind.holds} in training, and is not in serving"
+
+    def _unserved_columns(self) -> list[str]:
+        """The training table's columns that the logs lack. Where features are listed, the others do not matter."""
+        monitor, sources = self._monitor, self._context.sources
+        if monitor.features is not None:
+            return []
+        table = sources.training_table
+        label = table.find(monitor.labels.column) if monitor.labels else None
+        return [name for name in table.names if name != label and sources.log.locate(name) is None]

@@ -1,12 +1,15 @@
-"""One scan of the logs, measured window by window. Nothing here touches the store."""
+"""Scans the logs window by window, into profiles, samples and performance. Nothing here touches the store."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
+from typing import Any
 
 import pyarrow as pa
 
+from driftloop.config import Monitor
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.system_columns import TIME
@@ -14,107 +17,143 @@ from driftloop.core.data.windows import Window
 from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.core.performance.window_performance import PerformanceReader, WindowPerformance
 from driftloop.core.profiling.profile import Profile
-from driftloop.core.profiling.sample import SAMPLE_ROWS, Sample, sample_rows
+from driftloop.core.profiling.sample import SAMPLE_ROWS, Sampler, reference_sample_rows
 from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.core.statistics.base import Resources, WindowData
-from driftloop.pipeline.scanning import pushdown
-from driftloop.pipeline.scanning.streaming import by_window, originals
-from driftloop.pipeline.sources import Sources
-from driftloop.warehouse import checksums
+from driftloop.pipeline.scanning import pushdown_performance
+from driftloop.pipeline.scanning.pushdown import PushedDownSpan
+from driftloop.pipeline.scanning.streaming import by_window, distinct_rows
+from driftloop.warehouse.counts import count_rows
 from driftloop.warehouse.prediction_log import PredictionLog
 
-_MEMORY = 200_000_000  # bytes of profiles held during one scan
+# As many windows share one query as fit in this much memory, by the rough costs below.
+_BYTES_PER_QUERY = 200_000_000
+_BYTES_PER_WINDOW = 20_000
+_BYTES_PER_BIN = 8
+_BYTES_PER_SAMPLED_VALUE = 40  # in the sample, and in the column's sketch
+_COLUMNS_FOR_PERFORMANCE = 20  # a window's performance costs about as much as this many more columns
+# A warehouse's sample is only about the size asked for, so more is fetched than the window's sample keeps.
+_FETCHED_SAMPLE_ROWS = 4 * SAMPLE_ROWS
 
 
 @dataclass
 class WindowScan:
+    """What a scan found in one window. It has a profile and a sample only if its inputs were read, and it had rows."""
+
     window: Window
     profile: Profile | None = None
-    sample: Sample | None = None
-    outcomes: WindowPerformance = field(default_factory=WindowPerformance)
+    sampler: Sampler | None = None
+    performance: WindowPerformance = field(default_factory=WindowPerformance)
 
-    def add_inputs(self, schema: ProfileSchema, chunk: Chunk) -> None:
-        profile = Profile.of(schema, chunk)
-        sample = Sample.of(chunk.table, SAMPLE_ROWS, [TIME, *schema.index])
+    @property
+    def sample_rows(self) -> pa.Table | None:
+        """With every column that was read, labels included."""
+        return self.sampler.rows if self.sampler else None
+
+    def add_inputs(self, schema: ProfileSchema, profile: Profile, rows: pa.Table) -> None:
+        """Take in the profile of more of the window, and its rows or a sample of them."""
         self.profile = self.profile.merge(profile) if self.profile else profile
-        self.sample = self.sample.merge(sample) if self.sample else sample
+        self.sampler = self.sampler or Sampler(SAMPLE_ROWS, [TIME, *schema.index])
+        self.sampler.add(rows)
 
-    def observed(self, schema: ProfileSchema, resources: Resources) -> WindowData:
-        """Without the labels, which in a catch-up would be ones from the future."""
-        rows = self.sample.rows if self.sample else pa.table({})
-        sample = Chunk(rows.select([name for name in (TIME, *schema.sources) if name in rows.column_names]))
+    def data(self, schema: ProfileSchema, resources: Resources) -> WindowData:
+        """What statistics may look at. That leaves out the labels, which in a catch-up would be from the future."""
+        rows = self.sampler.rows if self.sampler else pa.table({})
+        present = set(rows.column_names)
+        sample = Chunk(rows.select([name for name in (TIME, *schema.sources) if name in present]))
         return WindowData(self.profile or Profile.empty(schema), sample, self.window, resources)
 
+    observed = data  # OLD-API
+    sample = property(lambda self: self.sampler)  # OLD-API
+    outcomes = property(lambda self: self.performance)  # OLD-API
 
-def reader_for(
-    sources: Sources, baseline: Baseline, labels: LabelBaseline | None, start: datetime, clock: datetime
+
+def performance_reader(
+    monitor: Monitor, baseline: Baseline, labels: LabelBaseline | None, start: datetime, clock: datetime
 ) -> PerformanceReader | None:
-    monitor = sources.monitor
+    """For windows from `start`, with the labels that had come by `clock`. None if the monitor has no labels."""
     if baseline.target.label is None:
         return None
     span = Window(start, max(start, clock))
     return PerformanceReader(baseline.target, baseline.reference, labels, monitor.calendar, span, monitor.horizon)
 
 
-def scan(
-    sources: Sources, windows: list[Window], schema: ProfileSchema | None, reader: PerformanceReader | None, typical_rows: float,
-    extra: list[str] | None = None,
-) -> Iterator[WindowScan]:  # fmt: skip
-    """Profile the inputs if given a grid, and read the labels if given a reader.
+class WindowScanner:
+    """Profiles windows' inputs if given a schema, and reads their performance if given a reader.
 
-    As many windows share a scan as fit in a fixed amount of memory.
+    A large window in a column store is aggregated there. All others are streamed, many to a query.
     """
-    names = [*(schema.sources if schema else ()), *(reader.columns if reader else ()), *(extra or ())]
-    bins = len(schema.segments) * int(schema.offsets[-1]) if schema else 0
-    each = 40 * min(typical_rows + 1, 2 * SAMPLE_ROWS) * (len(names) + 20 * bool(reader)) + 8 * bins + 20_000
-    log, step = sources.log, max(int(_MEMORY // each), 1)
-    for first in range(0, len(windows), step):
-        group = windows[first : first + step]
-        found = [WindowScan(window) for window in group]
-        counts = checksums.rows(log, group) if log.pushes_down else [0] * len(group)
-        done = [_push_down(log, one, rows, names, schema, reader) for one, rows in zip(found, counts, strict=True)]
-        for pushed, run in groupby(zip(found, done, strict=True), lambda pair: pair[1]):
-            if not pushed:
-                _stream(log, [one for one, _ in run], names, schema, reader)
-        found.reverse()
-        while found:
-            yield found.pop()
 
+    def __init__(
+        self,
+        log: PredictionLog,
+        schema: ProfileSchema | None = None,
+        reader: PerformanceReader | None = None,
+        extra_columns: Sequence[str] = (),
+    ) -> None:
+        """`extra_columns` are wanted only in the samples."""
+        self._log, self._schema, self._reader = log, schema, reader
+        self._columns = [*(schema.sources if schema else ()), *(reader.columns if reader else ()), *extra_columns]
 
-def _stream(
-    log: PredictionLog,
-    found: list[WindowScan],
-    names: list[str],
-    schema: ProfileSchema | None,
-    reader: PerformanceReader | None,
-) -> None:
-    windows = [one.window for one in found]
-    for index, chunk in by_window(log.scan(Window(windows[0].start, windows[-1].end), names), windows):
+    def scan(self, windows: list[Window], typical_rows: float) -> Iterator[WindowScan]:
+        """Each window's scan, in order. `typical_rows` is how many a window is expected to have."""
+        group_size = max(int(_BYTES_PER_QUERY // self._bytes_per_window(typical_rows)), 1)
+        for first in range(0, len(windows), group_size):
+            scans = deque(self._scan_group(windows[first : first + group_size]))
+            while scans:
+                yield scans.popleft()  # so that each is freed once the caller has done with it
+
+    def _bytes_per_window(self, typical_rows: float) -> float:
+        bins = len(self._schema.segments) * int(self._schema.offsets[-1]) if self._schema else 0
+        columns = len(self._columns) + (_COLUMNS_FOR_PERFORMANCE if self._reader else 0)
+        sampled_values = min(typical_rows + 1, 2 * SAMPLE_ROWS) * columns
+        return _BYTES_PER_WINDOW + _BYTES_PER_BIN * bins + _BYTES_PER_SAMPLED_VALUE * sampled_values
+
+    def _scan_group(self, windows: list[Window]) -> list[WindowScan]:
+        scans = [WindowScan(window) for window in windows]
+        pushed_down: set[Window] = set()
+        if self._log.pushes_down:
+            for scan, row_count in zip(scans, count_rows(self._log, windows), strict=True):
+                if self._push_down(scan, row_count):
+                    pushed_down.add(scan.window)
+        # One query for each run of neighbours, so that none reads the rows of a window that was pushed down.
+        for is_done, neighbours in groupby(scans, lambda scan: scan.window in pushed_down):
+            if not is_done:
+                self._stream(list(neighbours))
+        return scans
+
+    def _stream(self, scans: list[WindowScan]) -> None:
+        windows = [scan.window for scan in scans]
+        tables = self._log.scan(Window(windows[0].start, windows[-1].end), self._columns)
+        for index, chunk in by_window(tables, windows):
+            scan = scans[index]
+            if self._schema:
+                inputs = distinct_rows(chunk)
+                scan.add_inputs(self._schema, Profile.of(self._schema, inputs), inputs.table)
+            if self._reader:
+                scan.performance = scan.performance.merge(self._reader.read(scan.window, chunk))
+
+    def _push_down(self, scan: WindowScan, row_count: int) -> bool:
+        """Aggregate the window in the warehouse. Returns false, having done nothing, if it should be streamed."""
+        log, schema, reader = self._log, self._schema, self._reader
+        # Estimates of performance rest on the sample, so they get a larger one.
+        sample_rows = reference_sample_rows(len(log.tables[0].names)) if reader else _FETCHED_SAMPLE_ROWS
+        span = PushedDownSpan.open(log, scan.window, self._columns, sample_rows, row_count)
+        if span is None:
+            return False
         if schema:
-            found[index].add_inputs(schema, originals(chunk))
-        if reader:
-            found[index].outcomes = found[index].outcomes.merge(reader.read(windows[index], chunk))
+            inputs = distinct_rows(span.sample)
+            scan.add_inputs(schema, span.profile(schema, inputs), inputs.table)
+        if reader and pushdown_performance.can_push_down(log, reader.task):
+            scan.performance = pushdown_performance.read(span, reader)
+        elif reader:
+            WindowScanner(log, reader=reader)._stream([scan])
+        return True
 
 
-def _push_down(
-    log: PredictionLog,
-    found: WindowScan,
-    rows: int,
-    names: list[str],
-    schema: ProfileSchema | None,
-    reader: PerformanceReader | None,
-) -> bool:
-    """Returns whether it did."""
-    wanted = sample_rows(len(log.tables[0].names)) if reader else 4 * SAMPLE_ROWS
-    table = pushdown.sampled(log, found.window, names, wanted) if rows > pushdown.WHOLE_ROWS else None
-    if table is None:
-        return False
-    if schema:
-        once = originals(Chunk(table))
-        found.profile = pushdown.profile(log, found.window, schema, once)
-        found.sample = Sample.of(once.table, SAMPLE_ROWS, [TIME, *schema.index])
-    if reader and pushdown.can_tally(log, reader.target):
-        found.outcomes = pushdown.outcomes(log, found.window, reader, Chunk(table))
-    elif reader:
-        _stream(log, [found], reader.columns, None, reader)
-    return True
+def reader_for(sources: Any, *arguments: Any) -> Any:  # OLD-API
+    return performance_reader(sources.monitor, *arguments)
+
+
+def scan(sources: Any, windows: Any, schema: Any, reader: Any, typical_rows: Any, extra: Any = ()) -> Any:  # OLD-API
+    return WindowScanner(sources.log, schema, reader, extra or ()).scan(windows, typical_rows)

@@ -13,17 +13,7 @@ from scipy.spatial.distance import jensenshannon
 
 import driftloop
 from driftloop.errors import InputError
-
-SHAPES = {
-    "shifted": lambda rng, n, now: rng.normal(0.3 * now, 1, n),
-    "same": lambda rng, n, now: rng.normal(size=n),
-    "heavy": lambda rng, n, now: rng.pareto(1.5, n),
-    "counts": lambda rng, n, now: rng.poisson(4 + now, n).astype(float),
-    "zeros": lambda rng, n, now: rng.exponential(size=n) * (rng.random(n) < 0.2 + 0.1 * now),
-    "far": lambda rng, n, now: rng.normal(1e9 + 500 * now, 1 + now, n),
-    "stuck": lambda rng, n, now: np.where(rng.random(n) < 0.6 * now, -7.25, rng.normal(size=n)),
-    "outlier": lambda rng, n, now: np.r_[rng.uniform(-2000, 2000, n - 1), 9e7 if now else 0],
-}
+from tests.awkward import SHAPES
 
 
 def table(reference, current, **options):
@@ -59,10 +49,15 @@ def test_binned_distances_match_their_definitions():
     found = table(np.repeat(list("abcd"), usual), np.repeat(list("abcd"), now))
     q, p, chi2 = usual / usual.sum(), now / now.sum(), stats.chi2_contingency([usual, now])
     expected = {
-        "psi": ((p - q) * np.log(p / q)).sum(), "kl": stats.entropy(p, q), "js": jensenshannon(p, q, base=2) ** 2,
-        "hellinger": np.sqrt(1 - np.sqrt(p * q).sum()), "linf": abs(p - q).max(), "chi2": chi2.statistic,
-        "share:d": 100 / 650, "count:d": 100,
-    }  # fmt: skip
+        "psi": ((p - q) * np.log(p / q)).sum(),
+        "kl": stats.entropy(p, q),
+        "js": jensenshannon(p, q, base=2) ** 2,
+        "hellinger": np.sqrt(1 - np.sqrt(p * q).sum()),
+        "linf": abs(p - q).max(),
+        "chi2": chi2.statistic,
+        "share:d": 100 / 650,
+        "count:d": 100,
+    }
     assert found["value"][list(expected)].to_dict() == approx(expected)
     assert found["p_value"]["chi2"] == approx(chi2.pvalue, rel=1e-6, abs=0)
 
