@@ -6,44 +6,69 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from msgspec import structs
 from scipy.special import expit
 
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.settings import LagComparison, MeasurementSettings
-from driftloop.core.data.windows import DAY, Calendar, Window
-from driftloop.core.profiling.column_scan import ColumnScan, choose_schema, scan_columns
+from driftloop.core.data.windows import DAY, Window
+from driftloop.core.profiling.columns.categorical import CategoricalColumn
+from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.profiling.derived import DerivedMetric
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
+from driftloop.core.profiling.schema import ProfileSchema, scan_chunk
+from driftloop.core.statistics import statistic_set
 from driftloop.core.statistics.base import WindowData
 from tests.support import day
 
+REFERENCE_WINDOWS = 28
 ROLES = {"score": "score", "prediction": "prediction", "amount": "prediction"}
-CALENDAR = Calendar(DAY, day(0).tzinfo)
-SETUP = MeasurementSettings(
-    functions=("mine:gap",), comparisons=(LagComparison("1w", timedelta(7), DAY),), groups=("side",), max_skew=0.1,
-    task="binary", positive="1",
-)  # fmt: skip
+CATEGORICAL = ("side", "kind", "prediction")
+SETTINGS = MeasurementSettings(
+    functions=("mine:gap",),
+    comparisons=(LagComparison("1w", timedelta(7), DAY),),
+    groups=("side",),
+    max_skew=0.1,
+    task="binary",
+    positive="1",
+)
 
 
 def draw(seed, change=None, rows=600):
+    """One window's features and outputs, with one named change or none."""
     rng = np.random.default_rng(seed)
+    frame = _draw_features(rng, change, rows)
+    logit = frame["a"] * (0.3 if change == "unsure" else 2)
+    if change == "unfair":
+        logit = logit.mask(frame["side"] == "left", logit - 2)
+    frame["score"] = expit(logit)
+    frame["prediction"] = (frame["score"] > 0.5).astype(int)
+    frame["amount"] = np.exp(frame["a"] / 2)
+    # These changes leave the outputs alone.
+    if change == "nulls":
+        frame["c"] = frame["c"].mask(rng.random(rows) < 0.3)
+    if change == "edge":
+        frame["a"] *= 0.1
+    return frame[: rows // 3] if change == "fewer" else frame
+
+
+def _draw_features(rng, change, rows):
     a, noise, c, d = rng.normal(size=(4, rows))
     side = rng.choice(["left", "right"], rows)
-    frame = pd.DataFrame(
-        {"a": a, "b": (-0.8 if change == "flip" else 0.8) * a + 0.6 * noise, "c": c, "d": d, "side": side}
-    )
-    frame["kind"] = np.where(rng.random(rows) < (0.3 + 0.4 * (side == "left") if change == "tie" else 0.5), "x", "y")
-    frame["a"] += change == "shift"
-    frame.loc[: rows // 8 * (change == "cluster") - 1, ["a", "b", "c"]] = rng.normal([3.5, -3.5, 3.5], 0.1)
-    frame["score"] = expit(
-        frame["a"] * (0.3 if change == "unsure" else 2) - 2 * (change == "unfair") * (side == "left")
-    )
-    frame["prediction"], frame["amount"] = (frame["score"] > 0.5).astype(int), np.exp(frame["a"] / 2)
-    frame["c"] = frame["c"].mask((change == "nulls") & (rng.random(rows) < 0.3))
-    frame["a"] *= 0.1 if change == "edge" else 1
-    return frame[: rows // 3] if change == "fewer" else frame
+    slope = -0.8 if change == "flip" else 0.8
+    frame = pd.DataFrame({"a": a, "b": slope * a + 0.6 * noise, "c": c, "d": d, "side": side})
+    chance_of_x = np.where(side == "left", 0.7, 0.3) if change == "tie" else 0.5
+    frame["kind"] = np.where(rng.random(rows) < chance_of_x, "x", "y")
+    if change == "shift":
+        frame["a"] += 1
+    if change == "cluster":
+        frame.loc[: rows // 8 - 1, ["a", "b", "c"]] = rng.normal([3.5, -3.5, 3.5], 0.1)
+    return frame
+
+
+class SignOfA:
+    def predict(self, rows):
+        return (rows["a"] > 0).to_numpy()
 
 
 class Resources:
@@ -54,10 +79,7 @@ class Resources:
         return lambda rows: (rows["a"] - rows["c"]).mean()
 
     def model(self, sample):
-        return self, "1"
-
-    def predict(self, rows):
-        return (rows["a"] > 0).to_numpy()
+        return SignOfA(), "1"
 
     def past(self, window, comparison):
         return [observe(draw([window.start.toordinal(), 1])).profile]
@@ -66,21 +88,32 @@ class Resources:
         return observe(draw(999, rows=5000)).profile, {}
 
 
+def _chunk(frame):
+    return Chunk(pa.Table.from_pandas(frame, preserve_index=False))
+
+
 @cache
 def reference():
-    chunk = Chunk(pa.Table.from_pandas(pd.concat([draw(seed) for seed in range(28)]), preserve_index=False))
-    levelled = ("side", "kind", "prediction")
-    columns = [ColumnScan(n, ROLES.get(n, "feature"), n not in levelled, n == "side") for n in chunk.table.column_names]
-    scan_columns(columns, [chunk])
-    schema = structs.replace(
-        choose_schema(columns, 10), derived_metrics=[DerivedMetric("above", "score", "share_above:0.8", ["score"], 0.8)]
-    )
+    """The reference, and its rows in random order."""
+    chunk = _chunk(pd.concat([draw(seed) for seed in range(REFERENCE_WINDOWS)]))
+    scans = []
+    for name in chunk.table.column_names:
+        kind = CategoricalColumn if name in CATEGORICAL else NumericColumn
+        scans.append(kind.start_scan(name, ROLES.get(name, "feature"), is_segment=name == "side"))
+    scan_chunk(scans, chunk)
+    schema = ProfileSchema.fit(scans, 10, [DerivedMetric("above", "score", "share_above:0.8", ["score"], 0.8)])
     shuffled = Chunk(chunk.table.take(np.random.default_rng(0).permutation(len(chunk))))
-    return Reference(schema, Profile.of(schema, chunk), SETUP), shuffled
+    return Reference(schema, Profile.of(schema, chunk), SETTINGS), shuffled
+
+
+@cache
+def fit(name):
+    """One statistic's fitted state, by its name."""
+    return statistic_set.fit([name], *reference(), Resources())
 
 
 def observe(frame, number=0):
-    chunk = Chunk(pa.Table.from_pandas(frame, preserve_index=False))
-    return WindowData(
-        Profile.of(reference()[0].schema, chunk), chunk, Window(day(number), day(number + 1)), Resources()
-    )
+    """A frame as the window of that day."""
+    chunk = _chunk(frame)
+    profile = Profile.of(reference()[0].schema, chunk)
+    return WindowData(profile, chunk, Window(day(number), day(number + 1)), Resources())

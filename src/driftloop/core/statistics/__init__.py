@@ -1,1 +1,1 @@
-"""The statistics that `core.checks` registers, one to a module."""
+"""Statistics turn a window's profile and sample into metric values. `registry` lists them; `base` has the interface."""

@@ -1,32 +1,53 @@
-"""The interface that every statistic implements."""
+"""The interface that every statistic implements, and what a statistic is given."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from driftloop.core.data.arrays import Array, Bools
+from driftloop.core.data.arrays import Array
 from driftloop.core.data.chunk import Chunk
-from driftloop.core.data.series import MetricValues, Series
+from driftloop.core.data.series import Series
 from driftloop.core.data.settings import LagComparison
 from driftloop.core.data.windows import Window
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.profiling.schema import ProfileSchema
+from driftloop.core.statistics.blocks import Block
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+# What a statistic learnt from the reference. It is stored with the baseline, so its keys must never be renamed, and it
+# holds only arrays, which any later version can load.
 Fitted = dict[str, Array]
 
 
-class Resources(Protocol):
-    """The few things that need I/O. The pipeline provides them."""
+class Model(Protocol):
+    """A user's model. A classifier may have `predict_proba` too."""
 
-    def frame(self, sample: Chunk) -> Any: ...
-    def function(self, spec: str) -> Callable[..., Any]: ...
-    def model(self, sample: Chunk) -> tuple[Any, str]: ...
-    def past(self, window: Window, comparison: LagComparison) -> list[Profile]: ...
-    def training(self, schema: ProfileSchema) -> tuple[Profile, dict[str, str]]: ...
+    def predict(self, rows: "DataFrame", /) -> ArrayLike: ...
+
+
+class Resources(Protocol):
+    """The few things that statistics need and that take I/O. The pipeline provides them."""
+
+    def frame(self, sample: Chunk) -> "DataFrame":
+        """The sample as users' code expects it."""
+
+    def function(self, spec: str) -> Callable[["DataFrame"], object]:
+        """The user's function that `module:name` refers to."""
+
+    def model(self, sample: Chunk) -> tuple[Model, str]:
+        """The model that served the sample's rows, and its version."""
+
+    def past(self, window: Window, comparison: LagComparison) -> list[Profile]:
+        """The profiles of the earlier period that the window is compared with, or none if any is missing."""
+
+    def training(self, schema: ProfileSchema) -> tuple[Profile, dict[str, str]]:
+        """The training table's profile, and a description of each column that differs from the one served."""
 
 
 @dataclass(frozen=True)
@@ -40,34 +61,27 @@ class WindowData:
 
 
 class Statistic(ABC):
-    """Declares its series once, then gives one reading for each, in the same order, for any window."""
+    """A way to measure windows against a reference.
+
+    `fit` runs once, when a baseline is made. An instance is built from its result each time the baseline is loaded,
+    declares its series once, and then measures any number of windows. In the docstrings of subclasses, n is the
+    number of the window's rows and m that of the reference's.
+    """
 
     def __init__(self, reference: Reference, fitted: Fitted) -> None:
-        self.reference, self.schema, self.fitted = reference, reference.schema, fitted
+        self.reference = reference
+        self.schema = reference.schema
+        self.fitted = fitted
 
     @classmethod
     def fit(cls, reference: Reference, sample: Chunk, resources: Resources | None) -> Fitted:
-        """Whatever it must learn from the reference's rows. Plain arrays, so that any later version can load them."""
+        """Learn whatever the reference's profile does not hold, from a sample of its rows in random order."""
         return {}
 
     @abstractmethod
-    def series(self) -> Iterator[Series]: ...
+    def series(self) -> Iterator[Series]:
+        """Declare every series that this statistic measures."""
 
     @abstractmethod
-    def measure(self, observed: WindowData) -> Iterator[MetricValues]: ...
-
-    def cells(self, columns: Bools | bool = True, *, by_segment: bool = False) -> Bools:
-        """A mask by segment and column. A segment's own column is constant within it, so it is left out there."""
-        schema = self.schema
-        mask = np.zeros((len(schema.segments), len(schema.columns)), bool)
-        mask[: None if by_segment else 1] = columns
-        owners = [name for name, levels in schema.segment_levels.items() for _ in levels]
-        for segment, name in enumerate(owners, start=1):
-            if name in schema.index:
-                mask[segment, schema.index[name]] = False
-        return mask
-
-    def named(self, cells: Bools) -> Iterator[tuple[str, str, tuple[int, int]]]:
-        """Each cell's segment, column and place, in the order that indexing by the mask gives."""
-        for segment, position in np.argwhere(cells).tolist():
-            yield self.schema.segments[segment], self.schema.columns[position].name, (segment, position)
+    def measure(self, data: WindowData) -> Iterator[Block]:
+        """Yield a value for each declared series, in the same order. A value that cannot be computed is NaN."""

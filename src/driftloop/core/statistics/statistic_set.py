@@ -3,56 +3,91 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import structs
 
 from driftloop.core.data.chunk import Chunk
-from driftloop.core.data.series import Key, MetricValues, Series
+from driftloop.core.data.series import Key, MetricValues, Note, Series
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
+from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.core.statistics import registry
-from driftloop.core.statistics.base import Fitted, Resources, WindowData
+from driftloop.core.statistics.base import Fitted, Resources, Statistic, WindowData
+from driftloop.core.statistics.blocks import BlockCollector
+
+# Appended to every window's values, for the stored series that no statistic declares any more.
+_UNDECLARED = MetricValues.of(np.nan, 0)
+_UNDECLARED_POSITION = -1
 
 
 def fit(
     names: Iterable[str], reference: Reference, sample: Chunk, resources: Resources | None = None
 ) -> dict[str, Fitted]:
+    """Fit each named statistic once. The result is what a baseline stores, and what `StatisticSet` is built from."""
     return {name: registry.statistic(name).fit(reference, sample, resources) for name in dict.fromkeys(names)}
 
 
 class StatisticSet:
-    """Given a stored baseline's series, it reports exactly those, in their order, whatever the code declares today."""
+    """Measures windows with several fitted statistics, giving one value for each of `series`.
+
+    Given a stored baseline's series, it reports exactly those, in their order, whatever the statistics declare today.
+    Each statistic's values are checked against its own series, so a faulty one raises `SeriesMismatchError` and can
+    never shift another's.
+    """
 
     def __init__(self, reference: Reference, fitted: Mapping[str, Fitted], series: list[Series] | None = None) -> None:
-        self._statistics = [registry.statistic(name)(reference, state) for name, state in fitted.items()]
-        declared = [one for statistic in self._statistics for one in statistic.series()]
-        # A new model version, id or date is news, not drift.
-        bystanders = {column.name for column in reference.schema.columns if column.role in ("version", "identifier")}
-        self.series = series or [
-            replace(one, family="none", limit=np.nan)
-            if one.column in bystanders and one.metric != "missing_rate"
-            else one
-            for one in declared
-        ]
-        place = {one.key: index for index, one in enumerate(declared)}
-        self._order = np.array([place.get(one.key, -1) for one in self.series], int)
-        self._blind = np.array([bool(one.unavailable_reason) for one in self.series], bool)
+        self._statistics: list[tuple[Statistic, BlockCollector]] = []
+        declared: list[Series] = []
+        declared_keys: list[Key] = []
+        for name, state in fitted.items():
+            statistic = registry.statistic(name)(reference, state)
+            own_series = list(statistic.series())
+            own_keys = [each.key for each in own_series]
+            self._statistics.append((statistic, BlockCollector(name, own_keys)))
+            declared += own_series
+            declared_keys += own_keys
 
-    def measure(self, observed: WindowData) -> MetricValues:
-        parts = [part for statistic in self._statistics for part in statistic.measure(observed)]
-        joined = MetricValues.join([*parts, MetricValues.of(np.nan, 0)])
-        values = np.where(self._blind, np.nan, joined.values[self._order])
-        p_values = np.where(np.isnan(values), np.nan, joined.p_values[self._order])
-        noted = np.flatnonzero(np.isin(self._order, list(joined.notes))).tolist() if joined.notes else []
+        self.series = series or _silence_versions_and_identifiers(declared, reference.schema)
+        keys = [each.key for each in series] if series else declared_keys
+        position_of = {key: position for position, key in enumerate(declared_keys)}
+        # Where each of `series` is among the declared ones.
+        self._sources = np.array([position_of.get(key, _UNDECLARED_POSITION) for key in keys], int)
+        self._is_unavailable = np.array([bool(each.unavailable_reason) for each in self.series], bool)
+
+    def measure(self, data: WindowData) -> MetricValues:
+        """The window's value of each of `series`."""
+        parts = [collector.collect(statistic.measure(data)) for statistic, collector in self._statistics]
+        measured = MetricValues.join([*parts, _UNDECLARED])
+        values = np.where(self._is_unavailable, np.nan, measured.values[self._sources])
         return MetricValues(
-            values, joined.sizes[self._order], p_values, {at: joined.notes[self._order[at]] for at in noted}
+            values=values,
+            sizes=measured.sizes[self._sources],
+            p_values=np.where(np.isnan(values), np.nan, measured.p_values[self._sources]),
+            notes=self._reorder_notes(measured.notes),
         )
+
+    def _reorder_notes(self, notes: dict[int, Note]) -> dict[int, Note]:
+        if not notes:
+            return {}
+        noted = np.flatnonzero(np.isin(self._sources, list(notes)))
+        return {position: notes[self._sources[position]] for position in noted.tolist()}
+
+
+def _silence_versions_and_identifiers(declared: list[Series], schema: ProfileSchema) -> list[Series]:
+    """A new model version, id or date is not drift, so of those columns only the missing rate may alarm."""
+    silenced = {column.name for column in schema.columns if column.role in ("version", "identifier")}
+    return [
+        structs.replace(series, family="none", limit=np.nan)
+        if series.column in silenced and series.metric != "missing_rate"
+        else series
+        for series in declared
+    ]
 
 
 def compare_profiles(reference: Reference, profile: Profile) -> dict[Key, float]:
-    """The distances and changes in moments from any profile to another on the same grid."""
-    statistics = StatisticSet(reference, {key: {} for key in ("divergences", "distances", "moments")})
+    """The divergences, distances and moments of a profile against any reference that has the same schema."""
+    statistics = StatisticSet(reference, {name: {} for name in ("divergences", "distances", "moments")})
     values = statistics.measure(WindowData(profile, Chunk.empty())).values
-    return dict(zip((one.key for one in statistics.series), values.tolist(), strict=True))
+    return {series.key: value for series, value in zip(statistics.series, values.tolist(), strict=True)}
 
 
 between = compare_profiles  # OLD-API

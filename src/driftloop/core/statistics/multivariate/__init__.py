@@ -1,1 +1,1 @@
-"""Statistics of several features at once."""
+"""Statistics of several features at once. All but HDDDM read the window's sample of rows."""

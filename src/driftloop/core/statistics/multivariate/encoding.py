@@ -1,4 +1,4 @@
-"""Features as one matrix for the multivariate detectors: normal scores for numbers, indicators for common levels."""
+"""The features as one matrix, for the multivariate detectors."""
 
 from typing import NamedTuple
 
@@ -6,63 +6,45 @@ import numpy as np
 
 from driftloop.core.data.arrays import Floats
 from driftloop.core.data.chunk import Chunk
-from driftloop.core.data.series import Note
+from driftloop.core.profiling.columns.base import Column
 from driftloop.core.profiling.reference import Reference
 
-MAX_FEATURES = 200
-LEAST_ROWS = 50
-_LEVELS = 8
+MAX_FEATURES = 200  # bounds the detectors' cost; later features are left out
+MIN_ROWS = 50  # that a detector's model is fitted on
 
 
 class Dimension(NamedTuple):
-    position: int
-    level: int | None  # the bin that it indicates, or None for a normal score
+    """One column of the matrix."""
+
+    feature: Column
+    bin_scores: Floats  # the reference's normal scores of the feature's bins
+    offset: int  # among the feature's own dimensions
+
+    def describe_split(self, threshold: float, above: bool) -> str:
+        """One side of a threshold, in the feature's own terms, such as `age > 40` or `plan is not free`."""
+        return self.feature.describe_split(self.offset, threshold, above, self.bin_scores)
 
 
 class Encoding:
+    """Encodes the features that have values in the reference. Each kind of column chooses its own dimensions."""
+
     def __init__(self, reference: Reference) -> None:
-        self._reference, self._columns = reference, reference.schema.columns
         usable = [
-            p for p, c in enumerate(self._columns) if c.role == "feature" and not reference.unavailable_reasons[p]
+            (column, reference.scores_of(position))
+            for position, column in enumerate(reference.schema.columns)
+            if column.role == "feature" and not reference.unavailable_reasons[position]
         ]
+        self._features = usable[:MAX_FEATURES]
         self.dimensions = [
-            Dimension(position, level)
-            for position in usable[:MAX_FEATURES]
-            for level in (
-                [None] if self._columns[position].numeric else range(min(len(self._columns[position].levels), _LEVELS))
-            )
+            Dimension(feature, bin_scores, offset)
+            for feature, bin_scores in self._features
+            for offset in range(feature.encoded_width)
         ]
-        self.names = [self._columns[dimension.position].name for dimension in self.dimensions]
+        self.names = [dimension.feature.name for dimension in self.dimensions]
 
-    def __len__(self) -> int:
-        return len(self.dimensions)
-
-    def of(self, chunk: Chunk) -> Floats:
-        """A missing number is put at the median; the missing rate is watched elsewhere."""
-        matrix, bins = np.zeros((len(self), len(chunk))), {}
-        for row, (position, level) in zip(matrix, self.dimensions, strict=True):
-            if level is None:
-                row[:] = np.clip(np.nan_to_num(self._reference.row_scores(chunk, [position])[0]), -5, 5)
-            else:
-                if position not in bins:
-                    bins[position] = self._columns[position].bin_rows(chunk)
-                row[:] = bins[position] == level
-        return np.ascontiguousarray(matrix.T)
-
-    def condition(self, index: int, threshold: float, above: bool) -> str:
-        """A split on one dimension, in the column's own terms."""
-        position, level = self.dimensions[index]
-        column = self._columns[position]
-        if level is not None:
-            return f"{column.name} is {'' if above else 'not '}{column.levels[level]}"
-        scores = np.maximum.accumulate(self._reference.scores[self._reference.schema.bins(position)])
-        edge = column.edges[np.clip(np.searchsorted(scores, threshold, "right") - 1, 0, len(column.edges) - 1)]
-        return f"{column.name} {'>' if above else '<='} {edge:.4g}"
-
-    def blame(self, weights: Floats, text: str = "") -> Note:
-        """The columns behind the few dimensions that stand out."""
-        order = np.argsort(-np.nan_to_num(weights), kind="stable")
-        columns = list(dict.fromkeys(self.names[index] for index in order if weights[index] >= weights[order[0]] / 2))[
-            :3
-        ]
-        return Note(text or f"mostly in {', '.join(columns)}", columns)
+    def encode(self, chunk: Chunk) -> Floats:
+        """A matrix with the chunk's rows, and a column for each dimension."""
+        if not self._features:
+            return np.empty((len(chunk), 0))
+        by_dimension = np.concatenate([feature.encode(chunk, bin_scores) for feature, bin_scores in self._features])
+        return np.ascontiguousarray(by_dimension.T, float)

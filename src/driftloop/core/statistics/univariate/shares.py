@@ -1,51 +1,97 @@
-"""Counts and shares of each level or class."""
+"""Shares and counts of a categorical column's levels."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from driftloop.core.data.arrays import Array, ratio
-from driftloop.core.data.series import MetricValues, Series
+from driftloop.core.data.arrays import Ints, ratio
+from driftloop.core.data.series import Series
+from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
-from driftloop.core.profiling.schema import MAX_LEVELS
 from driftloop.core.statistics.base import Fitted, Statistic, WindowData
+from driftloop.core.statistics.blocks import Block
+from driftloop.core.statistics.cells import Cell, Cells
 
-MAX_CHARTED = 30
-_MAX_CLASSES = 200
+# How many of a column's most common levels get a series of their own, by the column's role.
+_MAX_CHARTED_LEVELS = {"feature": 30, "identifier": 0}
+_MAX_CHARTED_CLASSES = 200  # for every other role
+
+
+class _Share(NamedTuple):
+    """The share of a cell's rows that lie in a run of the profile's bins."""
+
+    cell: Cell
+    level: str | None  # None for all the reference's levels that have no series of their own
+    first_bin: int
+    end_bin: int
+
+    @property
+    def metric(self) -> str:
+        return "other_share" if self.level is None else f"share:{self.level}"
 
 
 class Shares(Statistic):
-    """`share:<level>` is out of the rows with a value. Levels beyond the commonest are charted as `other_share`."""
+    """Detects a change in the mix of a categorical column's levels, or of a model's classes.
+
+    Formula: `count:<level>` = the rows with that level, and `share:<level>` = that count / the rows with any value.
+    The reference's levels beyond the most common are charted together, as `other_share`. Shares are also charted for
+    each segment.
+
+    >>> from driftloop.core.statistics.example import show
+    >>> show("shares", reference={"plan": ["free", "pro"]}, window={"plan": ["free", "pro", "pro", "pro", None]})
+    plan share:free = 0.25
+    plan share:pro = 0.75
+    plan count:free = 1
+    plan count:pro = 3
+    """
 
     def __init__(self, reference: Reference, fitted: Fitted) -> None:
         super().__init__(reference, fitted)
-        self._names: list[tuple[str, str, str]] = []
-        spans = []
-        for segment, name, (row, position) in self.named(self.cells(~self.schema.numeric, by_segment=True)):
-            column, first = self.schema.columns[position], self.schema.offsets[position]
-            charted = column.levels[: {"feature": MAX_CHARTED, "identifier": 0}.get(column.role, _MAX_CLASSES)]
-            for index, level in enumerate(charted):
-                self._names.append((segment, name, f"share:{level}"))
-                spans.append((row, position, first + index, first + index + 1))
-            if len(column.levels) > len(charted):
-                self._names.append((segment, name, "other_share"))
-                spans.append((row, position, first + len(charted), first + min(len(column.levels), MAX_LEVELS) + 1))
-        self._row, self._position, self._first, self._end = np.array(spans, int).reshape(-1, 4).T
-        self._counted = [i for i, (segment, _, metric) in enumerate(self._names) if not segment and ":" in metric]
+        cells = Cells(self.schema, self.schema.mask(CategoricalColumn), by_segment=True)
+        columns = dict(self.schema.columns_of(CategoricalColumn))
+        shares = [share for cell in cells for share in self._shares_of(cell, columns[cell.position])]
+        self._share_keys = tuple((share.cell.segment, share.cell.column, share.metric) for share in shares)
+        indices = np.array([(*share.cell.at, share.first_bin, share.end_bin) for share in shares], int)
+        self._segment_rows, self._positions, self._first_bins, self._end_bins = indices.reshape(-1, 4).T
+        # Counts are reported only for single levels, over all rows.
+        counted = [index for index, share in enumerate(shares) if share.level is not None and not share.cell.segment]
+        self._count_keys = tuple(("", shares[index].cell.column, f"count:{shares[index].level}") for index in counted)
+        self._counted = np.array(counted, int)
+
+    def _shares_of(self, cell: Cell, column: CategoricalColumn) -> Iterator[_Share]:
+        offset = self.schema.offsets[cell.position]
+        charted = column.levels[: _MAX_CHARTED_LEVELS.get(column.role, _MAX_CHARTED_CLASSES)]
+        for bin_index, level in enumerate(charted, start=offset):
+            yield _Share(cell, level, first_bin=bin_index, end_bin=bin_index + 1)
+        if len(column.levels) > len(charted):
+            yield _Share(cell, None, first_bin=offset + len(charted), end_bin=offset + column.rare_bin + 1)
 
     def series(self) -> Iterator[Series]:
-        shares = ratio(*self._counts(self.reference.profile))
-        for (segment, column, metric), share in zip(self._names, shares, strict=True):
-            yield Series(segment, column, metric, "share", "share", share, unit=0.1, store_on_alarm_only=bool(segment))
-        for _, column, metric in (self._names[index] for index in self._counted):
-            yield Series("", column, metric.replace("share", "count", 1))
+        """The shares, which are charted, and then the counts, which are only reported."""
+        centers = ratio(*self._counts(self.reference.profile))
+        for (segment, column, metric), center in zip(self._share_keys, centers, strict=True):
+            yield Series(
+                segment=segment,
+                column=column,
+                metric=metric,
+                family="share",
+                noise="share",
+                center=center,
+                unit=0.1,
+                store_on_alarm_only=bool(segment),
+            )
+        for segment, column, metric in self._count_keys:
+            yield Series(segment=segment, column=column, metric=metric)
 
-    def measure(self, observed: WindowData) -> Iterator[MetricValues]:
-        counts, present = self._counts(observed.profile)
-        yield MetricValues.of(ratio(counts, present), present)
-        yield MetricValues.of(counts[self._counted], present[self._counted])
+    def measure(self, data: WindowData) -> Iterator[Block]:
+        counts, rows = self._counts(data.profile)
+        yield Block(keys=self._share_keys, values=ratio(counts, rows), sizes=rows)
+        yield Block(keys=self._count_keys, values=counts[self._counted], sizes=rows[self._counted])
 
-    def _counts(self, profile: Profile) -> tuple[Array, Array]:
-        upto = np.pad(np.cumsum(profile.counts, axis=1), ((0, 0), (1, 0)))
-        return upto[self._row, self._end] - upto[self._row, self._first], profile.present[self._row, self._position]
+    def _counts(self, profile: Profile) -> tuple[Ints, Ints]:
+        """For each share, the rows in its bins and the rows with any value in its cell."""
+        rows_before = np.pad(np.cumsum(profile.counts, axis=1), ((0, 0), (1, 0)))
+        counts = rows_before[self._segment_rows, self._end_bins] - rows_before[self._segment_rows, self._first_bins]
+        return counts, profile.present[self._segment_rows, self._positions]
