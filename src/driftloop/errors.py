@@ -4,10 +4,19 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_SECRETS = re.compile(r"(://[^:/@\s]*:)\S*(?=@)|((?:password|pwd|token|secret)=)[^\s&;]+", re.IGNORECASE)
+_SECRETS = re.compile(
+    r"""
+    (?P<url_start> ://[^:/@\s]*: ) \S* (?=@)              # the password in scheme://user:password@host
+    | (?P<key> (?:password|pwd|token|secret)= ) [^\s&;]+  # the value in password=value
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_MAX_LISTED_CHOICES = 30
 
 
 class DriftloopError(Exception):
+    """An error whose message is fit to show. Any password in it is masked."""
+
     exit_status = 3
 
     def __init__(self, message: str) -> None:
@@ -29,16 +38,21 @@ class ServiceError(DriftloopError):
 
 
 def redact(text: str) -> str:
-    return _SECRETS.sub(lambda found: f"{found[1] or found[2]}***", text)
+    """Mask the passwords and tokens in any URLs and connection strings."""
+    return _SECRETS.sub(lambda match: f"{match['url_start'] or match['key']}***", text)
 
 
 def first_line(error: BaseException) -> str:
+    """The first line of another library's error, redacted, or the error's type if it has no message."""
     return redact(str(error).strip().partition("\n")[0]) or type(error).__name__
 
 
 def nearest(name: str, choices: Iterable[str]) -> str:
     """A sentence that suggests the closest valid name, or lists the valid ones."""
     names = list(choices)
-    if close := get_close_matches(name.lower(), names, n=1):
-        return f"Did you mean {close[0]!r}?"
-    return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
+    if close_names := get_close_matches(name.lower(), names, n=1):
+        return f"Did you mean {close_names[0]!r}?"
+    listed = ", ".join(names[:_MAX_LISTED_CHOICES])
+    if len(names) > _MAX_LISTED_CHOICES:
+        listed += ", ..."
+    return f"Choose from: {listed}."

@@ -1,30 +1,46 @@
-"""Registers the pages with Airflow. Every component loads plugins, so the pages are imported on first use."""
+"""Registers the pages with Airflow."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
 from airflow.plugins_manager import AirflowPlugin
 
-from driftloop.airflow.links import MONITOR_TAG, PREFIX, ROUTE, url
+from driftloop.airflow.links import MONITOR_TAG, PAGES_PREFIX, VIEW_ROUTE, server_path
+
+if TYPE_CHECKING:
+    from airflow.plugins_manager import ExternalViewDict
+    from starlette.types import Receive, Scope, Send
 
 
-async def pages(scope: Any, receive: Any, send: Any) -> None:
+async def pages(scope: "Scope", receive: "Receive", send: "Send") -> None:
+    """The pages as an ASGI application. Every Airflow component loads plugins, so they are imported on first use."""
     from driftloop.airflow.routes import app
 
     await app(scope, receive, send)
 
 
-def _tab(destination: str, path: str) -> Any:
+def _navigation_entry() -> "ExternalViewDict":
+    """The entry in Airflow's side bar, which opens the list of monitors."""
+    return {"name": "Drift", "destination": "nav", "href": server_path(f"{PAGES_PREFIX}/"), "url_route": VIEW_ROUTE}
+
+
+def _tab(destination: Literal["dag", "dag_run"], path: str) -> "ExternalViewDict":
+    """A tab on the page of a monitor's DAG or DAG run. Airflow fills in {DAG_ID} and {RUN_ID}."""
     return {
-        "name": "Drift", "destination": destination, "href": url(f"{PREFIX}/dags/{{DAG_ID}}{path}", absolute=False),
-        "url_route": f"{ROUTE}-{destination}", "applies_to": {"dag.tags.name": [MONITOR_TAG]},
-    }  # fmt: skip
+        "name": "Drift",
+        "destination": destination,
+        "href": server_path(PAGES_PREFIX + path),
+        "url_route": f"{VIEW_ROUTE}-{destination}",
+        "applies_to": {"dag.tags.name": [MONITOR_TAG]},
+    }
 
 
 class DriftloopPlugin(AirflowPlugin):
+    """Mounts the pages in the API server, and links to them from Airflow's interface."""
+
     name = "driftloop"
-    fastapi_apps = [{"name": "Driftloop", "app": pages, "url_prefix": PREFIX}]  # noqa: RUF012
+    fastapi_apps = [{"name": "Driftloop", "app": pages, "url_prefix": PAGES_PREFIX}]  # noqa: RUF012
     external_views = [  # noqa: RUF012
-        {"name": "Drift", "destination": "nav", "href": url(f"{PREFIX}/", absolute=False), "url_route": ROUTE},
-        _tab("dag", ""),
-        _tab("dag_run", "/runs/{RUN_ID}"),
+        _navigation_entry(),
+        _tab("dag", "/dags/{DAG_ID}"),
+        _tab("dag_run", "/dags/{DAG_ID}/runs/{RUN_ID}"),
     ]

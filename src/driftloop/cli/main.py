@@ -8,11 +8,34 @@ import sys
 
 import click
 
-from driftloop.cli import monitors, project, retraining, tables
+from driftloop.cli import monitors, project, results, retraining, suite
 from driftloop.errors import DriftloopError
 
+logger = logging.getLogger("driftloop")
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+COMMANDS = [
+    project.init,
+    project.check,
+    project.schema,
+    project.grant,
+    project.demo,
+    project.up,
+    monitors.run,
+    monitors.acknowledge,
+    monitors.accept,
+    results.status,
+    results.export,
+    results.report,
+    results.compare,
+    suite.suite,
+    retraining.approve,
+    retraining.decline,
+    retraining.rollback,
+    retraining.backtest,
+]
+
+
+@click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="driftloop")
 def driftloop() -> None:
     """Drift monitoring for ML models.
@@ -21,21 +44,10 @@ def driftloop() -> None:
     """
 
 
-for _module in (monitors, retraining, tables, project):
-    for _command in vars(_module).values():
-        if isinstance(_command, click.Command):
-            driftloop.add_command(_command)
-
-
 def main() -> None:
-    # Imports and result rows make many objects and few cycles, so the collector's default pace is wasted.
-    gc.set_threshold(200_000, 20, 100)
-    atexit.register(gc.freeze)
-    handler = logging.StreamHandler()
-    logger = logging.getLogger("driftloop")
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+    """Run the command, and turn any error into a message and an exit status."""
+    _collect_garbage_less_often()
+    _log_to_stderr()
     try:
         driftloop(prog_name="driftloop")
     except DriftloopError as error:
@@ -45,3 +57,15 @@ def main() -> None:
         # Python's own status for a crash is 1, which here means drift.
         logger.exception("Driftloop failed unexpectedly. Stored results are intact; please report this.")
         sys.exit(os.EX_SOFTWARE)
+
+
+def _collect_garbage_less_often() -> None:
+    """Imports and result rows make many objects and few cycles, so the collector's default pace is wasted."""
+    gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)  # skips the last collection, as the process ends
+
+
+def _log_to_stderr() -> None:
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False

@@ -4,22 +4,27 @@ import csv
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
+from driftloop.cli.options import OutputFormat
 from driftloop.errors import InputError
 
 T = TypeVar("T")
-Row = dict[str, Any]
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_COLOURS = {
+Row = Mapping[str, object]
+
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@]")
+_WIDTH_WITHOUT_TERMINAL = 140
+_UNWRAPPED_COLUMNS = ("incident_id", "opened", "closed", "kind", "status")
+_STYLES = {
     "ok": "green",
     "warning": "yellow",
     "alert": "bold red",
@@ -29,69 +34,92 @@ _COLOURS = {
 }
 
 
-def console(*, stderr: bool = False) -> Console:
-    stream = sys.stderr if stderr else sys.stdout
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if stream.isatty() else 140)
+def progress(items: Iterable[T], activity: str, total: int) -> Iterable[T]:
+    """Pass the items through, with a progress bar if standard error is a terminal."""
+    if not sys.stderr.isatty():
+        return items
+    return track(items, activity, total, console=_console(stderr=True), transient=True)
 
 
-def progress(items: Iterable[T], doing: str, total: int) -> Iterable[T]:
-    return track(items, doing, total, console=console(stderr=True), transient=True) if sys.stderr.isatty() else items
+def print_text(text: str, *, stderr: bool = False) -> None:
+    _console(stderr=stderr).print(_printable(text), soft_wrap=True)
 
 
-def say(text: str, *, stderr: bool = False) -> None:
-    console(stderr=stderr).print(_CONTROL.sub("?", text), soft_wrap=True)
-
-
-def save(path: Path, text: str) -> None:
+def write_file(path: Path, text: str) -> None:
+    """Write the file, and say so on standard error."""
     try:
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
-    say(f"Wrote {path}", stderr=True)
+    print_text(f"Wrote {path}", stderr=True)
 
 
-def _plain(value: Any) -> Any:
-    return value.isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else value
-
-
-def write(rows: Iterable[Row], columns: Sequence[str], form: str) -> None:
-    if form == "json":
-        sys.stdout.write("[")
-        for index, row in enumerate(rows):
-            sys.stdout.write(f"{',' if index else ''}\n{json.dumps(row, default=_plain, allow_nan=False)}")
-        sys.stdout.write("\n]\n")
-    elif form == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows([_inert(_plain(row[name])) for name in columns] for row in rows)
+def print_rows(rows: Iterable[Row], columns: Sequence[str], output_format: OutputFormat) -> None:
+    """Print rows in any format. JSON and CSV are streamed, so there may be more rows than fit in memory."""
+    if output_format == "json":
+        _print_json(rows)
+    elif output_format == "csv":
+        _print_csv(rows, columns)
     else:
-        show(rows, columns)
+        print_table(rows, columns)
 
 
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and re.match(r"[\t\r]|\s*[=+\-@]", value) else value
-
-
-def show(rows: Iterable[Row], columns: Sequence[str], title: str | None = None) -> None:
-    table = Table(
-        title=title and Text(title, "bold"), title_justify="left", box=None, pad_edge=False, header_style="underline"
-    )
+def print_table(rows: Iterable[Row], columns: Sequence[str], title: str = "") -> None:
+    """Print these columns of the rows, aligned for people to read."""
+    table = Table(title=Text(title, "bold"), title_justify="left", box=None, pad_edge=False, header_style="underline")
     for name in columns:
-        table.add_column(
-            Text(name), overflow="fold", no_wrap=name in ("incident_id", "opened", "closed", "kind", "status")
-        )
+        table.add_column(Text(name), overflow="fold", no_wrap=name in _UNWRAPPED_COLUMNS)
     for row in rows:
-        table.add_row(*(_cell(row.get(name)) for name in columns))
-    with (terminal := console()).capture() as captured:
-        terminal.print(table)
-    print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n", flush=True)
+        table.add_row(*(_table_cell(row.get(name)) for name in columns))
+    console = _console(stderr=False)
+    with console.capture() as captured:
+        console.print(table)
+    # Rich pads every line to the table's width.
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
 
 
-def _cell(value: Any) -> Text:
+def _print_json(rows: Iterable[Row]) -> None:
+    sys.stdout.write("[")
+    separator = "\n"
+    for row in rows:
+        sys.stdout.write(separator + json.dumps(row, default=_iso_time, allow_nan=False))
+        separator = ",\n"
+    sys.stdout.write("\n]\n")
+
+
+def _print_csv(rows: Iterable[Row], columns: Sequence[str]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(columns)
+    for row in rows:
+        writer.writerow([_csv_cell(row[name]) for name in columns])
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return _iso_time(value)
+    if isinstance(value, str) and _FORMULA_START.match(value):
+        return f"'{value}"  # a spreadsheet would otherwise run it
+    return value
+
+
+def _table_cell(value: object) -> Text:
     if isinstance(value, datetime):
         return Text(f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00"))
     if isinstance(value, float):
         return Text(f"{value:.4g}")
-    text = "" if value is None else _CONTROL.sub("?", str(value))
-    return Text(text, _COLOURS.get(text, ""))
+    text = "" if value is None else _printable(str(value))
+    return Text(text, _STYLES.get(text, ""))
+
+
+def _iso_time(moment: datetime) -> str:
+    return moment.isoformat().replace("+00:00", "Z")
+
+
+def _printable(text: str) -> str:
+    return _CONTROL_CODES.sub("?", text)
+
+
+def _console(*, stderr: bool) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else _WIDTH_WITHOUT_TERMINAL
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)

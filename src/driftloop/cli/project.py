@@ -1,19 +1,20 @@
 """Commands that set things up."""
 
 import json
-import os
-import re
 import sys
 from contextlib import closing
 from pathlib import Path
 
 import click
 
-_project = click.argument("project", type=click.Path(path_type=Path, file_okay=False), default=".")
+from driftloop.errors import InputError
+
+_folder = click.Path(path_type=Path, file_okay=False)
+_ROLE_OPTIONS = ("timestamp", "label", "prediction", "score")
 
 
 @click.command()
-@click.argument("directory", type=click.Path(path_type=Path, file_okay=False))
+@click.argument("directory", type=_folder)
 @click.option("--from", "path", metavar="PATH", help="Propose a monitor for this log file, folder or glob.")
 @click.option("--table", help="Or for this table, with --conn-id or --url-env.")
 @click.option("--conn-id", help="An Airflow connection, from AIRFLOW_CONN_*.")
@@ -27,56 +28,42 @@ _project = click.argument("project", type=click.Path(path_type=Path, file_okay=F
 @click.option("--decimal", type=click.Choice([".", ","]), help="A CSV's decimal mark, where it is ambiguous.")
 def init(directory: Path, name: str | None, **options: str | None) -> None:
     """Make an Airflow project, with a monitor proposed for your log or with an example."""
-    from driftloop.demo.project import create
+    from driftloop.demo.project import create_example
+    from driftloop.pipeline.onboarding.propose import write_proposal
 
-    given = {key: value for key, value in options.items() if value}
-    monitor = _propose(directory, name, given) if given else create(directory)
+    # The options that do not name a column's role are keys of the monitor's `source`.
+    source = {key: value for key, value in options.items() if value}
+    roles = {role: source.pop(role) for role in _ROLE_OPTIONS if role in source}
+    if source or roles:
+        monitor = write_proposal(directory, name, source, roles)
+        click.echo(monitor.read_text(encoding="utf-8"))
+    else:
+        monitor = create_example(directory)
     click.echo(f"Wrote {monitor}. Next:")
-    click.echo(f"  driftloop check {monitor}\n  driftloop run {monitor}    # without Airflow")
+    click.echo(f"  driftloop check {monitor}")
+    click.echo(f"  driftloop run {monitor}    # without Airflow")
     click.echo(f"  driftloop up {directory}    # in Airflow")
-
-
-def _propose(directory: Path, name: str | None, source: dict[str, str]) -> Path:
-    from driftloop.demo.project import MONITOR, copy_files
-    from driftloop.errors import InputError
-    from driftloop.pipeline.onboarding.propose import propose
-
-    roles: dict[str, str] = {
-        role: source.pop(role) for role in ("timestamp", "label", "prediction", "score") if role in source
-    }
-    folder = directory / MONITOR.parent
-    title = source.get("table", "").rpartition(".")[2] or Path(source.get("path", "")).name.partition(".")[0]
-    name = name or re.sub(r"[^A-Za-z0-9]+", "_", title).strip("_") or "monitor"
-    if (file := folder / f"{name}.yaml").exists():
-        raise InputError(f"{file} exists, and would be overwritten; choose another --name")
-    # The folder may not exist yet, so the log is looked at by its full path.
-    path = str(Path(source["path"]).expanduser().absolute()) if "path" in source else None
-    text = propose(name, source | ({"path": path} if path else {}), roles, path and os.path.relpath(path, folder))
-    copy_files(directory, example=False)
-    file.write_text(text, encoding="utf-8")
-    click.echo(text)
-    return file
 
 
 @click.command()
 @click.argument("monitors", type=click.Path(path_type=Path), default="include/monitors")
 def check(monitors: Path) -> None:
     """Test a monitor, or a folder of them: configuration, connections, columns and migrations."""
-    from driftloop.cli.output import show
+    from driftloop.cli.output import print_table
     from driftloop.config import load_folder, load_monitor
-    from driftloop.errors import DriftloopError, InputError
-    from driftloop.pipeline.onboarding import check
+    from driftloop.pipeline.onboarding.check import CheckResult, check_monitor, check_services
 
     valid, problems = load_folder(monitors) if monitors.is_dir() else ([load_monitor(monitors)], [])
-    findings = [("configuration", InputError(problem)) for problem in problems] + check.of_services()
-    findings += [(f"{one.name}: {subject}", found) for one in valid for subject, found in check.of_monitor(one)]
-    failures = [found for _, found in findings if isinstance(found, DriftloopError)]
+    results = [CheckResult.failed("configuration", InputError(problem)) for problem in problems]
+    results += check_services()
+    for monitor in valid:
+        results += check_monitor(monitor)
     rows = [
-        {"status": "failed" if found in failures else "ok", "check": subject, "detail": found}
-        for subject, found in findings
+        {"status": "failed" if result.error else "ok", "check": result.subject, "detail": result.detail}
+        for result in results
     ]
-    show(rows, ("status", "check", "detail"))
-    sys.exit(min((failure.exit_status for failure in failures), default=0))
+    print_table(rows, ("status", "check", "detail"))
+    sys.exit(min((result.error.exit_status for result in results if result.error), default=0))
 
 
 @click.command()
@@ -103,13 +90,13 @@ def grant(role: str) -> None:
 @click.command()
 def demo() -> None:
     """Monitor a small model through quiet weeks, a broken feed and a real change."""
-    from driftloop.cli.demo import play
+    from driftloop.cli.demo import run_demo
 
-    play()
+    run_demo()
 
 
 @click.command()
-@_project
+@click.argument("project", type=_folder, default=".")
 @click.option("--airflow-port", type=int, default=8080, show_default=True)
 @click.option("--mlflow-port", type=int, default=5000, show_default=True)
 def up(project: Path, airflow_port: int, mlflow_port: int) -> None:

@@ -1,1 +1,1 @@
-"""The example project: a small model, its logs, and local services to run it in."""
+"""The example: a courier firm's model of late deliveries, its simulated logs, and the demo's scenario."""

@@ -1,84 +1,73 @@
 """Makes the example project, and serves its model to write its logs."""
 
-import shutil
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-import driftloop
-from driftloop.demo import world
-from driftloop.errors import InputError
+from driftloop.demo import simulation
+from driftloop.demo.simulation import FEATURES, LABEL
+from driftloop.pipeline.onboarding.scaffold import EXAMPLE_MONITOR, copy_files
+from driftloop.pipeline.registry import Model
 from driftloop.pipeline.user_code import TrainingContext, load_function
 
-MONITOR = Path("include/monitors/deliveries.yaml")
-_FILES = ("dags/*.py", "plugins/*.py", "include/train.py", str(MONITOR))
-_DATA = Path("include/data/deliveries")
+_DATA_FOLDER = Path("include/data/deliveries")
 _TRAINING_DAYS = 14
 
 
-def copy_files(directory: Path, *, example: bool = True) -> None:
-    """Without the example, the folder may already be a project, whose files are kept."""
-    package = Path(driftloop.__file__).parent
-    source = package / "project" if (package / "project").is_dir() else package.parent.parent
-    files = [path.relative_to(source) for pattern in _FILES for path in source.glob(pattern)]
-    if not example:
-        files = [name for name in files if name != MONITOR and not (directory / name).exists()]
-    if taken := [str(directory / name) for name in files if (directory / name).exists()]:
-        raise InputError(f"{taken[0]} exists, and would be overwritten; choose an empty folder")
-    try:
-        (directory / MONITOR.parent).mkdir(parents=True, exist_ok=True)
-        for name in files:
-            (directory / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source / name, directory / name)
-    except OSError as error:
-        raise InputError(f"cannot write {error.filename}: {error.strerror}; choose another folder") from None
+class ModelServer:
+    """The example's serving system, which scores each day's orders and logs them in a file for that day.
 
+    New logs begin `days` before today, so that they end today and a scheduler finds them fresh.
+    """
 
-def create(directory: Path) -> Path:
-    """Returns the example monitor's path."""
-    copy_files(directory)
-    write_logs(directory)
-    return directory / MONITOR
-
-
-class Courier:
-    """The example's serving system. Its story ends today, so that a scheduler finds the logs fresh."""
-
-    def __init__(self, project: Path, days: int = world.NOTICED_BY) -> None:
-        self._project, self._logs = project, project / _DATA / "logs"
+    def __init__(self, project: Path, days: int = simulation.FIRST_RUN_DAY) -> None:
+        self._project = project
+        self._logs = project / _DATA_FOLDER / "logs"
         self.today = datetime.combine(datetime.now(UTC).date(), time(), UTC)
-        written = sorted(self._logs.glob("*.parquet"))
-        self.first_day = (
-            datetime.fromisoformat(written[0].stem).replace(tzinfo=UTC) if written else self.today - timedelta(days)
-        )
+        oldest_log = min(self._logs.glob("*.parquet"), default=None)
+        if oldest_log is None:
+            self._first_midnight = self.today - timedelta(days=days)
+        else:
+            self._first_midnight = datetime.fromisoformat(oldest_log.stem).replace(tzinfo=UTC)
 
-    def day(self, number: int) -> datetime:
-        return self.first_day + timedelta(days=number)
+    def midnight(self, day: int) -> datetime:
+        """The start of the day with this number."""
+        return self._first_midnight + timedelta(days=day)
 
-    def first_model(self) -> Any:
-        history = pd.concat([world.orders(number, self.day(number)) for number in range(-_TRAINING_DAYS, 0)])
+    def train_first_model(self) -> Model:
+        """Train with the project's own trainer on the days before the logs begin, and save that training set."""
+        orders = pd.concat([simulation.orders(day, self.midnight(day)) for day in range(-_TRAINING_DAYS, 0)])
         self._logs.mkdir(parents=True, exist_ok=True)
-        history[[*world.FEATURES, "late"]].to_parquet(self._logs.parent / "training.parquet", index=False)
+        orders[[*FEATURES, LABEL]].to_parquet(self._project / _DATA_FOLDER / "training.parquet", index=False)
         train = load_function("include/train.py:train", self._project)
-        return train(history[world.FEATURES], history["late"], TrainingContext("binary"))
+        return train(orders[FEATURES], orders[LABEL], TrainingContext("binary"))
 
-    def unserved(self, until: datetime) -> list[int]:
-        return [
-            n for n in range((until - self.first_day).days) if not (self._logs / f"{self.day(n):%F}.parquet").exists()
-        ]
+    def days_without_logs(self, until: datetime) -> list[int]:
+        day_count = (until - self._first_midnight).days
+        return [day for day in range(day_count) if not self._log_file(day).exists()]
 
-    def serve(self, model: Any, version: str, until: datetime) -> None:
-        for number in self.unserved(until):
-            frame = world.orders(number, self.day(number))
-            score = model.predict_proba(frame[world.FEATURES])[:, 1]
-            frame = frame.assign(score=score, prediction=(score >= 0.5).astype(int), model_version=version)
-            frame.to_parquet(self._logs / f"{self.day(number):%F}.parquet", index=False)
+    def serve(self, model: Model, version: str, until: datetime) -> None:
+        """Score and log the orders of every day before `until` that has no log yet."""
+        for day in self.days_without_logs(until):
+            orders = simulation.orders(day, self.midnight(day))
+            score = model.predict_proba(orders[FEATURES])[:, 1]
+            log = orders.assign(score=score, prediction=(score >= 0.5).astype(int), model_version=version)
+            log.to_parquet(self._log_file(day), index=False)
+
+    def _log_file(self, day: int) -> Path:
+        return self._logs / f"{self.midnight(day):%F}.parquet"
 
 
-def write_logs(project: Path) -> None:
+def create_example(directory: Path) -> Path:
+    """Make a project with the example monitor and its logs. Returns the monitor's path."""
+    copy_files(directory)
+    update_example_logs(directory)
+    return directory / EXAMPLE_MONITOR
+
+
+def update_example_logs(project: Path) -> None:
     """Bring the example's logs up to today, if the project still has the example."""
-    courier = Courier(project)
-    if (project / MONITOR).exists() and courier.unserved(courier.today):
-        courier.serve(courier.first_model(), "first", courier.today)
+    server = ModelServer(project)
+    if (project / EXAMPLE_MONITOR).exists() and server.days_without_logs(server.today):
+        server.serve(server.train_first_model(), "first", server.today)

@@ -1,160 +1,168 @@
-"""Where the parts of each chart go. The templates draw them as SVG."""
+"""Where the parts of each chart over time go. The templates draw them as SVG, in which y grows downwards."""
 
 import math
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from driftloop.core.data.results import Heat
-from driftloop.core.profiling.profile import Profile
-from driftloop.core.profiling.reference import Reference
-from driftloop.report.words import number
+from driftloop.queries.excerpts import MetricSeries
+from driftloop.store.records import IncidentRecord
 
-LEFT, RIGHT = 130, 990  # of the plot, in a picture 1000 wide
-_PSI_STEPS = (0.02, 0.1, 0.25, 1.0)
-_HEAT_COLUMNS = 40
-_BARS = 24
+# The edges of the plotting area, in a picture 1000 wide.
+LEFT = 130
+RIGHT = 990
+_MAX_DATE_TICKS = 6
+_MAX_VALUE_TICKS = 12
+_MAX_LANES = 6
+# Ranges are kept between these, so that arithmetic on them neither overflows nor reaches zero.
+_HUGE = 1e300
+_TINY = 1e-300
 
 Values = Sequence[float | None]
 
 
+class Run(NamedTuple):
+    """Consecutive windows that share a value, as one box."""
+
+    value: str
+    left: float
+    width: float
+    first_window: datetime
+
+
+class Tick(NamedTuple):
+    """A labelled height on a plot's vertical scale."""
+
+    label: str
+    y: float
+
+
 class Axis:
-    """Windows from left to right, each as wide as the others."""
+    """The horizontal axis: windows from left to right, all equally wide."""
 
     def __init__(self, starts: Sequence[datetime], left: float = LEFT, right: float = RIGHT) -> None:
-        self.starts, self.left, self.right, self.step = starts, left, right, (right - left) / max(len(starts), 1)
+        self.starts = starts
+        self.step = (right - left) / max(len(starts), 1)
+        self._left = left
 
-    def edge(self, index: float) -> float:
-        return round(self.left + index * self.step, 1)
+    def x(self, position: float) -> float:
+        """The coordinate of a position that is counted in windows."""
+        return round(self._left + position * self.step, 1)
 
-    def at(self, moment: datetime | None) -> float:
-        """The left edge of that window, or of the nearest one; None is the end."""
-        return self.edge(len(self.starts) if moment is None else bisect_left(self.starts, moment))
+    def left_of(self, start: datetime | None) -> float:
+        """The left edge of the window with this start, or of the next one. None stands for the axis's end."""
+        return self.x(len(self.starts) if start is None else bisect_left(self.starts, start))
 
-    def middle(self, moment: datetime) -> float:
-        return round(self.at(moment) + self.step / 2, 1)
+    def middle_of(self, start: datetime) -> float:
+        return round(self.left_of(start) + self.step / 2, 1)
 
     def ticks(self) -> Sequence[datetime]:
-        return self.starts[:: math.ceil(len(self.starts) / 6) or 1]
+        """The evenly spaced windows whose dates are written."""
+        stride = max(math.ceil(len(self.starts) / _MAX_DATE_TICKS), 1)
+        return self.starts[::stride]
 
-    def runs(self, values: Iterable[Any]) -> list[tuple[Any, float, float, datetime]]:
-        """Each run of like values with its left edge, width and first window."""
-        found, first = [], 0
+    def runs(self, values: Iterable[str]) -> list[Run]:
+        """Merge equal neighbours among values that are given for each window."""
+        runs = []
+        first = 0
         for value, group in groupby(values):
-            count = sum(1 for _ in group)
-            found.append((value, self.edge(first), round(count * self.step, 1), self.starts[first]))
+            count = len(list(group))
+            runs.append(Run(value, self.x(first), round(count * self.step, 1), self.starts[first]))
             first += count
-        return found
+        return runs
 
 
 class Plot:
+    """A vertical scale that fits all the given series, and their SVG paths on it."""
+
     def __init__(self, axis: Axis, series: Sequence[Values], top: float = 12, bottom: float = 190) -> None:
-        known = [value for values in series for value in values if value is not None] or [0.0]
-        low, high = max(min(known), -1e300), min(max(known), 1e300)
-        margin = (high - low) * 0.06 or abs(high) * 0.1 or 1.0
-        self.axis, self.top, self.bottom, self._low, self._high = axis, top, bottom, low - margin, high + margin
+        self.axis = axis
+        self.top = top
+        self.bottom = bottom
+        known = [value for values in series for value in values if value is not None]
+        low = max(min(known, default=0.0), -_HUGE)
+        high = min(max(known, default=0.0), _HUGE)
+        margin = _margin(low, high)
+        self._low = low - margin
+        self._high = high + margin
 
     def y(self, value: float) -> float:
-        share = (min(max(value, self._low), self._high) - self._low) / ((self._high - self._low) or 1)
+        """The coordinate of a value. One that is off the scale is drawn at its edge."""
+        clipped = min(max(value, self._low), self._high)
+        share = (clipped - self._low) / ((self._high - self._low) or 1)
         return round(self.bottom - share * (self.bottom - self.top), 1)
 
-    def ticks(self) -> list[tuple[str, float]]:
-        rough = max((self._high - self._low) / 4, 1e-300)
-        power = math.floor(math.log10(rough))
-        step = next(size * 10.0**power for size in (1, 2, 5, 10) if size * 10.0**power >= rough * 0.8)
-        values = np.arange(math.ceil(self._low / step), math.floor(self._high / step) + 1.0)[:12] * step
-        form = f",.{max(-power, 0)}f" if abs(power) < 8 else ".4g"
-        return [(format(value + 0.0, form), self.y(value)) for value in values]
+    def ticks(self) -> list[Tick]:
+        """About four round values, whose spacing is 1, 2 or 5 times a power of ten."""
+        rough_step = max((self._high - self._low) / 4, _TINY)
+        power = math.floor(math.log10(rough_step))
+        round_steps = [digit * 10.0**power for digit in (1, 2, 5, 10)]
+        step = next(step for step in round_steps if step >= rough_step * 0.8)
+        multiples = np.arange(math.ceil(self._low / step), math.floor(self._high / step) + 1.0)
+        label_format = f"z,.{max(-power, 0)}f" if abs(power) < 8 else "z.4g"
+        return [Tick(format(value, label_format), self.y(value)) for value in multiples[:_MAX_VALUE_TICKS] * step]
 
     def line(self, values: Values) -> str:
-        """It breaks where there is no value."""
-        parts = []
-        for known, run in groupby(enumerate(values), lambda point: point[1] is not None):
-            points = [f"{self.axis.edge(at + 0.5)} {self.y(value or 0)}" for at, value in run]
-            parts += [f"M{'L'.join(points)}h0"] if known else []
-        return "".join(parts)
+        """A path through the middle of each window, which breaks where there is no value."""
+        pieces: list[list[str]] = [[]]
+        for position, value in enumerate(values):
+            if value is None:
+                pieces.append([])
+            else:
+                pieces[-1].append(f"{self.axis.x(position + 0.5)} {self.y(value)}")
+        # "h0" gives a lone point a stroke of its own, so that it shows as a dot.
+        return "".join(f"M{'L'.join(points)}h0" for points in pieces if points)
 
     def steps(self, values: Values) -> str:
+        """A path of level strokes, one across each window that has a value."""
         width = round(self.axis.step, 2)
-        return "".join(f"M{self.axis.edge(at)} {self.y(v)}h{width}" for at, v in enumerate(values) if v is not None)
+        return "".join(
+            f"M{self.axis.x(position)} {self.y(value)}h{width}"
+            for position, value in enumerate(values)
+            if value is not None
+        )
 
     def band(self, centers: Values, sigmas: Values, width: float) -> str:
-        parts = []
-        for at, (center, sigma) in enumerate(zip(centers, sigmas, strict=True)):
+        """A path of boxes that reach `width` sigmas either side of each window's center."""
+        boxes = []
+        for position, (center, sigma) in enumerate(zip(centers, sigmas, strict=True)):
             if center is not None and sigma is not None:
-                low, high = self.y(center - width * sigma), self.y(center + width * sigma)
-                parts.append(f"M{self.axis.edge(at)} {low}H{self.axis.edge(at + 1)}V{high}H{self.axis.edge(at)}z")
-        return "".join(parts)
+                left, right = self.axis.x(position), self.axis.x(position + 1)
+                bottom, top = self.y(center - width * sigma), self.y(center + width * sigma)
+                boxes.append(f"M{left} {bottom}H{right}V{top}H{left}z")
+        return "".join(boxes)
 
 
-def field(rows: Sequence[Any], name: str) -> list[Any]:
-    """Of rows that may be None."""
-    return [None if row is None else getattr(row, name) for row in rows]
+def _margin(low: float, high: float) -> float:
+    """The room to leave above and below the values. A constant series gets some too."""
+    if high != low:
+        return (high - low) * 0.06
+    return abs(high) * 0.1 or 1.0
 
 
-class HeatMap(NamedTuple):
-    rows: list[tuple[str, dict[str, str]]]  # each column with a path for each shade
-    others: list[str]
+def sparkline(series: MetricSeries, width: int, height: int) -> str:
+    """The path of a small line that fills a picture of this size."""
+    axis = Axis(series.starts, left=0, right=width)
+    return Plot(axis, [series.values], top=1, bottom=height - 1).line(series.values)
 
 
-def heat_map(axis: Axis, heats: Sequence[Heat]) -> HeatMap:
-    """The columns that have been in alert most, and most lately, and then those that have moved most."""
-    weight: dict[str, float] = defaultdict(float)
-    for age, heat in enumerate(reversed(heats)):
-        for name, (status, psi) in heat.items():
-            weight[name] += ((1000 if age else 1e6) * (status == "alert") + min(psi or 0, 1)) / (1 + age)
-    ranked, rows = sorted(weight, key=lambda name: (-weight[name], name)), []
-    for name in ranked[:_HEAT_COLUMNS]:
-        paths: dict[str, str] = defaultdict(str)
-        for shade, left, width, _ in axis.runs(_shade(*heat.get(name, ("not_evaluated", None))) for heat in heats):
-            paths[shade] += f"M{left} 0h{width}v15h-{width}z"
-        rows.append((name, dict(paths)))
-    return HeatMap(rows, sorted(ranked[_HEAT_COLUMNS:]))
+def incident_lanes(incidents: Sequence[IncidentRecord]) -> list[list[IncidentRecord]]:
+    """Arrange incidents, oldest first, in rows of a timeline, so that those that overlap go one under another."""
+    lanes: list[list[IncidentRecord]] = []
+    for incident in incidents:
+        free_lanes = [lane for lane in lanes if _ends_before(lane[-1], incident)]
+        if free_lanes:
+            free_lanes[0].append(incident)
+        elif len(lanes) == _MAX_LANES:
+            lanes[-1].append(incident)
+        else:
+            lanes.append([incident])
+    return lanes
 
 
-def _shade(status: str, psi: float | None) -> str:
-    return status if status in ("alert", "not_evaluated") else f"psi{bisect_left(_PSI_STEPS, psi or 0)}"
-
-
-class Bar(NamedTuple):
-    label: str
-    usual: float
-    now: float
-
-
-def distribution(reference: Reference, profile: Profile, name: str) -> list[Bar]:
-    """Each side's share of rows by level, or in equal steps over what either holds."""
-    position = reference.schema.index[name]
-    column, sides = reference.schema.columns[position], (reference.profile, profile)
-    sketches = [side.sketches[position] for side in sides]
-    values = np.unique(np.concatenate([sketch.values for sketch in sketches]))
-    counts: list[Any]
-    if not column.numeric:
-        labels = [] if column.role == "identifier" else column.levels[:10]
-        bins = [side.counts[0, reference.schema.bins(position)] for side in sides]
-        counts = [[*row[: len(labels)], row[len(labels) : -1].sum(), row[-1]] for row in bins]
-        labels = [*labels, "(rare)", "(new)"]
-    elif len(values) <= _BARS // 2:
-        labels = list(map(number, values))
-        counts = [np.diff(s.cdf(values)[1], prepend=0) * s.count if s.count else 0 * values for s in sketches]
-    else:
-        ends = np.array([sketch.quantile([0.005, 0.995]) for sketch in sketches if sketch.count])
-        edges = np.linspace(ends.min(), ends.max(), _BARS + 1)[1:-1]
-        if len(values) < 100 and (values % 1 == 0).all():  # whole numbers in uneven steps would look like a comb
-            edges = np.arange(edges[0] // 1, ends.max(), math.ceil((edges[1] - edges[0]) or 1))
-        labels = [*(f"≤{number(edge)}" for edge in edges), "more"]
-        counts = [
-            np.diff(s.cdf(edges)[1], prepend=0, append=1) * s.count if s.count else np.zeros(len(labels))
-            for s in sketches
-        ]
-    shares = [
-        np.append(row, side.missing[0, position] + side.nonfinite[0, position]) / max(side.seen[0, position], 1)
-        for row, side in zip(counts, sides, strict=True)
-    ]
-    bars = map(Bar, [*labels, "(missing)"], *(side.tolist() for side in shares))
-    return [bar for bar in bars if bar.usual or bar.now or not bar.label.startswith("(")]
+def _ends_before(earlier: IncidentRecord, later: IncidentRecord) -> bool:
+    return earlier.closed_window is not None and earlier.closed_window < later.opened_window

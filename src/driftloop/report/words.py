@@ -1,4 +1,7 @@
-"""What pages say of statuses, rules, metrics and actions."""
+"""What pages say of statuses, rules, metrics and actions, and how they write numbers and times."""
+
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 # Each status has a shape as well as a colour.
 MARKS = {"alert": "✖", "stale": "◷", "warning": "▲", "not_evaluated": "?", "ok": "✓"}
@@ -39,6 +42,26 @@ NEXT_STEPS = {
 
 
 def number(value: float | None) -> str:
+    """A number to three significant figures, or a large one as a whole number. A dash stands for no value."""
     if value is None:
-        return "–"  # noqa: RUF001
+        return "\N{EN DASH}"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e10 else f"{value:.3g}"
+
+
+def local_time(moment: datetime | None, timezone: str = "UTC") -> str:
+    """A time such as "3 Feb 2025 14:00". Midnight is written as the date alone."""
+    if moment is None:
+        return ""
+    local = moment.astimezone(ZoneInfo(timezone))
+    return f"{local.day} {local:%b %Y %H:%M}".removesuffix(" 00:00")
+
+
+def age(moment: datetime | None) -> str:
+    """How long ago a time was, in the largest unit of which at least two have passed."""
+    if moment is None:
+        return "never"
+    elapsed = datetime.now(UTC) - moment
+    for unit, length in (("days", timedelta(days=1)), ("hours", timedelta(hours=1))):
+        if elapsed >= 2 * length:
+            return f"{elapsed // length:,} {unit} ago"
+    return f"{max(elapsed // timedelta(minutes=1), 0)} min ago"

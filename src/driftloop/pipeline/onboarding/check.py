@@ -1,101 +1,123 @@
-"""Tries everything that a monitor will need, and changes nothing but to bring the store's schema up to date."""
+"""Tries everything that a monitor will need. It changes nothing, except to bring the store's schema up to date."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from typing import NamedTuple, Self
 
 from driftloop.config import Monitor
 from driftloop.errors import DriftloopError, InputError
 from driftloop.pipeline import environment
 from driftloop.pipeline.baselines import watched_columns
+from driftloop.pipeline.registry import MLflowConnection
 from driftloop.pipeline.sources import Sources
-from driftloop.pipeline.steps import notify
+from driftloop.pipeline.steps.notify import read_addresses
 from driftloop.pipeline.user_code import load_function
 from driftloop.store.database import REVISION, Database
-from driftloop.warehouse import checksums
+from driftloop.warehouse.counts import count_rows
 
-Finding = tuple[str, str | DriftloopError]  # what was tried, and what came of it
+_MAX_LISTED_FEATURES = 12
 
 
-def _attempt(subject: str, work: Callable[[], str]) -> Finding:
+class CheckResult(NamedTuple):
+    """What was tried, what came of it in words, and the error if it failed."""
+
+    subject: str
+    detail: str
+    error: DriftloopError | None = None
+
+    @classmethod
+    def failed(cls, subject: str, error: DriftloopError) -> Self:
+        return cls(subject, str(error), error)
+
+
+def check_services() -> list[CheckResult]:
+    """Try the store and MLflow, which all monitors share."""
+    return [_attempt("store", _check_store), _attempt("MLflow", _check_mlflow)]
+
+
+def check_monitor(monitor: Monitor) -> list[CheckResult]:
+    """Try a monitor's logs and reference, and any functions, suite and addresses that it names."""
+
+    def attempt(subject: str, check: Callable[[], str]) -> CheckResult:
+        return _attempt(f"{monitor.name}: {subject}", check)
+
+    with Sources(monitor) as sources:
+        logs = attempt("logs", partial(_check_logs, sources))
+        results = [logs]
+        if logs.error is None:
+            results.append(attempt("reference", partial(_check_reference, sources)))
+    functions = list(monitor.measurement_settings.functions)
+    if monitor.retrain and monitor.retrain.trainer:
+        functions.insert(0, monitor.retrain.trainer)
+    results += [attempt(spec, partial(_check_function, monitor, spec)) for spec in functions]
+    if monitor.validation:
+        results.append(attempt("suite", partial(_check_suite, monitor, monitor.validation.suite)))
+    if monitor.notify:
+        results.append(attempt("notify", partial(_check_addresses, monitor)))
+    return results
+
+
+def _attempt(subject: str, check: Callable[[], str]) -> CheckResult:
+    """Run a check, which returns what it found in words, or raises."""
     try:
-        return subject, work()
+        return CheckResult(subject, check())
     except DriftloopError as error:
-        return subject, error
+        return CheckResult.failed(subject, error)
 
 
-def of_services() -> list[Finding]:
-    return [_attempt("store", _store), _attempt("MLflow", _mlflow)]
-
-
-def _store() -> str:
+def _check_store() -> str:
     with closing(Database(environment.store_url())) as database:
         return f"{database} is at schema {REVISION}"
 
 
-def _mlflow() -> str:
-    from driftloop.tracking.client import Tracking
-
-    tracking = Tracking(environment.tracking_uri())
-    with tracking.errors():
-        tracking.client.search_experiments(max_results=1)
+def _check_mlflow() -> str:
+    MLflowConnection(environment.tracking_uri()).tracking.ping()
     return "it answers"
 
 
-def of_monitor(monitor: Monitor) -> Iterator[Finding]:
-    with Sources(monitor) as sources:
-        yield (found := _attempt("logs", lambda: _logs(sources)))
-        if not isinstance(found[1], DriftloopError):
-            yield _attempt("reference", lambda: _reference(sources))
-        trainer = monitor.retrain.trainer if monitor.retrain else None
-        for spec in filter(None, [trainer, *monitor.measurement_settings.functions]):
-            yield _attempt(spec, partial(_function, monitor, spec))
-        if monitor.validation:
-            yield _attempt("suite", partial(_suite, monitor, monitor.validation.suite))
-        if monitor.notify:
-            yield _attempt("notify", lambda: _notify(sources))
-
-
-def _logs(sources: Sources) -> str:
-    roles, log = watched_columns.roles(sources.monitor, sources.log), sources.log
-    features = [name for name, role in roles.items() if role == "feature"]
-    way = "aggregated in the warehouse" if log.pushes_down else "streamed"
-    hidden = f", {len(sources.monitor.sensitive)} of them sensitive" if log.sensitive else ""
-    return f"{len(features)} features{hidden}, {way}: {', '.join(features[:12])}{', ...' * (len(features) > 12)}"
-
-
-def _reference(sources: Sources) -> str:
+def _check_logs(sources: Sources) -> str:
     monitor, log = sources.monitor, sources.log
+    features = [name for name, role in watched_columns.roles(monitor, log).items() if role == "feature"]
+    sensitive = f", {len(monitor.sensitive)} of them sensitive" if log.sensitive else ""
+    method = "aggregated in the warehouse" if log.pushes_down else "streamed"
+    listed = ", ".join(features[:_MAX_LISTED_FEATURES])
+    if len(features) > _MAX_LISTED_FEATURES:
+        listed += ", ..."
+    return f"{len(features)} features{sensitive}, {method}: {listed}"
+
+
+def _check_reference(sources: Sources) -> str:
+    """A reference table must share a feature with the logs, and a reference period must have rows."""
+    monitor, log = sources.monitor, sources.log
+    roles = watched_columns.roles(monitor, log)
     if monitor.period is None:
         table = sources.reference_table
-        if not any(
-            role == "feature" and table.find(name) for name, role in watched_columns.roles(monitor, log).items()
-        ):
-            raise InputError(f"the reference {table.title} shares no feature with the logs; check its column names")
+        watched_columns.reference_roles(table, roles)  # raises if they share no feature
         return f"{table.title} has {len(table.names)} columns"
-    # With the label's name, the query also tries its join.
-    counts = checksums.levels(
-        log, [monitor.period], "", [*watched_columns.roles(monitor, log), *watched_columns.target_of(monitor).columns]
-    )
-    if not counts[0].total():
-        first = log.edge()
-        hint = f"they begin on {monitor.calendar.name(first)}" if first else "they are empty"
+
+    # Selecting the label too tries its join.
+    columns = [*roles, *watched_columns.target_of(monitor).columns]
+    (row_count,) = count_rows(log, [monitor.period], also_select=columns)
+    if not row_count:
+        first_time = log.first_time()
+        hint = f"they begin on {monitor.calendar.name(first_time)}" if first_time else "they are empty"
         raise InputError(f"the logs have no rows in the reference period, and {hint}; correct reference")
-    return f"{counts[0].total():,} rows"
+    return f"{row_count:,} rows"
 
 
-def _function(monitor: Monitor, spec: str) -> str:
+def _check_function(monitor: Monitor, spec: str) -> str:
     load_function(spec, monitor.file.parent)
     return "it loads"
 
 
-def _suite(monitor: Monitor, path: str) -> str:
-    from driftloop.quality import custom
+def _check_suite(monitor: Monitor, path: str) -> str:
+    from driftloop.quality.custom import UserSuite  # loads Great Expectations, which is slow
 
-    return f"{len(custom.load(monitor.resolve(path)).expectations)} expectations"
+    return f"{len(UserSuite(monitor.resolve(path))._suite.expectations)} expectations"  # OLD-API
 
 
-def _notify(sources: Sources) -> str:
-    from driftloop.notify import sender
+def _check_addresses(monitor: Monitor) -> str:
+    from driftloop.notify import parse_addresses  # loads Apprise, which is slow
 
-    return f"{len(sender(notify.addresses(sources)))} addresses; nothing was sent"
+    return f"{len(parse_addresses(read_addresses(monitor)))} addresses; nothing was sent"

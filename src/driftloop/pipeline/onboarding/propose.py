@@ -1,74 +1,102 @@
-"""Looks at a log, and writes a monitor for it that says what was guessed."""
+"""Writes a monitor's file for a log, with comments that say what was guessed."""
 
 import json
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from pathlib import Path
 
 from pydantic import ValidationError
 
 from driftloop.config import Monitor
+from driftloop.config.fields import format_duration
 from driftloop.core.data import values
 from driftloop.core.data.windows import DAY, HOUR, Window
-from driftloop.core.profiling import column_types
-from driftloop.errors import InputError, nearest
+from driftloop.core.tasks.registry import task_spec
+from driftloop.errors import InputError
+from driftloop.pipeline.onboarding import guess
+from driftloop.pipeline.onboarding.guess import WEEK, ColumnsByRole
+from driftloop.pipeline.onboarding.scaffold import MONITORS_FOLDER, copy_files
 from driftloop.pipeline.sources import Sources
-from driftloop.warehouse import checksums
 from driftloop.warehouse.connect import connect, from_environment
+from driftloop.warehouse.counts import count_rows
 from driftloop.warehouse.table import Table
 
-# Tried in this order, each on the columns that are left.
-_NAMES = {
-    "version": r"(model_?)?version",
-    "score": r"(.*_)?(score|proba|probability|prob|confidence)",
-    "prediction": r"(.*_)?(prediction|pred|predicted|forecast)|y_?hat|predicted_.*",
-    "label": r"(.*_)?(label|target|truth|outcome|actual)|y|y_true|class|actual_.*",
-    "id": r"id|(request|prediction|row|event)_?id|uuid",
-}
-_LATER = r"label|arriv|confirm|outcome|resolv|known|updated"
-_WEEK = 7 * DAY
-
-
-def propose(name: str, source: dict[str, str], given: dict[str, str], path: str | None) -> str:
-    """A monitor's text. `given` are the roles that the user has named, and `path` is how it should spell the log's."""
-    table = _table(_draft(name, source | {"timestamp": ""}))
-    for role, column in given.items():
-        if table.find(column) is None:
-            raise InputError(f"--{role} is {column!r}, but there is no such column. {nearest(column, table.names)}")
-    roles = _roles(table, {role: table.find(column) or "" for role, column in given.items()})
-    with Sources(_draft(name, source | {"timestamp": roles["timestamp"]})) as sources:
-        first, last = sources.log.edge(), sources.log.edge("MAX")
-        if first is None or last is None:
-            raise InputError(f"{table.title} has no rows with a time; fill it first")
-        span = Window(first, last + timedelta(seconds=1))
-        (rows,) = checksums.rows(sources.log, [span])
-        outcome = roles.get("label") or roles.get("prediction") or ""
-        measured = (
-            outcome and column_types.is_numeric(table.head[outcome], True) and len(table.head[outcome].unique()) > 20
-        )
-        seen = checksums.levels(sources.log, [span], outcome)[0] if outcome and not measured else {}
-    classes = sorted(filter(None, seen)) if outcome and not measured and len(seen) <= 21 else None
-    lines = ["# Proposed from the log. Correct what is wrong; `driftloop check` then tests it.", f"name: {_text(name)}"]
-    lines += _section("source", source | {"path": path, "timestamp": roles["timestamp"], "id": roles.get("id")})
-    return "\n".join([*lines, *_model(roles, classes), *_features(table, roles), *_times(span, rows), *_MORE, ""])
-
-
-_MORE = (
+_HEADER = "# Proposed from the log. Correct what is wrong; `driftloop check` then tests it."
+_NO_MODEL = [
+    "# No model output or label was recognised, so every column is a feature. If there is one, add:",
+    "# model: {task: binary, score: COLUMN, prediction: COLUMN}",
+    "# labels: {column: COLUMN}",
+]
+_NO_LABELS = ["# labels: {column: COLUMN, arrived_at: COLUMN}   # for performance and concept drift"]
+_FOOTER = [
     "# notify: {url_env: DRIFT_NOTIFY_URL}   # an Apprise URL, such as slack://...",
     "# retrain: {trainer: ../train.py:train}   # needs model and labels; try `driftloop backtest` first",
-)
+]
 
 
-def _draft(name: str, source: dict[str, str]) -> Monitor:
+def write_proposal(project: Path, name: str | None, source: dict[str, str], named_roles: ColumnsByRole) -> Path:
+    """Add a proposed monitor to a project, which is made if need be. Returns the monitor's path."""
+    folder = project / MONITORS_FOLDER
+    name = name or _default_name(source)
+    file = folder / f"{name}.yaml"
+    if file.exists():
+        raise InputError(f"{file} exists, and would be overwritten; choose another --name")
+    relative_path = None
+    if "path" in source:
+        # The folder may not exist yet, so the log is read by its full path.
+        full_path = Path(source["path"]).expanduser().absolute()
+        source = source | {"path": str(full_path)}
+        relative_path = os.path.relpath(full_path, folder)
+    text = propose(name, source, named_roles, relative_path)
+    copy_files(project, example=False)
+    file.write_text(text, encoding="utf-8")
+    return file
+
+
+def _default_name(source: dict[str, str]) -> str:
+    table_name = source.get("table", "").rpartition(".")[2]
+    file_name = Path(source.get("path", "")).name.partition(".")[0]
+    return re.sub(r"[^A-Za-z0-9]+", "_", table_name or file_name).strip("_") or "monitor"
+
+
+def propose(name: str, source: dict[str, str], named_roles: ColumnsByRole, relative_path: str | None) -> str:
+    """The text of a monitor for the log that `source` locates, whose path it gives as `relative_path`."""
+    table = _read_table(_draft_monitor(name, source, timestamp=""))
+    roles = guess.guess_roles(table, named_roles)
+    with Sources(_draft_monitor(name, source, roles["timestamp"])) as sources:
+        log = sources.log
+        first_time, last_time = log.first_time(), log.last_time()
+        if first_time is None or last_time is None:
+            raise InputError(f"{table.title} has no rows with a time; fill it first")
+        period = Window(first_time, last_time + timedelta(seconds=1))
+        (row_count,) = count_rows(log, [period])
+        classes = guess.guess_classes(table, log, period, roles)
+    lines = [
+        _HEADER,
+        f"name: {_yaml_text(name)}",
+        *_section("source", {**source, "path": relative_path, "timestamp": roles["timestamp"], "id": roles.get("id")}),
+        *_model_lines(roles, classes),
+        *_feature_lines(table, roles),
+        *_time_lines(period, row_count),
+        *_FOOTER,
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _draft_monitor(name: str, source: dict[str, str], timestamp: str) -> Monitor:
+    """Just enough of a monitor to read the log with."""
+    draft = {"name": name, "source": source | {"timestamp": timestamp}, "window": "1d", "reference": "unused"}
     try:
-        return Monitor.model_validate({"name": name, "source": source, "window": "1d", "reference": "unused"})
+        return Monitor.model_validate(draft)
     except ValidationError as error:
         raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
 
-def _table(monitor: Monitor) -> Table:
+def _read_table(monitor: Monitor) -> Table:
+    """The log's table, with its first rows loaded."""
     with closing(connect(monitor, monitor.source, from_environment)) as engine:
         table = Table.at(engine, monitor, monitor.source)
         if not len(table.head):
@@ -76,94 +104,65 @@ def _table(monitor: Monitor) -> Table:
         return table
 
 
-def _roles(table: Table, roles: dict[str, str]) -> dict[str, str]:
-    times = [name for name in table.names if name not in roles.values() and column_types.is_time(table.head[name])]
-    later = [name for name in times if re.search(_LATER, name, re.IGNORECASE)]
-    if "timestamp" not in roles:
-        if not times:
-            raise InputError(
-                f"no column of {table.title} holds times; name it with --timestamp, from {', '.join(table.names[:30])}"
-            )
-        roles["timestamp"] = min(times, key=later.__contains__)
-    for role, pattern in _NAMES.items():
-        free = (name for name in table.names if name not in (*roles.values(), *times))
-        if role not in roles and (found := next((n for n in free if re.fullmatch(pattern, _plain(n))), None)):
-            roles[role] = found
-    # A feature may be called credit_score; the model's own is a probability.
-    if (
-        "score" in roles
-        and _plain(roles["score"]) != "score"
-        and (values.numbers(table.head[roles["score"]])[0] > 1).any()
-    ):
-        del roles["score"]
-    if "label" in roles and (later := [name for name in later if name != roles["timestamp"]]):
-        roles["arrived_at"] = later[0]
-    return roles
-
-
-def _plain(name: str) -> str:
-    return "_".join(name.lower().split())
-
-
-def _text(value: Any) -> str:
-    plain = re.fullmatch(r"[\w./*][\w./*-]*", str(value)) and not re.match(r"(?i)null$|\*", str(value))
-    return str(value) if plain else json.dumps(value)
-
-
-def _list(names: Iterable[str]) -> str:
-    return f"[{', '.join(map(_text, names))}]"
-
-
-def _section(key: str, entries: dict[str, Any]) -> list[str]:
-    return [f"{key}:", *(f"  {name}: {_text(value)}" for name, value in entries.items() if value is not None)]
-
-
-def _model(roles: dict[str, str], classes: list[str] | None) -> list[str]:
-    labels = (
-        _section("labels", {"column": roles["label"], "arrived_at": roles.get("arrived_at")})
-        if "label" in roles
-        else []
-    )
-    if not roles.keys() & {"score", "prediction", "label"}:
-        return ["# No model output or label was recognised, so every column is a feature. If there is one, add:",
-                "# model: {task: binary, score: COLUMN, prediction: COLUMN}", "# labels: {column: COLUMN}"]  # fmt: skip
-    binary = len(classes) <= 2 if classes is not None else not roles.keys() & {"label", "prediction"}
-    task = "binary" if binary else "multiclass" if classes else "regression"
-    model = {"task": task, "score": None if task == "multiclass" else roles.get("score")}
-    model |= {role: roles.get(role) for role in ("prediction", "version")}
+def _model_lines(roles: ColumnsByRole, classes: Sequence[str] | None) -> list[str]:
+    """The `model` and `labels` sections, or comments that show how to write them."""
+    if roles.keys().isdisjoint({"score", "prediction", "label"}):
+        return _NO_MODEL
+    task = guess.guess_task(roles, classes)
+    spec = task_spec(task)
+    model = {
+        "task": task,
+        "score": None if spec.score_per_class else roles.get("score"),
+        "prediction": roles.get("prediction"),
+        "version": roles.get("version"),
+    }
     lines = _section("model", model)
-    if binary and classes and not {values.class_name(name) for name in classes} <= {"0", "1"}:
-        lines.append(f"  positive: {_text(classes[-1])}   # a guess; the classes are {_list(classes)}")
-    return lines + (labels or ["# labels: {column: COLUMN, arrived_at: COLUMN}   # for performance and concept drift"])
+    if spec.has_positive_class and classes and any(values.class_name(name) not in ("0", "1") for name in classes):
+        lines.append(f"  positive: {_yaml_text(classes[-1])}   # a guess; the classes are {_yaml_list(classes)}")
+    if "label" not in roles:
+        return lines + _NO_LABELS
+    return lines + _section("labels", {"column": roles["label"], "arrived_at": roles.get("arrived_at")})
 
 
-def _features(table: Table, roles: dict[str, str]) -> list[str]:
-    others = [name for name in table.names if name not in roles.values() and values.is_scalar(table.head[name].type)]
-    others = [name for name in others if not column_types.is_time(table.head[name])]
-    text = [name for name in others if not column_types.is_numeric(table.head[name], table.is_untyped(name))]
-    few = [name for name in text if 2 <= len(table.head[name].unique()) <= 8]
+def _feature_lines(table: Table, roles: ColumnsByRole) -> list[str]:
+    features = guess.guess_features(table, roles)
+    segment = guess.guess_segment(table, features) or "COLUMN"
     return [
         "# Every other column is watched. List only the model's inputs here if the log holds more:",
-        f"# features: {_list(others)}",
-        f"# segments: {_list(few[:1]) if few else '[COLUMN]'}   # each level is also watched on its own",
+        f"# features: {_yaml_list(features)}",
+        f"# segments: {_yaml_list([segment])}   # each level is also watched on its own",
     ]
 
 
-def _times(span: Window, rows: int) -> list[str]:
-    length = max(span.end - span.start, HOUR)
-    a_day = rows / (length / DAY)
-    window, size = (
-        ("1h", HOUR) if length < 2 * _WEEK and a_day >= 500 else ("1d", DAY) if a_day >= 20 else ("1w", _WEEK)
-    )
-    # A whole year shows the seasons; eight weeks, the days of the week.
-    wanted = 52 * _WEEK if length > 100 * _WEEK else 8 * max(_WEEK, size) if length > 12 * _WEEK else length / 2
-    start = datetime.combine(span.start.date(), datetime.min.time())
-    end = start + max(wanted // DAY, 1) * DAY
-    past = f"# The log has stopped, so give `driftloop run` --until {span.end + DAY:%F}; later windows are empty."
+def _time_lines(log_period: Window, row_count: int) -> list[str]:
+    """The window, the time zone and the reference period."""
+    log_length = max(log_period.end - log_period.start, HOUR)
+    rows_per_day = row_count / (log_length / DAY)
+    window = guess.guess_window(log_length, rows_per_day)
+    reference = guess.guess_reference(log_period.start, log_length)
+    lines = []
+    if datetime.now(UTC) - log_period.end > WEEK:
+        until = log_period.end + DAY
+        lines.append(f"# The log has stopped, so give `driftloop run` --until {until:%F}; later windows are empty.")
     return [
-        *([past] if datetime.now(UTC) - span.end > _WEEK else []),
-        f"window: {window}   # about {a_day * (size / DAY):,.0f} rows each",
+        *lines,
+        f"window: {format_duration(window)}   # about {rows_per_day * (window / DAY):,.0f} rows each",
         "timezone: UTC   # of the windows, and of times that have no zone",
-        f"reference: {{start: {start:%F}, end: {end:%F}}}   # a period when the model worked well; "
-        f"the log ends {span.end:%F}",
+        f"reference: {{start: {reference.start:%F}, end: {reference.end:%F}}}"
+        f"   # a period when the model worked well; the log ends {log_period.end:%F}",
     ]
+
+
+def _section(key: str, entries: Mapping[str, str | None]) -> list[str]:
+    """The lines of a YAML mapping, without the entries that are None."""
+    return [f"{key}:", *(f"  {name}: {_yaml_text(value)}" for name, value in entries.items() if value is not None)]
+
+
+def _yaml_list(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(_yaml_text, texts))}]"
+
+
+def _yaml_text(text: str) -> str:
+    """Text as a YAML scalar, quoted unless it can only be read as itself."""
+    is_plain = re.fullmatch(r"[\w./][\w./*-]*", text) and text.lower() != "null"
+    return text if is_plain else json.dumps(text)
