@@ -43,7 +43,11 @@ VOLUME: Key = ("", "", "count")
 
 
 class Series(
-    msgspec.Struct, frozen=True, gc=False, rename={"store_on_alarm_only": "quiet", "unavailable_reason": "blind"}
+    msgspec.Struct,
+    frozen=True,
+    kw_only=True,
+    gc=False,
+    rename={"store_on_alarm_only": "quiet", "unavailable_reason": "blind"},
 ):
     """One metric of one column in one segment, with what a control chart needs to know about it."""
 

@@ -88,6 +88,3 @@ def compare_profiles(reference: Reference, profile: Profile) -> dict[Key, float]
     statistics = StatisticSet(reference, {name: {} for name in ("divergences", "distances", "moments")})
     values = statistics.measure(WindowData(profile, Chunk.empty())).values
     return {series.key: value for series, value in zip(statistics.series, values.tolist(), strict=True)}
-
-
-between = compare_profiles  # OLD-API

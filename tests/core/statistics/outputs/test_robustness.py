@@ -17,7 +17,7 @@ def test_robustness_runs_the_registered_model(tmp_path, mlflow):
     path = write(tmp_path, frame, features=["a", "b"], checks=["robustness"])
     with open_context(load_monitor(path)) as context:
         model = LogisticRegression().fit(frame[["a", "b"]], frame["label"])
-        context.sources.registry.set_alias(context.sources.registry.register(model, "demo", "first"))
+        context.registry.set_alias(context.registry.register(model, "demo", "first"))
     views = judge(path, 31)
     random, worst = (views.metric(f"flip_rate_{way}") for way in ("random", "worst"))
     # Moving both features by 0.05 sd flips the rows within 0.07 sd of the boundary.

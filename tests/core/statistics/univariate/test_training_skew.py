@@ -5,16 +5,15 @@ from tests.support import between, features, judge, logs, write
 
 def test_skew_in_schema_distribution_and_between_online_and_offline(tmp_path):
     frame = features(logs(32, 300)).assign(key=lambda rows: rows.index)
-    features(logs(5, 600, seed=1)).drop(columns=["ts", "b"]).assign(heat=lambda rows: rows["heat"] + 15).to_parquet(
-        tmp_path / "training.parquet"
-    )
+    training = features(logs(5, 600, seed=1)).drop(columns=["ts", "b"])
+    training["heat"] += 15
+    training.to_parquet(tmp_path / "training.parquet")
     offline = frame.drop(columns="ts")
     offline.loc[between(frame, 31) & (frame.index % 5 == 0), "a"] = 0
     offline.to_parquet(tmp_path / "offline.parquet")
     source = {"path": "log.parquet", "timestamp": "ts", "id": "key"}
-    views = judge(
-        write(tmp_path, frame, source=source, skew={"training": "training.parquet", "offline": "offline.parquet"}), 32
-    )
+    skew = {"training": "training.parquet", "offline": "offline.parquet"}
+    views = judge(write(tmp_path, frame, source=source, skew=skew), 32)
     alerts = views.signals.query("status == 'alert'")[["column_name", "metric"]]
     assert set(alerts.itertuples(index=False, name=None)) == {
         ("b", "schema_skew"),

@@ -97,6 +97,3 @@ def effective_rows(gap: Metric) -> float:
 def metric_values(gap: Metric) -> MetricValues:
     """A gap as the value of its series."""
     return MetricValues.of(gap.value, effective_rows(gap))
-
-
-reading = metric_values  # OLD-API
