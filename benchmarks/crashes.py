@@ -16,7 +16,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from tests import postgres
-from tests.notify.test_messages import NOTIFY, webhook
+from tests.notify.support import NOTIFY, webhook
 from tests.support import TRAINER, Views, between, day, logs, write
 
 # Each run is forked from a process that has imported everything, so that kills land in the work.

@@ -22,12 +22,14 @@ class Manager(SimpleAuthManager):
         return not hidden and super().is_authorized_dag(user=user, details=details, **rest)
 
     def filter_authorized_dag_ids(self, *, dag_ids, user, **rest):
-        return {one for one in dag_ids if user.username != "viewer" or one != "driftloop_churn"}
+        return {dag_id for dag_id in dag_ids if user.username != "viewer" or dag_id != "driftloop_churn"}
 """
 PASSWORDS = {"admin": os.urandom(8).hex(), "viewer": os.urandom(8).hex()}
 
 
 class Deployment:
+    """A client of the running Airflow's API, logged in as its administrator."""
+
     def __init__(self, services):
         self.services, self.url = services, services.airflow_url
         self.api = self.client("admin", "/api/v2")
@@ -48,18 +50,22 @@ class Deployment:
         return self.call("GET", f"/dags/{dag_id}/dagRuns").get("dag_runs", [])
 
     def tasks(self, run):
-        found = self.call("GET", f"/dags/{run['dag_id']}/dagRuns/{run['dag_run_id']}/taskInstances")
-        return {task["task_id"]: task["state"] for task in found["task_instances"]}
+        """The state of each task of a run."""
+        response = self.call("GET", f"/dags/{run['dag_id']}/dagRuns/{run['dag_run_id']}/taskInstances")
+        return {task["task_id"]: task["state"] for task in response["task_instances"]}
 
     def wait(self, find, seconds=300):
+        """Call `find` until it returns something, and return that."""
         deadline = time.monotonic() + seconds
-        while not (found := find()):
+        while not (result := find()):
             self.services.check()
             assert time.monotonic() < deadline, f"timed out; the logs are in {self.services.logs}"
             time.sleep(1)
-        return found
+        return result
 
     def finished(self, dag_id, run_type):
+        """Wait for a run of this type to end, and return it."""
+
         def find():
             runs = self.api.get(f"/dags/{dag_id}/dagRuns").json().get("dag_runs", [])
             return next((r for r in runs if r["run_type"] == run_type and r["state"] in ("success", "failed")), None)
@@ -69,6 +75,7 @@ class Deployment:
 
 @contextmanager
 def deploy(project, **environment):
+    """Start Airflow and MLflow on a project folder, with these environment variables."""
     copy_files(project, example=False)
     (project / "auth.py").write_text(AUTH_MANAGER)
     (project / "home" / "airflow").mkdir(parents=True, exist_ok=True)

@@ -95,9 +95,14 @@ def test_the_command_line_gives_the_same_rows(airflow, mlflow, monkeypatch):
 def test_clearing_the_trigger_starts_no_second_run_and_approval_promotes(airflow):
     (run,) = airflow.runs("driftloop_churn")
     airflow.call(
-        "POST", "/dags/driftloop_churn/clearTaskInstances", dry_run=False, only_failed=False, task_ids=["decide"],
-        include_downstream=True, dag_run_id=run["dag_run_id"],
-    )  # fmt: skip
+        "POST",
+        "/dags/driftloop_churn/clearTaskInstances",
+        dry_run=False,
+        only_failed=False,
+        task_ids=["decide"],
+        include_downstream=True,
+        dag_run_id=run["dag_run_id"],
+    )
     assert airflow.finished("driftloop_churn", "scheduled")["state"] == "success"
     (retraining,) = airflow.runs("driftloop-retrain")
     question = f"/dags/driftloop-retrain/dagRuns/{retraining['dag_run_id']}/taskInstances/approve/-1/hitlDetails"

@@ -1,9 +1,6 @@
 """Notifications, to HTTP and SMTP servers on loopback."""
 
 import json
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -13,34 +10,12 @@ from driftloop.config import load_monitor
 from driftloop.errors import ServiceError
 from driftloop.pipeline.context import open_context
 from driftloop.pipeline.steps.notify import notify
+from tests.notify.support import NOTIFY, webhook
 from tests.postgres import free_port
 from tests.support import TRAINER, between, features, judge, logs, run, write
 
-NOTIFY = {"url_env": "DRIFT_NOTIFY"}
 
-
-@contextmanager
-def webhook(port=0):
-    received = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", port), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield f"json://127.0.0.1:{server.server_port}", received
-        finally:
-            server.shutdown()
-
-
-def tell(path, until):
+def run_and_notify(path, until):
     judge(path, until)
     with open_context(load_monitor(path)) as context:
         return notify(context, "http://airflow.invalid/page")
@@ -56,7 +31,7 @@ def test_one_message_as_an_incident_opens_and_closes_and_none_for_the_past(tmp_p
     path = write(tmp_path, faulty(), notify=NOTIFY)
     with webhook() as (address, received):
         monkeypatch.setenv("DRIFT_NOTIFY", address)
-        assert [tell(path, until) for until in (36, 38, 38, 39, 33, 44, 44)] == [0, 1, 0, 0, 0, 1, 0]
+        assert [run_and_notify(path, until) for until in (36, 38, 38, 39, 33, 44, 44)] == [0, 1, 0, 0, 0, 1, 0]
     assert "heat was missing in 100% of rows" in received[0]["message"]
     assert received[0]["message"].endswith("http://airflow.invalid/page/incidents/demo-20250212-0000-1")
     assert received[1]["title"].endswith("has closed")
@@ -76,22 +51,23 @@ def test_an_address_that_is_down_gets_its_message_later_and_the_other_no_repeat(
     monkeypatch.setenv("DRIFT_NOTIFY", f"json://me:hunter2@127.0.0.1:{port} {mail}")
     try:
         with pytest.raises(ServiceError) as raised:
-            tell(path, 38)
+            run_and_notify(path, 38)
         with webhook(port) as (_, received):
-            assert tell(path, 39) == 1
+            assert run_and_notify(path, 39) == 1
     finally:
         server.stop()
     assert (len(received), [mail.rcpt_tos for mail in mails]) == (1, [["oncall@example.com"]])
     assert "hunter2" not in str(raised.value)
 
 
-def test_a_change_of_kind_and_a_retrains_outcome_are_told(tmp_path, monkeypatch, mlflow):
+def test_a_change_of_kind_and_a_retrains_outcome_are_sent(tmp_path, monkeypatch, mlflow):
     frame = logs(37, 400, flip_from=30, delay=3)
     frame.loc[between(frame, 30), "heat"] += 8
     (tmp_path / "train.py").write_text(TRAINER)
     path = write(tmp_path, frame, notify={"conn_id": "chat"}, retrain={"trainer": "train.py:train"})
     with webhook() as (address, received):
         monkeypatch.setenv("AIRFLOW_CONN_CHAT", json.dumps({"conn_type": "generic", "login": "x", "password": address}))
-        run(path, 31), run(path, 37)
+        run(path, 31)
+        run(path, 37)
     titles = [message["title"].removeprefix("demo: ").replace("demo-20250205-0000-1", "it") for message in received]
     assert titles == ["feature incident it", "it is now concept", "retrain awaiting approval"]
