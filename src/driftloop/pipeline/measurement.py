@@ -107,7 +107,7 @@ class _Batch:
         return LabelMeasurement(
             labelled_count=performance.labelled,
             metric_rows=self._performance_rows.rows(performance, is_mature),
-            arrivals=performance.evidence,
+            arrivals=performance.arrivals,
         )
 
     def _probe_runner(self) -> ProbeRunner | None:

@@ -100,10 +100,7 @@ class StepRunner:
     def call(self, step: Step, **arguments: object) -> None:
         """Call one step, whatever came before it. A failure is kept for `raise_first_failure`."""
         try:
-            if step is VALIDATE and not self._context.validates:  # OLD-API
-                self._context.store.measurements.skip_validation()
-            else:
-                step.load()(self._context, **arguments)
+            step.load()(self._context, **arguments)
         except Exception as error:
             self.failures.setdefault(step, error)
             if step.failure_stops_followers:

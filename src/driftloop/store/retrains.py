@@ -6,7 +6,7 @@ from typing import NamedTuple, TypedDict, Unpack
 
 import msgspec
 
-from driftloop.core.retraining.feedback import Outcome, Retrain
+from driftloop.core.retraining.feedback import Outcome, Retrain, RetrainMeasures
 from driftloop.core.retraining.plan import Plan
 from driftloop.store.database import Query
 from driftloop.store.repository import Repository
@@ -87,7 +87,7 @@ class Retrains(Repository):
                 window_start=record.window_start,
                 outcome=record.outcome,
                 settled_window=record.settled_window,
-                measures=dict(**json.loads(record.measures or "{}")),
+                measures=RetrainMeasures(**json.loads(record.measures or "{}")),
             )
             for record in self.all()
         )

@@ -5,12 +5,11 @@ import pytest
 from driftloop.config import load_monitor
 from driftloop.errors import InputError
 from driftloop.pipeline.context import open_context
+from driftloop.pipeline.steps.challenge import challenge
 from tests.pipeline.retraining.support import prepare
 from tests.support import TRAINER, Views, day, logs, run
 
 pytestmark = pytest.mark.usefixtures("mlflow")
-from driftloop.pipeline.steps.challenge import challenge
-
 
 def test_a_failed_trainer_releases_the_hold(tmp_path):
     path = prepare(

@@ -173,7 +173,7 @@ def adopt_new_model(context: RunContext, previous: BaselineRecord, cutover: Cuto
     """
     calendar = context.monitor.calendar
     old = context.store.baselines.load(previous.number).baseline
-    trained_from = cutover.start - plan.LENGTHS[-1] * probe.rounds(calendar, old.typical_rows).size
+    trained_from = cutover.start - plan.MAX_TRAINING_ROUNDS * probe.round_calendar(calendar, old.typical_rows).size
     if cutover.retrain.plan:
         trained_from = max(trained_from, cutover.retrain.training_plan().start)
     period = Window(calendar.at(trained_from).start, cutover.start)

@@ -10,10 +10,7 @@ from driftloop.config.sections import RetrainConfig
 from driftloop.core.data.arrays import Ints
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.windows import Window, micros
-from driftloop.core.retraining import gate
-from driftloop.core.retraining import plan as plans
-from driftloop.core.tasks.losses import Gain, row_losses
-from driftloop.core.data.arrays import nanmean, ratio
+from driftloop.core.retraining import feedback, gate, weights
 from driftloop.core.retraining.plan import Plan
 from driftloop.core.tasks.registry import PROBABILITY_LOSSES
 from driftloop.errors import DriftloopError
@@ -87,8 +84,7 @@ class ChallengerEvaluation:
         )
         self._data = ModelData(self._sample.chunk.table, log, baseline.features, baseline.target)
 
-        self.all_rows = self._sample.known(span, plan.as_of)
-        self.all_rows = self.all_rows[plans.not_excluded(self._sample.arrivals.time[self.all_rows], plan.excluded)]
+        self.all_rows = self._sample.labelled_rows(span, plan.as_of, plan.excluded)
         before_holdout = self._sample.arrivals.time[self.all_rows] < micros(plan.holdout)
         self.training_rows = self.all_rows[before_holdout]
         self.held_out_rows = self.all_rows[~before_holdout]
@@ -99,7 +95,7 @@ class ChallengerEvaluation:
             task=self._baseline.target.task or "",
             champion=self._load_champion(),
             mode=self._plan.mode,
-            weights=plans.weights(self._sample, rows),
+            weights=weights.training_weights(self._sample, rows),
         )
         return self._data.train(trainer, rows, training_context)
 
@@ -111,8 +107,8 @@ class ChallengerEvaluation:
         """
         sample, rows, schema = self._sample, self.held_out_rows, self._baseline.reference.schema
         if sample.loss in PROBABILITY_LOSSES and not hasattr(challenger, "predict_proba"):
-            sample.loss, sample.served = "error", row_losses(sample.scored, "error")
-        champion_losses = sample.served[rows]
+            sample.set_loss(sample.task.spec.prediction_loss)
+        champion_losses = sample.logged_losses[rows]
         if self.champion_version and not self._baseline.target.has_outputs and np.isnan(champion_losses).all():
             champion_losses = self._data.losses(self._load_champion(), rows, sample.loss)
         challenger_losses = self._data.losses(challenger, rows, sample.loss)
@@ -120,33 +116,8 @@ class ChallengerEvaluation:
         held_out = Chunk(sample.chunk.table.take(rows))
         # The first segment is all the rows.
         rows_by_segment = dict(zip(schema.segments[1:], schema.members(held_out), strict=True))
-        result = gate.judge(champion_losses, challenger_losses, rows_by_segment, sample.loss)
-        return lifecycle.Assessment(result, sample.loss, self._measures(result.overall))
-
-    def _measures(self, overall: Gain) -> dict[str, float]:
-        """What tells, over several retrains, whether they still work and whether the data is narrowing."""
-        recent, scored = self._sample, self._sample.scored.take(self.held_out_rows)
-        if not len(self.held_out_rows):
-            return {}
-        if scored.numeric:
-            variance = scored.label.var()
-            guess = variance if recent.loss == "mse" else np.abs(scored.label - np.median(scored.label)).mean()
-        else:
-            shares = np.bincount(scored.label) / len(scored.label)
-            variance = 1 - shares @ shares
-            entropy = -shares[shares > 0] @ np.log(shares[shares > 0])
-            guess = {"error": 1 - shares.max(), "log_loss": entropy}.get(
-                recent.loss, variance / (2 if len(scored.scores) == 1 else 1)
-            )
-        columns = recent.features[self.held_out_rows]
-        spreads = nanmean((columns - nanmean(columns)) ** 2)
-        found = {
-            "gain": overall.relative,
-            "relative_loss": ratio(min(overall.first, overall.second), guess),
-            "label_variance": variance,
-            "feature_variance": np.exp(nanmean(np.log(spreads[spreads > 0]))),
-        }
-        return {name: float(value) for name, value in found.items() if np.isfinite(value)}
+        result = gate.evaluate(champion_losses, challenger_losses, rows_by_segment, sample.loss)
+        return lifecycle.Assessment(result, sample.loss, feedback.measure_retrain(sample, rows, result.overall))
 
     def _load_champion(self) -> Model:
         """The champion, or None if there is none. It is loaded afresh each time, since fine-tuning may change it."""

@@ -17,7 +17,7 @@ from typing import NamedTuple, Unpack
 import msgspec
 
 from driftloop.core.data.results import finite_or_none
-from driftloop.core.retraining.feedback import Outcome
+from driftloop.core.retraining.feedback import Outcome, RetrainMeasures
 from driftloop.core.retraining.gate import GateResult
 from driftloop.core.retraining.plan import Plan
 from driftloop.core.tasks.registry import Loss
@@ -55,7 +55,7 @@ class Assessment(NamedTuple):
 
     gate: GateResult
     loss: Loss
-    measures: dict[str, float]
+    measures: RetrainMeasures
 
 
 def request(store: Store, window_start: datetime, plan: Plan, reason: str) -> RetrainRecord:
@@ -100,7 +100,7 @@ def record_assessment(
         challenger_version=challenger,
         champion_score=finite_or_none(gate.overall.first),
         challenger_score=finite_or_none(gate.overall.second),
-        measures=json.dumps(assessment.measures),
+        measures=json.dumps(assessment.measures.as_dict()),
     )
 
 

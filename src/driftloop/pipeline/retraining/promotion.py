@@ -9,7 +9,7 @@ import numpy as np
 
 from driftloop.core.data.windows import Window
 from driftloop.core.incidents.model import ANSWERED_BY_RETRAINING
-from driftloop.core.retraining import gate, plan
+from driftloop.core.retraining import gate
 from driftloop.core.retraining.feedback import Outcome
 from driftloop.core.tasks.losses import gain
 from driftloop.errors import InputError
@@ -105,14 +105,13 @@ def _reason_to_roll_back(context: RunContext, old_version: str, span: Window, as
     """How the logged outputs in a span were plainly worse than the old version's would have been, if they were."""
     baseline, log = context.store.baselines.current(), context.sources.log
     sample = samples.read(context.sources, baseline, span, extra_columns=unmasked_columns(log))
-    rows = sample.known(span, as_of)
-    rows = rows[plan.not_excluded(sample.arrivals.time[rows], samples.faulty_spans(context))]
+    rows = sample.labelled_rows(span, as_of, samples.faulty_spans(context))
     if len(rows) == 0:
         return None
     data = ModelData(sample.chunk.table.take(rows), log, baseline.features, baseline.target)
     old_losses = data.losses(context.registry.load(old_version), np.arange(len(rows)), sample.loss)
-    comparison = gain(old_losses, sample.served[rows])
-    if not gate.harms(comparison):
+    comparison = gain(old_losses, sample.logged_losses[rows])
+    if not gate.is_clearly_worse(comparison):
         return None
     return (
         f"rolled back: {sample.loss} {comparison.second:.4g} live, where version {old_version} would have had "

@@ -61,10 +61,17 @@ def _make_plan(context: RunContext, now: datetime) -> plan.Plan | None:
     store = context.store
     baseline, label_delays = store.baselines.current(), store.baselines.label_delays()
     rounds = samples.rounds_of(context.sources, baseline)
-    start = rounds.at(now - label_delays.delay - plan.LONGEST * rounds.size).start
+    start = rounds.at(now - label_delays.delay - plan.LOOKBACK_ROUNDS * rounds.size).start
     mature_until = now - label_delays.hold
     sample = samples.read(context.sources, baseline, Window(start, mature_until))
     changes = [
         incident.estimated_start for incident in store.incidents.all_open() if incident.kind in ANSWERED_BY_RETRAINING
     ]
-    return plan.make(sample, rounds.size, mature_until, now, max(changes, default=None), samples.faulty_spans(context))
+    return plan.make_plan(
+        sample,
+        round_size=rounds.size,
+        end=mature_until,
+        as_of=now,
+        change=max(changes, default=None),
+        excluded=samples.faulty_spans(context),
+    )

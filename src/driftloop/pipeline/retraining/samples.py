@@ -31,7 +31,7 @@ _ROUNDS_PER_SCAN = 40
 
 def rounds_of(sources: Sources, baseline: Baseline) -> Calendar:
     """The calendar of rounds, in which retraining counts time."""
-    return probe.rounds(sources.monitor.calendar, baseline.typical_rows)
+    return probe.round_calendar(sources.monitor.calendar, baseline.typical_rows)
 
 
 def faulty_spans(context: RunContext) -> list[Window]:
@@ -98,7 +98,7 @@ class ProbeRunner:
         served_by_earlier_model = tested.start < self._baseline.start
         if already_probed or served_by_earlier_model:
             return None
-        return probe.assess(self._sample_covering(tested), tested, window.end)
+        return probe.run_probe(self._sample_covering(tested), tested, window.end)
 
     def _sample_covering(self, tested: Window) -> LabelledSample:
         """A sample of this round and of the rounds that a probe of it trains on."""

@@ -110,7 +110,7 @@ def _resume(evaluator: WindowEvaluator, store: Store, recent: list[WindowRecord]
 
     recent_measurements = store.measurements.window_measurements([record.window_start for record in recent], number)
     evaluator.resume(
-        store.results.tracker(recent[-1].window_start),
+        store.results.evaluator_state(recent[-1].window_start),
         list(store.measurements.window_measurements(sorted(in_control), number)),
         [(measurement, record.volume) for measurement, record in zip(recent_measurements, recent, strict=True)],
     )
@@ -120,14 +120,14 @@ def policy_for(
     monitor: Monitor, baseline: Baseline, history: tuple[Retrain, ...] = (), feedback_start: datetime = EPOCH
 ) -> Policy:
     """The monitor's retraining policy. Without a `retrain` section, its decisions are only advice."""
-    round_size = probe.rounds(monitor.calendar, baseline.typical_rows).size
+    round_size = probe.round_calendar(monitor.calendar, baseline.typical_rows).size
     advisory = Policy(round_size, baseline.start, feedback_start)
     settings = monitor.retrain
     if settings is None:
         return advisory
     return replace(
         advisory,
-        acts=True,
+        can_retrain=True,
         history=history,
         cooldown=settings.cooldown,
         min_labels=settings.min_labels,
