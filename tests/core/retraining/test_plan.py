@@ -13,7 +13,8 @@ def plan_for(frame, end, change=None, excluded=()):
 def test_after_a_change_training_starts_afresh_from_it():
     excluded = [days(1, 2), days(8.5, 8.75)]
     plan = plan_for(logs(9, 200, flip_from=7, delay=0), end=9, change=day(7), excluded=excluded)
-    assert (plan.start, plan.holdout, plan.mode, plan.excluded) == (day(7), day(8), "from_scratch", excluded[1:])
+    assert (plan.start, plan.mode, plan.excluded) == (day(7), "from_scratch", excluded[1:])
+    assert plan.holdout == day(7 + 210 / 200)  # after 60% of the 350 rows since the change
     assert plan.reason.startswith("the rows before the change no longer help")
 
 

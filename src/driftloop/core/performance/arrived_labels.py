@@ -124,9 +124,3 @@ def read(evidence: ArrivedLabels | None, target: Any, width: int) -> MetricValue
     return MetricValues.join(
         [*parts, MetricValues.of(np.full(width - sum(len(part.values) for part in parts), np.nan), 0)]
     )
-
-
-def LabelScorer(*args: Any) -> Any:  # OLD-API
-    from driftloop.core.performance import label_scorer
-
-    return label_scorer.LabelScorer(*args)

@@ -37,10 +37,8 @@ class PerformanceEstimator(msgspec.Struct, frozen=True, dict=True, rename={"mode
     given_label: Floats
 
     @classmethod
-    def fit(cls, task: Task | Target, outputs: LabelledOutputs, binned: BinnedFeatures) -> Self:
+    def fit(cls, task: Task, outputs: LabelledOutputs, binned: BinnedFeatures) -> Self:
         """Fit to a sample of the reference's labelled rows."""
-        if isinstance(task, Target):  # OLD-API
-            task = task_for(task, numeric_label=outputs.numeric)
         encoding = task.fit_encoding(outputs)
         task = task.with_encoding(encoding)
         classes = None if task.spec.numeric else encoding.classes
@@ -60,10 +58,6 @@ class PerformanceEstimator(msgspec.Struct, frozen=True, dict=True, rename={"mode
         basis = task.label_basis(levels)
         given_label, *_ = np.linalg.lstsq(basis[rows], _regressed_on_label(comparison)[rows])
         return structs.replace(estimator, given_label=given_label)
-
-    @property
-    def heads(self) -> dict[str, CalibrationGLM]:  # OLD-API
-        return self.models
 
     @cached_property
     def task(self) -> Task:

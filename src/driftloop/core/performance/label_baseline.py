@@ -28,7 +28,7 @@ ExpectedMetrics = dict[str, dict[str, tuple[float, float]]]
 class LabelBaseline(
     msgspec.Struct,
     frozen=True,
-    rename={"estimator": "forecast", "slices": "cuts", "history": "track"},
+    rename={"estimator": "forecast", "slices": "cuts", "history": "track", "expected_metrics": "usual"},
 ):
     """What labels and performance are evaluated against. It is fitted once enough of the reference's have arrived."""
 
@@ -40,7 +40,7 @@ class LabelBaseline(
     slices: list[FeatureSlices]
     series: list[Series]  # of the labels that arrive in a window
     history: MetricHistory  # of those series in the reference's windows, from which limits are learnt
-    usual: ExpectedMetrics  # OLD-API
+    expected_metrics: ExpectedMetrics
 
     @property
     def features(self) -> list[str]:
@@ -54,11 +54,11 @@ class LabelBaseline(
         return arrived.metric_values(self.estimator.task, self.series)
 
     def with_expected_metrics(self, expected_metrics: ExpectedMetrics) -> Self:
-        return structs.replace(self, usual=expected_metrics)
+        return structs.replace(self, expected_metrics=expected_metrics)
 
     @property
-    def expected_metrics(self) -> ExpectedMetrics:
-        return self.usual
+    def usual(self) -> ExpectedMetrics:  # OLD-API
+        return self.expected_metrics
 
 
 def draft_label_baseline(
@@ -92,7 +92,7 @@ def draft_label_baseline(
         slices=slices,
         series=series,
         history=MetricHistory.of(len(series), []),
-        usual={},
+        expected_metrics={},
     )
 
 

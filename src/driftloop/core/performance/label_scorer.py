@@ -69,8 +69,6 @@ class LabelScorer:
                 series += feature.series(label, self._binned, self._comparison)
         return series + self._summary_series(label, self._accumulators(self._by_segment(all_rows)))
 
-    declare = series  # OLD-API
-
     def measure(self, rows: Ints, times: Ints, delay_hours: float) -> ArrivedLabels:
         """The totals of these rows, whose labels all came this late. `times` has the time of every row in the chunk."""
         rows_by_segment = self._by_segment(rows)

@@ -110,6 +110,3 @@ def _slice_feature(reference: Reference, column: Column, binned: BinnedFeatures,
         slices = column.slices(normal_scores, width)
     relation_scores = column.relation_scores(normal_scores, binned.bins(column.name), width, labels)
     return FeatureSlices(column.name, slices.names, slices.slice_of_bin, relation_scores)
-
-
-choose = slice_features  # OLD-API

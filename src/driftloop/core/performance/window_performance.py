@@ -36,7 +36,7 @@ class WindowPerformance:
     estimated: dict[str, MetricAccumulator] = field(default_factory=dict)  # likewise, without labels
     labels: Profile | None = None  # of the label column
     # The window's labels, by the start of the window in which they are charted.
-    evidence: dict[datetime, ArrivedLabels] = field(default_factory=dict)  # OLD-API
+    arrivals: dict[datetime, ArrivedLabels] = field(default_factory=dict)
     baseline_model: dict[str, MetricAccumulator] = field(default_factory=dict)  # as `realised`, for all rows only
 
     def merge(self, other: Self) -> Self:
@@ -47,13 +47,13 @@ class WindowPerformance:
             realised=_merge_by_key(self.realised, other.realised),
             estimated=_merge_by_key(self.estimated, other.estimated),
             labels=labels,
-            evidence=_merge_by_key(self.arrivals, other.arrivals),
+            arrivals=_merge_by_key(self.arrivals, other.arrivals),
             baseline_model=_merge_by_key(self.baseline_model, other.baseline_model),
         )
 
     def with_stored_arrivals(self) -> Self:
         """A copy whose arrivals are as they would come back from the store."""
-        return replace(self, evidence={start: arrived.for_storage() for start, arrived in self.arrivals.items()})
+        return replace(self, arrivals={start: arrived.for_storage() for start, arrived in self.arrivals.items()})
 
     def realised_only(self) -> Self:
         """A small copy, which has enough to learn how realised metrics vary between windows."""
@@ -65,10 +65,8 @@ class WindowPerformance:
         )
 
     @property
-    def arrivals(self) -> dict[datetime, ArrivedLabels]:
-        return self.evidence
-
-    slim = realised_only  # OLD-API
+    def evidence(self) -> dict[datetime, ArrivedLabels]:  # OLD-API
+        return self.arrivals
 
 
 def _merge_by_key(first: dict[Key, Totals], second: dict[Key, Totals]) -> dict[Key, Totals]:
@@ -118,9 +116,6 @@ class PerformanceReader:
     def cutoff(self, window: Window) -> datetime:
         """The time after which this window's labels do not count."""
         return min(self._clock, window.end + self._horizon)
-
-    def scored(self, target: Target, chunk: Chunk) -> LabelledOutputs:  # OLD-API
-        return replace(self.task, target=target).read(chunk)
 
     def groups(self, chunk: Chunk, segment_rows: list[Ints]) -> dict[str, Ints]:
         """The rows of each segment and of each model version, given those of the schema's segments."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from driftloop.core.profiling.quantiles import EMPTY, QuantileSketch
 
@@ -48,11 +48,3 @@ class MetricAccumulator:
         """A copy with smaller sketches."""
         ranks = {name: (positives.coarse(), negatives.coarse()) for name, (positives, negatives) in self.ranks.items()}
         return type(self)(self.sums, ranks)
-
-    @classmethod
-    def of(cls, scored: Any, binary: bool) -> "MetricAccumulator":  # OLD-API
-        from driftloop.core.tasks.factory import task_for
-        from driftloop.core.tasks.target import Target
-
-        target = Target("binary" if binary else None, None, None, {})
-        return task_for(target, numeric_label=scored.numeric).accumulate(scored)

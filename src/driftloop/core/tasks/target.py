@@ -77,22 +77,9 @@ class LabelledOutputs:
             weights=self.weights[rows],
         )
 
-    @classmethod
-    def of(cls, target: Target, chunk: Chunk, classes: list[str] | None) -> "LabelledOutputs":  # OLD-API
-        from driftloop.core.tasks.factory import task_for
-
-        return task_for(target, numeric_label=classes is None).with_encoding(LabelEncoding(classes or [])).read(chunk)
-
     @property
     def numeric(self) -> bool:  # OLD-API
         return bool(self.label.dtype.kind == "f")
-
-    def known(self, values: Array) -> Bools:  # OLD-API
-        return np.isfinite(values) if self.numeric else values >= 0
-
-    @property
-    def truth(self) -> Floats:  # OLD-API
-        return np.where(self.label[:, None] < 0, np.nan, self.label[:, None] == np.arange(len(self.classes)))
 
 
 def is_positive(name: str, positive: str) -> bool:
