@@ -1,36 +1,34 @@
-"""Judges windows in order: charts, then incidents, then the decision."""
+"""Evaluates a monitor's windows in order: control charts, then incidents, then the decision."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 import numpy as np
 
-from driftloop.core.alarms import metric_rows
 from driftloop.core.alarms.chart_result import ChartPoint, ChartResult
 from driftloop.core.alarms.chart_set import ControlChartSet
-from driftloop.core.alarms.traffic import normal_gap
+from driftloop.core.alarms.metric_rows import metric_rows, signal_rows
+from driftloop.core.alarms.traffic import Traffic, longest_normal_gap
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.results import MetricRow, SignalRow, Status, ValidationRow
 from driftloop.core.data.series import VOLUME, MetricValues
 from driftloop.core.data.settings import AlarmSettings
 from driftloop.core.data.windows import Calendar, Window
-from driftloop.core.incidents.context import Condition, DiagnosisContext, reading
-from driftloop.core.incidents.model import ANSWERED_BY_RETRAINING
-from driftloop.core.incidents.tracker import IncidentTracker
-from driftloop.core.performance import arrived_labels
+from driftloop.core.incidents import recovery, tracker
+from driftloop.core.incidents.context import Condition, DiagnosisContext
+from driftloop.core.incidents.model import ANSWERED_BY_RETRAINING, Finding, Incident
+from driftloop.core.incidents.window_status import WindowStatus, decide_window_status
 from driftloop.core.performance.arrived_labels import ArrivedLabels
 from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.retraining.feedback import IN_FLIGHT, detect_feedback_loop
 from driftloop.core.retraining.policy import Decision, Policy
-from driftloop.core.retraining.probe import RetrainProbe
+from driftloop.core.retraining.probe import Regret, RetrainProbe
 
-_LABELS_SHARE = 0.22  # of the budget
-_FEW_ROWS = 30
-
-EvaluatorState = IncidentTracker
+_LABELS_BUDGET_SHARE = 0.22  # of the false alarms; the inputs' charts have the rest
+_BUDGET_SHARE_WITH_SEQUENTIAL = 0.8  # sequential detectors can turn a near miss into an alarm, which uses the rest
 
 
 @dataclass(frozen=True)
@@ -40,147 +38,158 @@ class WindowMeasurement:
     window: Window
     rows: int
     metric_values: MetricValues
-    arrived_labels: ArrivedLabels | None
+    arrived_labels: ArrivedLabels | None  # the labels that arrived in it, whenever their rows were logged
     load_profile: Callable[[], Profile]
-    schema_breaks: list[ValidationRow] = field(default_factory=list)
+    schema_breaks: list[ValidationRow] = field(default_factory=list)  # failed expectations that are faults outright
     probe: RetrainProbe | None = None
+
+
+@dataclass
+class EvaluatorState:
+    """All that one window hands to the next. It is stored with each window, so that a run can resume from any."""
+
+    incidents: list[Incident] = field(default_factory=list)  # open, or closed lately
+    regret: Regret = field(default_factory=Regret)
+    traffic: Traffic = field(default_factory=Traffic)
+
+    @property
+    def open_incidents(self) -> list[Incident]:
+        return [incident for incident in self.incidents if incident.is_open]
+
+    @property
+    def out_of_control(self) -> list[Finding]:
+        return [finding for incident in self.incidents for finding in incident.findings if finding.out_of_control]
 
 
 @dataclass(frozen=True)
 class WindowResult:
+    """The outcome of evaluating one window. Its rows are built only if they are asked for."""
+
     status: Status
     reason: str | None
-    in_control: bool  # fit to learn limits from
-    volume: float  # the level that it was charted against
+    in_control: bool  # nothing was wrong, so limits may be learnt from it
+    volume: float  # the traffic level that it was charted against
     decision: Decision
-    chart_results: list[tuple[ChartResult, set[int]]]  # each with its series that an incident holds to be still off
+    inputs: ChartResult
+    labels: ChartResult | None
+    out_of_control: list[Finding]  # their series stay in alert, whether or not they alarm again
 
     @cached_property
     def metrics(self) -> list[MetricRow]:
-        unjudged = self.reason if self.status == "not_evaluated" else None
-        found = [
-            row
-            for chart_result, out_of_control in self.chart_results
-            for row in metric_rows.metric_rows(chart_result, out_of_control, unjudged)
-        ]
-        # A gap in the logs can be long, and its one fact is the count.
-        return (
-            found
-            if self.chart_results[0][0].metric_values.sizes.any()
-            else [
-                r
-                for r in found
-                if not r.column_name or (r.value is not None and r.metric.startswith(("arrived", "excess")))
-            ]
-        )
+        rows = self._metric_rows(self.inputs, from_labels=False)
+        if self.labels is not None:
+            rows += self._metric_rows(self.labels, from_labels=True)
+        if self.inputs.metric_values.sizes.any():
+            return rows
+        # A gap in the logs can be long, so an empty window stores nothing about its columns.
+        return [row for row in rows if not row.column_name or _is_of_arrived_labels(row)]
 
     @property
     def signals(self) -> list[SignalRow]:
-        return [row for chart_result, _ in self.chart_results for row in metric_rows.signal_rows(chart_result)]
+        return signal_rows(self.inputs) + ([] if self.labels is None else signal_rows(self.labels))
+
+    def _metric_rows(self, result: ChartResult, from_labels: bool) -> list[MetricRow]:
+        keys = [finding.key for finding in self.out_of_control if finding.from_labels == from_labels]
+        positions = {result.index[key] for key in keys if key in result.index}
+        return metric_rows(result, positions, self.reason if self.status == "not_evaluated" else None)
+
+
+def _is_of_arrived_labels(row: MetricRow) -> bool:
+    return row.value is not None and row.metric.startswith(("arrived", "excess"))
 
 
 def input_charts(baseline: Baseline, settings: AlarmSettings, calendar: Calendar) -> ControlChartSet:
-    # A table gives features their level for good. Outputs on training rows are not what serving will see.
-    features = {column.name for column in baseline.reference.schema.columns if column.role == "feature"}
-    anchored = np.array([baseline.period is None and one.column in features for one in baseline.series], bool)
-    share = _confirming(baseline) * (1 - _LABELS_SHARE if baseline.target.label else 1)
-    return ControlChartSet(baseline.series, baseline.history, settings, calendar, share, anchored, baseline.live)
+    """The control charts of a baseline's features, outputs and volume."""
+    # A reference table gives features their level for good. Outputs on training rows are not what serving will see.
+    anchored_columns = set(baseline.features) if baseline.period is None else set()
+    anchored = np.array([series.column in anchored_columns for series in baseline.series], bool)
+    share = _charts_budget_share(baseline) * (1 - _LABELS_BUDGET_SHARE if baseline.target.label else 1)
+    return ControlChartSet(
+        baseline.series, baseline.history, settings, calendar, share, anchored=anchored, relearn=baseline.live
+    )
 
 
-def _confirming(baseline: Baseline) -> float:
-    """Sequential detectors can turn a near miss into an alarm, and that comes out of the budget."""
-    return 0.8 if baseline.reference.settings.sequential else 1.0
+def _charts_budget_share(baseline: Baseline) -> float:
+    return _BUDGET_SHARE_WITH_SEQUENTIAL if baseline.reference.settings.sequential else 1.0
 
 
 class WindowEvaluator:
+    """Evaluates the windows of one baseline. Give them to `evaluate` in order, after `resume` if any came before."""
+
     def __init__(
-        self, baseline: Baseline, labels: LabelBaseline | None, settings: AlarmSettings, calendar: Calendar,
-        policy: Policy, horizon: timedelta, influence: dict[str, float] | None = None,
-    ) -> None:  # fmt: skip
-        self._baseline, self._labels, self._settings, self._calendar = baseline, labels, settings, calendar
-        self._policy, self._horizon, self._influence = policy, horizon, influence or baseline.influence
+        self,
+        baseline: Baseline,
+        labels: LabelBaseline | None,
+        settings: AlarmSettings,
+        calendar: Calendar,
+        policy: Policy,
+        horizon: timedelta,
+        influence: dict[str, float] | None = None,
+    ) -> None:
+        """`horizon` is how late labels may arrive. `influence` replaces the baseline's estimate of it."""
         self.state = EvaluatorState()
-        self._inputs = input_charts(baseline, settings, calendar)
-        self._gaps = normal_gap(baseline.history.values[:, self._inputs.index[VOLUME]])
-        share = _confirming(baseline) * _LABELS_SHARE
-        self._arrivals = labels and ControlChartSet(labels.series, labels.history, settings, calendar, share)
+        self._baseline = baseline
+        self._label_baseline = labels
+        self._settings = settings
+        self._calendar = calendar
+        self._policy = policy
+        self._horizon = horizon
+        self._influence = influence or baseline.influence
+        self._input_charts = input_charts(baseline, settings, calendar)
+        self._normal_gap = longest_normal_gap(baseline.history.values[:, self._input_charts.index[VOLUME]])
+        self._label_charts = None
+        if labels is not None:
+            share = _charts_budget_share(baseline) * _LABELS_BUDGET_SHARE
+            self._label_charts = ControlChartSet(labels.series, labels.history, settings, calendar, share)
 
     @property
     def windows_wanted(self) -> tuple[int, int]:
-        """How many of the earliest quiet windows the limits would learn from: of any, and of those with labels."""
-        return self._inputs.windows_wanted, self._arrivals.windows_wanted if self._arrivals else 0
+        """How many of the earliest in-control windows the limits would learn from: of any, and of those with labels."""
+        return self._input_charts.windows_wanted, self._label_charts.windows_wanted if self._label_charts else 0
 
     def resume(
-        self,
-        state: EvaluatorState,
-        in_control: list[WindowMeasurement],
-        recent: list[tuple[WindowMeasurement, float]],
+        self, state: EvaluatorState, in_control: list[WindowMeasurement], recent: list[tuple[WindowMeasurement, float]]
     ) -> None:
-        """Carry on from a stored window. `recent` are the latest, each with the volume it was charted against."""
+        """Carry on from a stored window. `recent` are the latest, each with its `WindowResult.volume`."""
         self.state = state
         self._learn(in_control)
-        self._inputs.resume([ChartPoint(seen.window, seen.metric_values, volume) for seen, volume in recent])
-        if self._arrivals:
-            self._arrivals.resume([point for seen, _ in recent if (point := self._arrived(seen))])
+        self._input_charts.resume([ChartPoint(past.window, past.metric_values, level) for past, level in recent])
+        if self._label_charts:
+            self._label_charts.resume([point for past, _ in recent if (point := self._label_point(past))])
 
-    def _arrived(self, seen: WindowMeasurement) -> ChartPoint | None:
-        if self._labels is None or seen.window.end <= self._labels.since:
-            return None
-        metric_values = arrived_labels.read(seen.arrived_labels, self._baseline.target, len(self._labels.series))
-        return ChartPoint(
-            seen.window, metric_values, stream=seen.arrived_labels.stream if seen.arrived_labels else None
-        )
+    def evaluate(self, measurement: WindowMeasurement) -> WindowResult:
+        """Evaluate the next window, and move `state` on to it."""
+        state, window = self.state, measurement.window
+        point = ChartPoint(window, measurement.metric_values, state.traffic.level)
+        expected_rows = self._input_charts.expected_value(point, VOLUME)
+        muted = self._settings.muted(window)
+        if not muted:
+            state.traffic.count_window(measurement.rows, expected_rows)
+            point = point._replace(stale=state.traffic.is_stale(expected_rows, self._normal_gap))
 
-    def _learn(self, in_control: list[WindowMeasurement]) -> None:
-        self._inputs.learn([(seen.window, seen.metric_values) for seen in in_control])
-        if self._arrivals:
-            points = (self._arrived(seen) for seen in in_control if seen.arrived_labels)
-            self._arrivals.learn([(point.window, point.metric_values) for point in points if point])
+        context = self._run_charts(measurement, point)
+        state.incidents = tracker.update_incidents(state.incidents, context, self._horizon)
+        self._apply_latest_retrain(window)
+        self._add_probe(measurement.probe)
+        status, reason = self._status(measurement, context, muted)
 
-    def evaluate(self, seen: WindowMeasurement) -> WindowResult:
-        tracker, window, volume = self.state, seen.window, self.state.traffic.level
-        muted, delay = self._settings.muted(window), self._labels.delay if self._labels else timedelta(0)
-        restarts, labels_restart = tracker.restarts(window.start, self._calendar.size, delay)
-        streams = self._baseline.reference.settings.sequential, self._baseline.target.label
-        usual = self._inputs.center(ChartPoint(window, seen.metric_values, volume), VOLUME)
-        stale = not muted and tracker.traffic.is_stale(seen.rows, usual, self._gaps)
-        inputs = self._inputs.evaluate(ChartPoint(window, seen.metric_values, volume, stale), restarts, *streams)
-        arrived = self._arrived(seen)
-        labels = None
-        if self._arrivals and arrived:
-            restarts = {one.column: labels_restart for one in self._arrivals.series} if labels_restart else {}
-            labels = self._arrivals.evaluate(arrived, restarts, *streams)
-        context = DiagnosisContext(
-            window,
-            self._calendar,
-            self._baseline,
-            self._influence,
-            inputs,
-            labels,
-            self._conditions(seen),
-            seen.load_profile,
-            0.0 if self._settings.textbook else self._settings.min_effect,
-        )
-        tracker.step(context, self._horizon)
-        self._weigh_retrains(seen)
-        still_open = [incident for incident in tracker.incidents if incident.closed is None]
-        out_of_control = [
-            finding for incident in tracker.incidents for finding in incident.findings if finding.out_of_control
-        ]
-        status, reason = self._status(seen, context, muted)
-        in_control = not (out_of_control or muted or still_open)
+        out_of_control = state.out_of_control
+        in_control = not (muted or out_of_control or state.open_incidents)
         if in_control:
-            self._learn([seen])
-        if not (muted or self._settings.textbook or any(finding.key == VOLUME for finding in out_of_control)):
-            tracker.traffic.follow(seen.rows, usual, self._calendar.size)
-        chart_results = [
-            (chart_result, {chart_result.index[f.key] for f in out_of_control if context.chart_result(f) is chart_result})
-            for chart_result in (inputs, labels) if chart_result
-        ]  # fmt: skip
-        decision = self._policy.decide(window, status, reason, still_open, tracker.regret)
-        for incident in still_open:
-            incident.escalated |= decision == ("escalate", incident.summary, incident.name)
-        return WindowResult(status, reason, in_control, volume, decision, chart_results)
+            self._learn([measurement])
+        volume_is_off = any(finding.key == VOLUME for finding in out_of_control)
+        if not (muted or volume_is_off or self._settings.textbook):
+            state.traffic.update_level(measurement.rows, expected_rows, self._calendar.size)
+        return WindowResult(
+            status=status,
+            reason=reason,
+            in_control=in_control,
+            volume=point.traffic_level,
+            decision=self._decide(window, status, reason),
+            inputs=context.inputs,
+            labels=context.labels,
+            out_of_control=out_of_control,
+        )
 
     step = evaluate  # OLD-API
 
@@ -188,76 +197,101 @@ class WindowEvaluator:
     def tracker(self) -> EvaluatorState:  # OLD-API
         return self.state
 
-    def _conditions(self, seen: WindowMeasurement) -> list[Condition]:
-        found = [
+    def _label_point(self, measurement: WindowMeasurement) -> ChartPoint | None:
+        """The labels that arrived in a window, or None if labels were not yet charted then."""
+        if self._label_baseline is None or measurement.window.end <= self._label_baseline.since:
+            return None
+        arrived = measurement.arrived_labels
+        metric_values = self._label_baseline.metric_values(arrived)
+        return ChartPoint(measurement.window, metric_values, error_stream=arrived.stream if arrived else None)
+
+    def _learn(self, in_control: list[WindowMeasurement]) -> None:
+        self._input_charts.learn([(measurement.window, measurement.metric_values) for measurement in in_control])
+        if self._label_charts:
+            points = [self._label_point(measurement) for measurement in in_control if measurement.arrived_labels]
+            self._label_charts.learn([(point.window, point.metric_values) for point in points if point])
+
+    def _run_charts(self, measurement: WindowMeasurement, point: ChartPoint) -> DiagnosisContext:
+        """Chart the window's inputs and arrived labels, and gather all that diagnosis needs."""
+        restarts = recovery.column_restarts(self.state.incidents, self._calendar.size)
+        return DiagnosisContext(
+            window=measurement.window,
+            calendar=self._calendar,
+            baseline=self._baseline,
+            influence=self._influence,
+            inputs=self._chart(self._input_charts, point, restarts),
+            labels=self._chart_labels(measurement),
+            conditions=self._schema_conditions(measurement) + self._feedback_conditions(measurement.window),
+            load_profile=measurement.load_profile,
+            min_effect=0.0 if self._settings.textbook else self._settings.min_effect,
+        )
+
+    def _chart_labels(self, measurement: WindowMeasurement) -> ChartResult | None:
+        charts, labels, point = self._label_charts, self._label_baseline, self._label_point(measurement)
+        if charts is None or labels is None or point is None:
+            return None
+        restart = recovery.labels_restart(self.state.incidents, point.window.start, self._calendar.size, labels.delay)
+        return self._chart(charts, point, {series.column: restart for series in charts.series} if restart else {})
+
+    def _chart(self, charts: ControlChartSet, point: ChartPoint, restarts: dict[str, datetime]) -> ChartResult:
+        baseline = self._baseline
+        return charts.evaluate(point, restarts, baseline.reference.settings.sequential, baseline.target.label)
+
+    def _schema_conditions(self, measurement: WindowMeasurement) -> list[Condition]:
+        return [
             Condition(("", row.column_name, f"{row.suite}:{row.expectation}"), "table", row.reason or "")
-            for row in seen.schema_breaks
+            for row in measurement.schema_breaks
         ]
-        history = [one for one in self._policy.before(seen.window) if one.window_start >= self._policy.fresh_start]
-        hurt = [
-            i.opened
-            for i in self.state.incidents
-            if i.closed is None and i.kind in ANSWERED_BY_RETRAINING and i.degraded
-        ]
-        if sentence := detect_feedback_loop(history, min(hurt, default=None), self.state.regret.overwhelming):
-            found.append(Condition(("", self._baseline.target.label or "", "retrains"), "feedback", sentence))
-        return found
 
-    def _weigh_retrains(self, seen: WindowMeasurement) -> None:
-        tracker = self.state
-        for retrain in self._policy.before(seen.window)[-1:]:
-            if retrain.window_start >= self._baseline.start and retrain.outcome not in (*IN_FLIGHT, "failed"):
-                tracker.regret.answer(retrain.window_start, retrain.outcome == "rejected")
-                if (
-                    retrain.outcome == "promoted"
-                    and retrain.settled_window
-                    and retrain.settled_window < seen.window.start
-                ):
-                    tracker.supersede(retrain.settled_window)
+    def _feedback_conditions(self, window: Window) -> list[Condition]:
+        policy = self._policy
+        retrains = [past for past in policy.retrains_before(window) if past.window_start >= policy.feedback_start]
+        degraded_since = [
+            incident.opened
+            for incident in self.state.open_incidents
+            if incident.degraded and incident.kind in ANSWERED_BY_RETRAINING
+        ]
+        sentence = detect_feedback_loop(retrains, min(degraded_since, default=None), self.state.regret.is_overwhelming)
+        key = "", self._baseline.target.label or "", "retrains"
+        return [Condition(key, "feedback", sentence)] if sentence else []
+
+    def _apply_latest_retrain(self, window: Window) -> None:
+        """Once this baseline's latest retrain has a result, reset the regret. A promotion closes incidents too."""
+        retrains = self._policy.retrains_before(window)
+        if not retrains:
+            return
+        latest = retrains[-1]
+        if latest.window_start < self._baseline.start or latest.outcome in (*IN_FLIGHT, "failed"):
+            return
+        self.state.regret.reset_after(latest.window_start, rejected=latest.outcome == "rejected")
+        if latest.outcome == "promoted" and latest.settled_window and latest.settled_window < window.start:
+            tracker.supersede(self.state.incidents, latest.settled_window)
+
+    def _add_probe(self, probe: RetrainProbe | None) -> None:
+        if probe is None or self._settings.muted(probe.tested):
+            return
         # A fresh model can learn its way round a broken feed, which is no reason to have one.
-        if seen.probe and not tracker.was_faulty(seen.probe.tested) and not self._settings.muted(seen.probe.tested):
-            tracker.regret.add(seen.probe)
+        if not tracker.overlaps_fault(self.state.incidents, probe.tested):
+            self.state.regret.add(probe)
 
-    def _status(
-        self, seen: WindowMeasurement, context: DiagnosisContext, muted: str | None
-    ) -> tuple[Status, str | None]:
-        still_open = [incident for incident in self.state.incidents if incident.closed is None]
-        if not seen.rows:
-            return "not_evaluated", "no rows"
-        if muted and not seen.schema_breaks:
-            return "not_evaluated", f"muted: {muted}"
-        if alerting := [incident for incident in still_open if incident.out_of_control]:
-            return "alert", "; ".join(f"{i.kind}: {', '.join(i.columns[:3]) or 'all rows'}" for i in alerting)
-        if seen.rows < _FEW_ROWS and not seen.rows >= reading(context.inputs, VOLUME)[0] / 2:
-            return "not_evaluated", f"too little data: {seen.rows} rows"
-        if np.isnan(context.inputs.z[-1]).all():
-            return "not_evaluated", "too few windows so far to set limits"
-        notes = []
-        if still_open:
-            notes.append("back within limits, but an incident is still open")
-        near = [v.series[i].column for v in (context.inputs, context.labels) if v for i in np.flatnonzero(v.near_miss)]
-        if near:
-            notes.append(f"close to an alarm: {', '.join(list(dict.fromkeys(name or 'volume' for name in near))[:3])}")
-        if blind := self._uncompared(context.inputs):
-            notes.append(f"could not be compared: {', '.join(blind[:3])}")
-        if self._labels_stopped(context):
-            notes.append("labels have stopped arriving")
-        if notes:
-            return "warning", "; ".join(notes)
-        if self._inputs.learning:
-            return "ok", f"limits are wide: they rest on {self._inputs.windows_learnt} windows so far"
-        return "ok", None
+    def _status(self, measurement: WindowMeasurement, context: DiagnosisContext, muted: str | None) -> WindowStatus:
+        outcome = decide_window_status(
+            context,
+            self.state.open_incidents,
+            rows=measurement.rows,
+            mute_reason=None if measurement.schema_breaks else muted,  # a mute does not hide a broken schema
+            label_baseline=self._label_baseline,
+        )
+        if outcome.status == "ok" and self._input_charts.is_learning:
+            windows = self._input_charts.windows_learnt
+            return WindowStatus("ok", f"limits are wide: they rest on {windows} windows so far")
+        return outcome
 
-    def _uncompared(self, inputs: ChartResult) -> list[str]:
-        names = [column.name for column in self._baseline.reference.schema.columns]
-        return [name for name in names if np.isnan(inputs.metric_values.values[inputs.index["", name, "psi"]])]
-
-    def _labels_stopped(self, context: DiagnosisContext) -> bool:
-        if self._labels is None or context.labels is None or not self._labels.history.windows:
-            return False
-        delays = self._labels.history.values[
-            :, context.labels.index["", self._baseline.target.label or "", arrived_labels.DELAY]
-        ]
-        due = max(self._labels.since, self._baseline.start) + timedelta(hours=float(np.nanmax(np.r_[0, delays])))
-        silent = np.isnan(context.labels.z[-3:]).all() and context.labels.recent[-3:][0].start > due
-        return bool(silent and np.isfinite(delays).mean() > 0.9)
+    def _decide(self, window: Window, status: Status, reason: str | None) -> Decision:
+        """Ask the policy, and mark the incident that it escalates, if any."""
+        open_incidents = self.state.open_incidents
+        decision = self._policy.decide(window, status, reason, open_incidents, self.state.regret)
+        for incident in open_incidents:
+            if decision == Decision("escalate", incident.summary, incident.name):
+                incident.escalated = True
+        return decision

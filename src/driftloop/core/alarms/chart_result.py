@@ -1,4 +1,4 @@
-"""What goes into a window's charts, and what comes out."""
+"""What goes into a window's control charts, and what comes out."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -8,56 +8,96 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftloop.core.data.arrays import Bools, Floats, Ints
+from driftloop.core.data.arrays import Bools, Floats, Ints, nanmean
 from driftloop.core.data.series import Key, MetricValues, Series
 from driftloop.core.data.windows import Window
 
+# Rules that fire on one window alone. The others are named after their chart, run rule or sequential detector.
+SINGLE_POINT = "we1"  # Western Electric's first rule: one point beyond the limits
+THRESHOLD = "threshold"
+STALE = "stale"
+
 
 class ChartPoint(NamedTuple):
+    """One window's input to the charts."""
+
     window: Window
     metric_values: MetricValues
-    volume: float = 1.0  # how far traffic had slowly grown since the reference
-    stale: bool = False  # it is empty, and that is not normal
-    stream: Ints | None = None  # of errors, for sequential detectors
+    traffic_level: float = 1.0  # how far traffic had slowly grown since the reference
+    stale: bool = False  # the window is empty, and that is not normal
+    error_stream: Ints | None = None  # labels and predictions in order, for sequential detectors
 
 
 class Signal(NamedTuple):
-    series: int
+    """One rule firing on one series. Unless it is an alarm, it is only a warning."""
+
+    position: int  # of the series
     rule: str
-    direction: int
+    direction: int  # 1 for up, -1 for down
     alarm: bool
-    lower: float
-    upper: float
+    lower: float = np.nan  # the rule's limits, in the metric's own unit
+    upper: float = np.nan
+
+
+class Reading(NamedTuple):
+    """A series' value in one window, beside what was expected of it."""
+
+    expected: float
+    value: float
 
 
 @dataclass(frozen=True)
 class ChartResult:
-    """Arrays have an entry for each series."""
+    """What the charts show in one window. Every array has an entry for each series, NaN if it is not charted."""
 
     series: list[Series]
-    index: dict[Key, int]
+    index: dict[Key, int]  # each series' position
     metric_values: MetricValues
     center: Floats
     lower: Floats
     upper: Floats
     unit: Floats  # the change that counts as an effect of 1
-    sigma: Floats  # in that unit
-    noise: Floats  # the same in the metric's own unit
+    standard_error: Floats  # one window's noise, in the metric's own unit
+    effect_sigma: Floats  # the same noise, as an effect
     p_values: Floats
     near_miss: Bools
     signals: list[Signal]
-    recent: list[Window]  # this window is last
-    z: Floats  # a row for each recent window, as is `effect`
-    effect: Floats
+    recent: list[Window]  # the windows that the charts remember; this one is last
+    z: Floats  # a row for each recent window
+    effect: Floats  # likewise
 
     @cached_property
     def alarms(self) -> Ints:
-        """Each series' direction, or 0."""
-        alarms = np.zeros(len(self.series), np.int64)
-        for signal in reversed(self.signals):
-            alarms[signal.series] = signal.direction if signal.alarm else alarms[signal.series]
-        return alarms
+        """The direction of each series' first alarm, or 0. Read it only once every signal has been added."""
+        directions = np.zeros(len(self.series), np.int64)
+        for signal in self.signals:
+            if signal.alarm and not directions[signal.position]:
+                directions[signal.position] = signal.direction
+        return directions
 
-    def row(self, moment: datetime) -> int:
-        """The first recent window from that moment on, or else this one."""
-        return min(bisect_left(self.recent, (moment,)), len(self.recent) - 1)
+    def first_row_from(self, moment: datetime) -> int:
+        """The row in `z` and `effect` of the first window from that moment on, or else of this window."""
+        row = bisect_left(self.recent, moment, key=lambda window: window.start)
+        return min(row, len(self.recent) - 1)
+
+    def reading(self, key: Key) -> Reading:
+        """A series' value in this window, beside its chart's centre or, without a chart, the reference's value."""
+        if key not in self.index:
+            return Reading(np.nan, np.nan)
+        position = self.index[key]
+        center = self.center[position]
+        expected = self.series[position].center if np.isnan(center) else center
+        return Reading(expected, self.metric_values.values[position])
+
+    def mean_effect(self, key: Key, since: datetime) -> float:
+        """A series' mean effect from that time on. NaN if there is no such series."""
+        if key not in self.index:
+            return np.nan
+        return float(nanmean(self.effect[self.first_row_from(since) :, self.index[key]]))
+
+    def z_of_mean(self, key: Key, since: datetime) -> float:
+        """A series' shift from that time on, in sigmas of its mean: mean(z) * sqrt(windows)."""
+        if key not in self.index:
+            return np.nan
+        z = self.z[self.first_row_from(since) :, self.index[key]]
+        return float(nanmean(z) * np.sqrt(np.isfinite(z).sum()))

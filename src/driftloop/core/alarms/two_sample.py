@@ -1,90 +1,134 @@
-"""A single comparison: the monitor's charts and minimum effect, with only sampling noise to go by."""
+"""A single comparison of two samples: a monitor's statistics and minimum effect, with only sampling noise to go by."""
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from driftloop.core.alarms import budget, metric_rows
+from driftloop.core.alarms import budget
 from driftloop.core.alarms.calibration.noise import Noise
-from driftloop.core.alarms.chart_result import ChartResult, Signal
+from driftloop.core.alarms.chart_result import SINGLE_POINT, ChartResult, Signal
 from driftloop.core.alarms.limits import Limits
-from driftloop.core.data.arrays import ratio
-from driftloop.core.data.results import MetricRow, Status
-from driftloop.core.data.series import VOLUME
+from driftloop.core.alarms.metric_rows import metric_rows
+from driftloop.core.alarms.status import decide_status
+from driftloop.core.data.arrays import Array, Floats, Ints, ratio
+from driftloop.core.data.results import MetricRow
+from driftloop.core.data.series import VOLUME, MetricValues, Series
+from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Fitted, WindowData
 from driftloop.core.statistics.statistic_set import StatisticSet
 
-CHANCE = 0.01  # that any column alerts when both sides come from one distribution
-_NEAR_MISS = 5
-_FEW_ROWS = 20
+FALSE_ALARM_CHANCE = 0.01  # that any column alerts when both samples come from one distribution
+_MIN_VALUES = 20  # on each side, for a column to be called ok
 
 
 def two_sample_rows(
-    reference: Reference, fitted: dict[str, Fitted], observed: WindowData, min_effect: float
+    reference: Reference, fitted: dict[str, Fitted], current: WindowData, min_effect: float
 ) -> list[MetricRow]:
-    schema, statistics, profile = reference.schema, StatisticSet(reference, fitted), observed.profile
-    metric_values = statistics.measure(observed)
-    series, noise = statistics.series, Noise(statistics.series)
-    position = np.array([schema.index.get(one.column, -1) for one in series])
-    usual_rows = np.append(reference.profile.present[0], 0)[position]
-    usual_rows = np.where(usual_rows > 0, usual_rows, reference.profile.rows[0])
-    # As in a two-sample test, a share's noise is that of both sides together.
-    both = ratio(
-        noise.pooled * usual_rows + np.nan_to_num(metric_values.values) * metric_values.sizes,
-        usual_rows + metric_values.sizes,
-    )
-    share = noise.at(both, usual_rows, metric_values.sizes, np.array(1.0))
-    sigma = np.sqrt(share.sampling * (1 + metric_values.sizes / usual_rows))
-    lopsided = (usual_rows - metric_values.sizes) / (usual_rows + metric_values.sizes)
-    limits = Limits(noise.pooled, sigma, np.maximum(lopsided, 0) * share.skew * sigma / share.scale, share.unit)
-    weights = budget.weights(series) * np.isfinite(noise.pooled) * ~noise.is_learnt
-    side = np.array([one.side for one in series])
-    z, effect = (
-        limits.standardise(np.where(weights > 0, metric_values.values, np.nan)),
-        limits.effect(metric_values.values),
-    )
-    # The reference's own normal scores were fitted to it, which a small one does too well.
-    chance = CHANCE * weights / weights.sum() / np.where(side == 0, 2, 1)
-    width = np.where(weights > 0, -ndtri(chance) * (1 + 2 / np.sqrt(usual_rows)), np.nan)
-    real = (np.abs(effect) >= min_effect) & (z * side >= 0)
-    least = min_effect * limits.unit
-    chart_result = ChartResult(
+    """Every metric of the current sample against the reference, and then a `verdict` row for each column."""
+    statistics = StatisticSet(reference, fitted)
+    reference_rows = _reference_rows(reference, statistics.series)
+    result = _run_tests(statistics.series, statistics.measure(current), reference_rows, min_effect)
+    rows = [
+        row for row in metric_rows(result, needs_limits=False) if (row.segment, row.column_name, row.metric) != VOLUME
+    ]
+    return rows + _verdict_rows(result, reference, current.profile)
+
+
+def _reference_rows(reference: Reference, series: list[Series]) -> Ints:
+    """For each series, how many values its column has in the reference; all the rows if it has none."""
+    present = dict(zip(reference.schema.index, reference.profile.present[0], strict=True))
+    return np.array([present.get(each.column) or reference.profile.rows[0] for each in series])
+
+
+def _run_tests(
+    series: list[Series], metric_values: MetricValues, reference_rows: Ints, min_effect: float
+) -> ChartResult:
+    """A z-test of each series, which share the chance of a false alarm as a monitor's charts share its budget."""
+    noise = Noise(series)
+    limits = _difference_limits(noise, metric_values, reference_rows.astype(float))
+    side = np.array([each.side for each in series])
+    has_known_noise = np.isfinite(noise.pooled) & ~noise.is_learnt
+    shares = np.where(has_known_noise, budget.series_shares(series), 0)
+    is_tested = shares > 0
+    tail_chance = FALSE_ALARM_CHANCE * shares / shares.sum() / np.where(side == 0, 2, 1)
+    # The reference's normal scores were fitted to it, which a small one does too well.
+    overfit_allowance = 1 + 2 / np.sqrt(reference_rows)
+    critical_z = np.where(is_tested, -ndtri(tail_chance) * overfit_allowance, np.nan)
+
+    z = limits.standardise(np.where(is_tested, metric_values.values, np.nan))
+    effect = limits.effect(metric_values.values)
+    is_material = (np.abs(effect) >= min_effect) & (z * side >= 0)
+    alarms = np.flatnonzero(is_material & (np.abs(z) > critical_z)).tolist()
+    bounds = limits.bounds(critical_z, min_effect)
+    return ChartResult(
         series=series,
-        index={},
+        index={each.key: position for position, each in enumerate(series)},
         metric_values=metric_values,
-        center=noise.pooled,
-        lower=np.where(side > 0, np.nan, np.minimum(limits.bound(-width), limits.center - least)),
-        upper=np.maximum(limits.bound(width), limits.center + least),
+        center=limits.center,
+        lower=np.where(side > 0, np.nan, bounds.lower),
+        upper=bounds.upper,
         unit=limits.unit,
-        sigma=sigma / limits.unit,
-        noise=sigma,
+        standard_error=limits.sigma,
+        effect_sigma=limits.sigma / limits.unit,
         p_values=2 * ndtr(-np.abs(z)),
-        near_miss=real & (np.abs(z) > -ndtri(_NEAR_MISS * chance)),
+        near_miss=is_material & (np.abs(z) > -ndtri(budget.NEAR_MISS_FACTOR * tail_chance)),
+        signals=[Signal(position, SINGLE_POINT, int(np.sign(z[position])), alarm=True) for position in alarms],
         recent=[],
-        z=z[None],
-        effect=effect[None],
-        signals=[
-            Signal(i, "we1", int(np.sign(z[i])), True, np.nan, np.nan)
-            for i in np.flatnonzero(real & (np.abs(z) > width)).tolist()
-        ],
+        z=z[np.newaxis],
+        effect=effect[np.newaxis],
     )
-    found = [row for row in metric_rows.metric_rows(chart_result, set(), needs_limits=False) if row[:3] != VOLUME]
-    alarms, near = (
-        {position[i]: series[i].metric for i in np.flatnonzero(hits)[::-1]}
-        for hits in (chart_result.alarms, chart_result.near_miss)
-    )
-    for index, column in enumerate(schema.columns):
-        fewest = min(profile.present[0, index], reference.profile.present[0, index])
-        outcome: tuple[Status, str | None] = "ok", None
-        if index in alarms:
-            outcome = "alert", f"{alarms[index]} moved"
-        elif not fewest:
-            outcome = "not_evaluated", reference.unavailable_reasons[index] or "no values in the current data"
-        elif column.role == "identifier":
-            outcome = "not_evaluated", "it looks like an id or a date"
-        elif fewest < _FEW_ROWS:
-            outcome = "not_evaluated", f"too little data: {fewest} values"
-        elif index in near:
-            outcome = "warning", f"{near[index]} is close to its limit"
-        found.append(MetricRow("", column.name, "verdict", None, status=outcome[0], reason=outcome[1]))
-    return found
+
+
+def _difference_limits(noise: Noise, metric_values: MetricValues, reference_rows: Floats) -> Limits:
+    """The distribution of each current value around the reference's, when both come from one population.
+
+    With n current rows and m reference rows, the variance is the sampling variance of n rows times (1 + n / m). As
+    in a two-sample test of proportions, a share's noise comes from both samples together.
+    """
+    current_rows = metric_values.sizes
+    total_rows = reference_rows + current_rows
+    combined = ratio(noise.pooled * reference_rows + np.nan_to_num(metric_values.values) * current_rows, total_rows)
+    spread = noise.at(combined, reference_rows, current_rows, hours=np.array(1.0))
+    sigma = np.sqrt(spread.sampling_variance * (1 + current_rows / reference_rows))
+    # The two samples' skews cancel as far as they are of one size.
+    imbalance = np.maximum((reference_rows - current_rows) / total_rows, 0)
+    return Limits(noise.pooled, sigma, imbalance * spread.row_skew * sigma / spread.scale, spread.unit)
+
+
+def _verdict_rows(result: ChartResult, reference: Reference, current: Profile) -> list[MetricRow]:
+    """One row for each column, which sums up its metrics."""
+    alarms = _first_metric_by_column(result.series, result.alarms)
+    near_misses = _first_metric_by_column(result.series, result.near_miss)
+    rows = []
+    for position, column in enumerate(reference.schema.columns):
+        note = None
+        if column.name in alarms:
+            note = f"{alarms[column.name]} moved"
+        elif column.name in near_misses:
+            note = f"{near_misses[column.name]} is close to its limit"
+        status, reason = decide_status(
+            alarm=column.name in alarms,
+            not_evaluated=_why_not_comparable(position, reference, current),
+            warning=column.name in near_misses,
+            note=note,
+        )
+        rows.append(MetricRow("", column.name, "verdict", None, status=status, reason=reason))
+    return rows
+
+
+def _first_metric_by_column(series: list[Series], flagged: Array) -> dict[str, str]:
+    metrics: dict[str, str] = {}
+    for position in np.flatnonzero(flagged):
+        metrics.setdefault(series[position].column, series[position].metric)
+    return metrics
+
+
+def _why_not_comparable(position: int, reference: Reference, current: Profile) -> str | None:
+    fewest_values = min(current.present[0, position], reference.profile.present[0, position])
+    if not fewest_values:
+        return reference.unavailable_reasons[position] or "no values in the current data"
+    if reference.schema.columns[position].role == "identifier":
+        return "it looks like an id or a date"
+    if fewest_values < _MIN_VALUES:
+        return f"too little data: {fewest_values} values"
+    return None

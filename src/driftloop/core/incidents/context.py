@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,15 +10,14 @@ import numpy as np
 
 from driftloop.core.alarms.chart_result import ChartResult
 from driftloop.core.baseline import Baseline
-from driftloop.core.data.arrays import nanmean
 from driftloop.core.data.series import Key
-from driftloop.core.data.windows import Calendar, Window
+from driftloop.core.data.windows import HOUR, Calendar, Window
+from driftloop.core.incidents import thresholds
 from driftloop.core.incidents.model import About, Finding
 from driftloop.core.performance.arrived_labels import DELAY
+from driftloop.core.profiling.columns.base import Column, ColumnProfile
 from driftloop.core.profiling.profile import Profile
-from driftloop.core.profiling.schema import Column
-
-INFLUENTIAL = 0.1
+from driftloop.core.profiling.schema import ProfileSchema
 
 
 class Condition(NamedTuple):
@@ -31,66 +30,65 @@ class Condition(NamedTuple):
 
 @dataclass
 class DiagnosisContext:
+    """One window's chart results, with the baseline that they were evaluated against."""
+
     window: Window
     calendar: Calendar
     baseline: Baseline
-    influence: dict[str, float]
-    inputs: ChartResult
-    labels: ChartResult | None
+    influence: dict[str, float]  # of each column on the model's output, from 0 to 1
+    inputs: ChartResult  # of the rows logged in this window: features, outputs and volume
+    labels: ChartResult | None  # of the labels that arrived in it; None until they are charted
     conditions: list[Condition]
-    load_profile: Callable[[], Profile]
+    load_profile: Callable[[], Profile]  # called only if a rule or a sentence needs raw values
     min_effect: float
 
-    @cached_property
-    def profile(self) -> Profile:
-        return self.load_profile()
+    @property
+    def schema(self) -> ProfileSchema:
+        return self.baseline.reference.schema
 
     @property
-    def features(self) -> list[str]:
-        return self.baseline.features
-
-    def column(self, name: str) -> tuple[int, Column]:
-        schema = self.baseline.reference.schema
-        return schema.index[name], schema.columns[schema.index[name]]
-
-    def matters(self, name: str) -> bool:
-        """Could this column move the model's output?"""
-        return self.influence.get(name, 1.0) >= INFLUENTIAL
+    def chart_results(self) -> list[ChartResult]:
+        return [self.inputs] if self.labels is None else [self.inputs, self.labels]
 
     def chart_result(self, finding: Finding) -> ChartResult | None:
-        """None for a broken expectation, or a series that is no longer charted."""
-        chart_result = self.labels if finding.from_labels else self.inputs
-        return chart_result if chart_result and finding.key in chart_result.index else None
+        """The result that holds the finding's series. None for a condition, or a series that is no longer charted."""
+        result = self.labels if finding.from_labels else self.inputs
+        return result if result is not None and finding.key in result.index else None
 
-    @property
-    def delay(self) -> timedelta:
-        """How old the rows are whose labels count in this window."""
+    def label_key(self, metric: str) -> Key:
+        """The key of one of the label's series over all rows."""
+        return "", self.baseline.target.label or "", metric
+
+    @cached_property
+    def label_delay(self) -> timedelta:
+        """How old the rows are whose labels count in this window, in whole windows."""
         if self.labels is None:
             return timedelta(0)
-        hours = self.labels.metric_values.values[self.labels.index["", self.baseline.target.label or "", DELAY]]
-        return round(np.nan_to_num(hours) * timedelta(hours=1) / self.calendar.size) * self.calendar.size
+        hours = np.nan_to_num(self.labels.reading(self.label_key(DELAY)).value)
+        return round(hours * HOUR / self.calendar.size) * self.calendar.size
 
+    def delay_of(self, finding: Finding) -> timedelta:
+        """How long after the rows that it is about a finding shows."""
+        return self.label_delay if finding.from_labels else timedelta(0)
 
-def reading(chart_result: ChartResult, key: Key) -> tuple[float, float]:
-    """A series' usual value and its value in this window."""
-    if key not in chart_result.index:
-        return np.nan, np.nan
-    index = chart_result.index[key]
-    usual = chart_result.center[index]
-    return chart_result.series[index].center if np.isnan(usual) else usual, chart_result.metric_values.values[index]
+    def column(self, name: str) -> Column:
+        return self.schema.columns[self.schema.index[name]]
 
+    def reference_profile(self, column: str) -> ColumnProfile:
+        return self.baseline.reference.profile.column(self.schema, self.schema.index[column])
 
-def mean_effect(chart_result: ChartResult, key: Key, since: datetime) -> float:
-    return (
-        float(nanmean(chart_result.effect[chart_result.row(since) :, chart_result.index[key]]))
-        if key in chart_result.index
-        else np.nan
-    )
+    def window_profile(self, column: str) -> ColumnProfile:
+        return self._profile.column(self.schema, self.schema.index[column])
 
+    def is_influential(self, column: str) -> bool:
+        """Could this column move the model's output? One whose influence is unknown could."""
+        return self.influence.get(column, 1.0) >= thresholds.INFLUENTIAL
 
-def mean_z(chart_result: ChartResult, key: Key, since: datetime) -> float:
-    """The series' shift since that time, in sigmas of the mean."""
-    if key not in chart_result.index:
-        return np.nan
-    z = chart_result.z[chart_result.row(since) :, chart_result.index[key]]
-    return float(nanmean(z) * np.sqrt(np.isfinite(z).sum()))
+    def is_broad_change(self, features_moved: int) -> bool:
+        """Are these so many of the features that the change is to the whole population?"""
+        features = len(self.baseline.features)
+        return features_moved >= max(thresholds.BROAD_FEATURE_SHARE * features, thresholds.BROAD_MIN_FEATURES)
+
+    @cached_property
+    def _profile(self) -> Profile:
+        return self.load_profile()

@@ -1,124 +1,150 @@
-"""Findings: made from this window's alarms, and followed until their series are back to normal."""
+"""Turns a window's alarms into findings, and keeps each finding's description up to date."""
 
-import math
+from datetime import datetime
 from typing import cast
 
 import numpy as np
 
-from driftloop.core.alarms.chart_result import ChartResult
+from driftloop.core.alarms.chart_result import SINGLE_POINT, STALE, THRESHOLD, ChartResult
 from driftloop.core.data.series import Series
-from driftloop.core.data.windows import DAY
-from driftloop.core.incidents import faults, sentences
-from driftloop.core.incidents.context import DiagnosisContext, mean_effect, mean_z
+from driftloop.core.incidents import sentences, thresholds
+from driftloop.core.incidents.context import Condition, DiagnosisContext
 from driftloop.core.incidents.model import About, Finding
+from driftloop.core.incidents.rules.faults import classify_fault
 
-LARGE = 0.3  # an effect that counts towards a broad change
-_CALM = 5.0  # the log likelihood ratio at which a series is back to normal
-_LEAST_CALM_WINDOWS = 2
+_CAUSES_BEFORE_EFFECTS: tuple[About, ...] = (
+    "table",
+    "skew",
+    "feature",
+    "output",
+    "performance",
+    "business",
+    "label",
+    "bias",
+    "feedback",
+)
+# A condition has no size. It is recorded as a whole unit, far beyond any noise.
+_CONDITION_EFFECT = 1.0
+_CONDITION_SIGMA = 0.1
 
 
-def is_broad(moved: int, features: int) -> bool:
-    return moved >= max(0.4 * features, 3)
-
-
-def collect(context: DiagnosisContext) -> list[Finding]:
-    """Faults first, then causes before their effects, each strongest first."""
-    found = [
-        _finding(context, v, index) for v in (context.inputs, context.labels) if v for index in np.flatnonzero(v.alarms)
+def collect_findings(context: DiagnosisContext) -> list[Finding]:
+    """A finding for each alarm and condition: faults first, then causes before their effects, each strongest first."""
+    findings = [
+        _from_alarm(result, position, context)
+        for result in context.chart_results
+        for position in np.flatnonzero(result.alarms).tolist()
     ]
-    moved = {
-        f.column
-        for f in found
-        if f.about == "feature" and f.family in ("location", "share") and f.effect >= LARGE and not f.key[0]
+    moved_features = {
+        finding.column for finding in findings if finding.is_feature_shift and finding.effect >= thresholds.LARGE_EFFECT
     }
-    for finding in found:
-        finding.fault = faults.classify(finding, context, is_broad(len(moved), len(context.features)))
-    for key, about, sentence in context.conditions:
-        fault = "schema" if about == "table" else ""
-        found.append(
-            Finding(key, about, "", "", 1, context.window.start, 1.0, 0.1, 1.0, fault=fault, sentence=sentence)
-        )
-    order = ["table", "skew", "feature", "output", "performance", "business", "label", "bias", "feedback"]
-    return sorted(
-        found, key=lambda f: (not f.fault, order.index(f.about), bool(f.partner or f.blamed), bool(f.key[0]), -f.effect)
-    )
+    for finding in findings:
+        finding.fault = classify_fault(finding, context, broad_change=context.is_broad_change(len(moved_features)))
+    findings += [_from_condition(condition, context) for condition in context.conditions]
+    return sorted(findings, key=_placement_order)
 
 
-def _about(series: Series, context: DiagnosisContext, chart_result: ChartResult) -> About:
-    if series.about or chart_result is context.labels:
-        return cast(About, series.about or "performance")
-    if series.column not in context.baseline.reference.schema.index:
-        return "table" if series.family == "volume" else "feature"
-    return "feature" if context.column(series.column)[1].role == "feature" else "output"
-
-
-def _finding(context: DiagnosisContext, chart_result: ChartResult, index: np.intp) -> Finding:
-    series, direction = chart_result.series[index], int(chart_result.alarms[index])
-    # The likeliest start of a step: the run of recent windows whose mean is most significant, a long run
-    # counting for a little less because its points are not independent.
-    z = np.nan_to_num(direction * chart_result.z[::-1, index])
-    z = np.minimum(z, max(z[0], 6))
-    since = chart_result.recent[-1 - int(np.argmax(np.cumsum(z) / np.arange(1, len(z) + 1) ** 0.6))].start
-    effect = abs(mean_effect(chart_result, series.key, since))
-    sigma = chart_result.sigma[index] if chart_result.sigma[index] > 0 else effect / 6
-    note = chart_result.metric_values.notes.get(int(index))
-    return Finding(
-        series.key, _about(series, context, chart_result), series.family, series.partner, direction, since, effect, sigma,
-        from_labels=chart_result is context.labels, blamed=note.columns if note else [],
-        sudden=any(s.alarm and s.series == index and s.rule in ("we1", "threshold", "stale") for s in chart_result.signals),
-    )  # fmt: skip
-
-
-def refresh(finding: Finding, context: DiagnosisContext) -> None:
+def update_description(finding: Finding, context: DiagnosisContext) -> None:
     """Reword the finding from this window, unless an earlier one showed it more clearly."""
-    chart_result = context.chart_result(finding)
-    if chart_result is None:
+    result = context.chart_result(finding)
+    if result is None:
         return
-    finding.segment = _confined(finding, chart_result)
-    size = finding.direction * chart_result.effect[-1, chart_result.index[finding.key]]
-    settled = finding.fault in ("units", "volume")  # how it began is the news
-    if not finding.sentence or (not settled and size >= (1.2 if finding.fault else 0.8) * finding.peak):
-        finding.sentence, finding.peak = sentences.describe(finding, context), max(finding.peak, float(size))
+    finding.segment = _confining_segment(finding, result)
+    effect = float(finding.direction * result.effect[-1, result.index[finding.key]])
+    if _should_reword(finding, effect):
+        finding.sentence = sentences.describe(finding, context)
+        finding.peak = max(finding.peak, effect)
 
 
-def _confined(finding: Finding, chart_result: ChartResult) -> str:
-    """The finding's segment, if the other rows have moved much less."""
-    segment, column, metric = finding.key
-    if not segment or ("", column, metric) not in chart_result.index:
-        return segment
-    inside, overall = (chart_result.index[key] for key in (finding.key, ("", column, metric)))
-    part = chart_result.metric_values.sizes[inside] / max(chart_result.metric_values.sizes[overall], 1)
-    effect = mean_effect(chart_result, finding.key, finding.since)
-    if not 0 < part < 1 or not effect:
-        return finding.segment
-    others = (mean_effect(chart_result, ("", column, metric), finding.since) - part * effect) / (1 - part) / effect
-    return (
-        segment if others < 0.35 and abs(mean_z(chart_result, finding.key, finding.since)) * (1 - others) > 3.5 else ""
+def _placement_order(finding: Finding) -> tuple[bool, int, bool, bool, float]:
+    spans_columns = bool(finding.partner or finding.blamed)
+    in_segment = bool(finding.series_segment)
+    return not finding.fault, _CAUSES_BEFORE_EFFECTS.index(finding.about), spans_columns, in_segment, -finding.effect
+
+
+def _from_alarm(result: ChartResult, position: int, context: DiagnosisContext) -> Finding:
+    """The finding for the series at that position, which is in alarm."""
+    series, direction = result.series[position], int(result.alarms[position])
+    from_labels = result is context.labels
+    since = _estimate_onset(result, position, direction)
+    effect = abs(result.mean_effect(series.key, since))
+    sigma = result.effect_sigma[position]
+    note = result.metric_values.notes.get(position)
+    alarm_rules = {signal.rule for signal in result.signals if signal.alarm and signal.position == position}
+    return Finding(
+        key=series.key,
+        about=_what_it_is_about(series, context, from_labels),
+        family=series.family,
+        partner=series.partner,
+        direction=direction,
+        since=since,
+        effect=effect,
+        sigma=sigma if sigma > 0 else effect / thresholds.ASSUMED_ALARM_Z,
+        from_labels=from_labels,
+        blamed=note.columns if note else [],
+        sudden=bool(alarm_rules & {SINGLE_POINT, THRESHOLD, STALE}),
     )
 
 
-def follow(finding: Finding, context: DiagnosisContext) -> None:
-    """One step of a sequential test of 'back to normal' against 'still as far off as it has been'."""
-    chart_result = context.chart_result(finding)
-    if chart_result is None:
-        broken = any(finding.key == condition.key for condition in context.conditions)
-        z, expected = 4.0 * broken, 4.0
-    else:
-        index = chart_result.index[finding.key]
-        z, effect = (float(finding.direction * part[-1, index]) for part in (chart_result.z, chart_result.effect))
-        if math.isnan(z):
-            return
-        finding.windows += 1
-        finding.effect += (effect - finding.effect) * max(1 / finding.windows, 0.2)
-        sigma = chart_result.sigma[index] if chart_result.sigma[index] > 0 else finding.sigma
-        expected = min(max(finding.effect, 2 * finding.sigma) / max(sigma, 1e-300), 4.0)
-        # A column may have drifted a little as well; that is no reason to go on calling its unit wrong.
-        if effect < max(context.min_effect / 2, finding.peak / 3 * (finding.fault == "units")):
-            z = min(z, 0.0)
-    step = expected * (expected / 2 - z)
-    finding.recovery_llr = max(finding.recovery_llr + step, 0.0)
-    finding.recovery_windows = finding.recovery_windows + 1 if finding.recovery_llr else 0
-    # Short windows give more chances to close by mistake.
-    needed = _CALM + max(math.log(DAY / context.calendar.size), 0)
-    if finding.recovery_llr >= needed and finding.recovery_windows >= _LEAST_CALM_WINDOWS:
-        finding.active, finding.ended = False, context.window.start
+def _from_condition(condition: Condition, context: DiagnosisContext) -> Finding:
+    return Finding(
+        key=condition.key,
+        about=condition.about,
+        family="",
+        partner="",
+        direction=1,
+        since=context.window.start,
+        effect=_CONDITION_EFFECT,
+        sigma=_CONDITION_SIGMA,
+        peak=_CONDITION_EFFECT,
+        fault="schema" if condition.about == "table" else "",
+        sentence=condition.sentence,
+    )
+
+
+def _what_it_is_about(series: Series, context: DiagnosisContext, from_labels: bool) -> About:
+    if series.about:
+        return cast(About, series.about)
+    if from_labels:
+        return "performance"
+    if series.column not in context.schema.index:
+        return "table" if series.family == "volume" else "feature"
+    return "feature" if context.column(series.column).role == "feature" else "output"
+
+
+def _estimate_onset(result: ChartResult, position: int, direction: int) -> datetime:
+    """The likeliest start of a step: that of the run of latest windows whose mean z is most significant."""
+    newest_first = np.nan_to_num(direction * result.z[::-1, position])
+    newest_first = np.minimum(newest_first, max(newest_first[0], thresholds.ONSET_Z_CAP))
+    run_lengths = np.arange(1, len(newest_first) + 1)
+    significance = np.cumsum(newest_first) / run_lengths**thresholds.ONSET_RUN_EXPONENT
+    run_length = run_lengths[np.argmax(significance)]
+    return result.recent[-run_length].start
+
+
+def _should_reword(finding: Finding, effect: float) -> bool:
+    if not finding.sentence:
+        return True
+    if finding.fault in ("units", "volume"):
+        return False  # how it began is the news
+    ratio = thresholds.REWORD_FAULT_RATIO if finding.fault else thresholds.REWORD_DRIFT_RATIO
+    return effect >= ratio * finding.peak
+
+
+def _confining_segment(finding: Finding, result: ChartResult) -> str:
+    """The segment in which the finding was measured, if the other rows have moved much less; or else nothing."""
+    segment, column, metric = finding.key
+    overall_key = "", column, metric
+    if not segment or overall_key not in result.index:
+        return segment
+    sizes = result.metric_values.sizes
+    row_share = sizes[result.index[finding.key]] / max(sizes[result.index[overall_key]], 1)
+    segment_effect = result.mean_effect(finding.key, finding.since)
+    if not 0 < row_share < 1 or not segment_effect:
+        return finding.segment  # this window cannot tell
+    # The overall effect is the mean of the segment's and the other rows', weighted by their shares.
+    others_effect = (result.mean_effect(overall_key, finding.since) - row_share * segment_effect) / (1 - row_share)
+    others_share = others_effect / segment_effect
+    difference_z = abs(result.z_of_mean(finding.key, finding.since)) * (1 - others_share)
+    is_confined = others_share < thresholds.CONFINED_MAX_SHARE and difference_z > thresholds.CONFINED_MIN_Z
+    return segment if is_confined else ""

@@ -2,89 +2,122 @@
 
 import numpy as np
 
-from driftloop.core.data.arrays import nanmean
+from driftloop.core.data.arrays import Floats, nanmean
+from driftloop.core.incidents import thresholds
 from driftloop.core.incidents.context import DiagnosisContext
-from driftloop.core.incidents.model import Finding, Incident
+from driftloop.core.incidents.model import Fault, Finding, Incident
 
-_SHARP = 8.0  # with a z this large, the start is known to a window
+# Broken values trip several checks at once. Each of these pairs, in one column, is one fault.
+_RELATED_FAULTS: tuple[set[Fault], ...] = ({"units", "impossible"}, {"schema", "nulls"}, {"stuck", "recoded"})
 
 
-def home(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> Incident | None:
-    """`incidents` are the open ones and those that closed lately, oldest first."""
-    open_now = [incident for incident in incidents if incident.closed is None or incident.superseded]
+def find_incident(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> Incident | None:
+    """The incident that a finding belongs to. `incidents` are those open or lately closed, oldest first."""
+    # A superseded incident goes on for as long as the old model serves.
+    ongoing = [incident for incident in incidents if incident.is_open or incident.superseded]
     if finding.fault:
-        same = (i for i in open_now if any(_same_fault(finding, other) for other in i.faults))
-        together = (i for i in open_now if i.faults and i.opened == context.window.start)
-        # The first, partial window of a fault can look like drift.
-        early = (
-            i
-            for i in open_now
-            if _has_subject(i, finding) and i.start >= context.window.start - context.calendar.size and not i.faults
-        )
-        return next(same, None) or next(early, None) or next(together, None)
-    candidates = [
-        i for i in reversed(incidents if finding.from_labels else open_now) if not _outlived(i, finding, context)
-    ]
-    known = (
-        i for i in candidates if _has_subject(i, finding) and (i.closed is None or i.out_of_control or i.superseded)
-    )
-    related = (i for i in candidates if _could_cause(i, finding, context) and _same_onset(i, finding, context))
-    return next(known, None) or next(related, None)
+        return _incident_for_fault(finding, ongoing, context)
+    # Late labels can be about the rows of an incident that has closed.
+    return _incident_for_drift(finding, incidents if finding.from_labels else ongoing, context)
 
 
-def _same_fault(finding: Finding, other: Finding) -> bool:
-    """Broken values trip several checks at once; a later burst of nulls in that column is another matter."""
-    kinds = {finding.fault, other.fault}
-    same_kind = (
-        len(kinds) == 1
-        or kinds <= {"units", "impossible"}
-        or kinds == {"schema", "nulls"}
-        or kinds == {"stuck", "recoded"}
-    )
-    return finding.column == other.column and same_kind and other.active
+def _incident_for_fault(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> Incident | None:
+    """The incident with the same fault; or one that took it for drift; or one of other faults that began with it."""
+    for incident in incidents:
+        if any(_is_same_fault(finding, fault) for fault in incident.faults):
+            return incident
+    # The first, partial window of a fault can look like drift.
+    previous_window = context.window.start - context.calendar.size
+    for incident in incidents:
+        if not incident.faults and incident.start >= previous_window and _covers_subject(incident, finding):
+            return incident
+    for incident in incidents:
+        if incident.faults and incident.opened == context.window.start:
+            return incident
+    return None
 
 
-def _has_subject(incident: Incident, finding: Finding) -> bool:
-    if any(other.subject == finding.subject for other in incident.findings):
+def _incident_for_drift(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> Incident | None:
+    """The newest incident on the same subject; or else the newest that could cause it and began at the same time."""
+    candidates = [incident for incident in reversed(incidents) if not _has_outlasted(finding, incident, context)]
+    for incident in candidates:
+        is_live = incident.is_open or incident.out_of_control or incident.superseded
+        if is_live and _covers_subject(incident, finding):
+            return incident
+    for incident in candidates:
+        if _could_cause(incident, finding, context) and _began_together(incident, finding, context):
+            return incident
+    return None
+
+
+def _is_same_fault(finding: Finding, fault: Finding) -> bool:
+    same_kind = finding.fault == fault.fault or {finding.fault, fault.fault} in _RELATED_FAULTS
+    return fault.active and same_kind and finding.column == fault.column
+
+
+def _covers_subject(incident: Incident, finding: Finding) -> bool:
+    """Does the incident have a finding on the same subject, or an active fault in one of this finding's columns?"""
+    if incident.findings_on(finding.subject):
         return True
-    return any(other.active and other.column in (finding.column, finding.partner or None) for other in incident.faults)
+    columns = {finding.column, finding.partner} if finding.partner else {finding.column}
+    return any(fault.active and fault.column in columns for fault in incident.faults)
 
 
-def _outlived(incident: Incident, finding: Finding, context: DiagnosisContext) -> bool:
+def _has_outlasted(finding: Finding, incident: Incident, context: DiagnosisContext) -> bool:
     """Has the finding gone on after the fault, or the closed incident, that might have explained it?"""
-    causes = incident.faults or (incident.findings if incident.closed else [])
-    if incident.superseded or not causes or any(cause.out_of_control and not cause.from_labels for cause in causes):
+    if incident.superseded or (incident.is_open and not incident.faults):
         return False
-    rows_from = context.window.start - (context.delay if finding.from_labels else 0 * context.delay)
-    return rows_from > incident.last_off + context.calendar.size + (
-        context.delay / 2 if finding.from_labels else 0 * context.delay
-    )
+    causes = incident.faults or incident.findings
+    if any(cause.out_of_control and not cause.from_labels for cause in causes):
+        return False
+    delay = context.delay_of(finding)
+    rows_logged = context.window.start - delay
+    # Labels do not all take the same time, so half the delay is allowed for stragglers.
+    return rows_logged > incident.last_off + context.calendar.size + delay / 2
 
 
 def _could_cause(incident: Incident, finding: Finding, context: DiagnosisContext) -> bool:
     if finding.about == "feedback" or incident.kind == "feedback":
         return False
-    if not incident.faults:
+    faults = incident.faults
+    if not faults:
         return True
-    if any(fault.fault == "volume" for fault in incident.faults):
+    if any(fault.fault == "volume" for fault in faults):
         return True  # what is left of a window need not be typical
-    return finding.about != "feature" and any(context.matters(fault.column) for fault in incident.faults)
+    return finding.about != "feature" and any(context.is_influential(fault.column) for fault in faults)
 
 
-def _same_onset(incident: Incident, finding: Finding, context: DiagnosisContext) -> bool:
-    chart_result = context.chart_result(finding)
-    if chart_result is None:
+def _began_together(incident: Incident, finding: Finding, context: DiagnosisContext) -> bool:
+    """Did the finding's chart begin to move when the incident began, allowing for the labels' delay?"""
+    result = context.chart_result(finding)
+    if result is None:
         return False
-    z = finding.direction * chart_result.z[:, chart_result.index[finding.key]]
-    if finding.about != "feature" and incident.faults and z[-1] <= _SHARP:
+    z = finding.direction * result.z[:, result.index[finding.key]]
+    is_faint = bool(z[-1] <= thresholds.SHARP_ONSET_Z)
+    if is_faint and incident.faults and finding.about != "feature":
         return True  # what a broken input does to the output varies from day to day
-    slack = context.calendar.size * (1 if z[-1] > _SHARP else 3)
-    due = incident.start + context.delay if finding.from_labels else incident.start
+
+    slack = context.calendar.size * (1 if z[-1] > thresholds.SHARP_ONSET_Z else thresholds.VAGUE_ONSET_WINDOWS)
+    due = incident.start + context.delay_of(finding)
     if incident.start - slack <= finding.since <= due + slack:
         return True
-    # A small effect takes long to prove, but its chart has leant that way ever since the incident began.
-    first, began = chart_result.row(finding.since), chart_result.row(due)
-    if first < began:  # or it was leaning by chance before that, and then stepped up with the rest
-        return bool(z[-1] <= _SHARP and nanmean(z[first:began]) < 0.75 * nanmean(z[began:]))
-    before, known = nanmean(z[began:first]), np.isfinite(z[began:first]).sum()
-    return bool(known == 0 or (before >= nanmean(z[first:]) / 4 and before * np.sqrt(known) >= 2))
+
+    finding_row, incident_row = result.first_row_from(finding.since), result.first_row_from(due)
+    if finding_row < incident_row:
+        return is_faint and _stepped_up(before=z[finding_row:incident_row], after=z[incident_row:])
+    return _was_already_leaning(before=z[incident_row:finding_row], after=z[finding_row:])
+
+
+def _stepped_up(before: Floats, after: Floats) -> bool:
+    """A chart can lean by chance before an incident, and then step up with the rest."""
+    return bool(nanmean(before) < thresholds.STEP_UP_SHARE * nanmean(after))
+
+
+def _was_already_leaning(before: Floats, after: Floats) -> bool:
+    """A small effect takes long to prove, but its chart has leant that way ever since the incident began."""
+    windows = np.isfinite(before).sum()
+    if not windows:
+        return True
+    lean = nanmean(before)
+    is_significant = lean * np.sqrt(windows) >= thresholds.LEANING_MIN_Z
+    return bool(is_significant and lean >= thresholds.LEANING_SHARE * nanmean(after))

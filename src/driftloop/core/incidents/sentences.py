@@ -1,140 +1,214 @@
-"""A finding in words, with real values."""
+"""A finding in words, with real values. `_BY_METRIC` says which function describes which metric.
+
+A sentence ends where its date will go, with a comma if it needs one. Anything after a semicolon follows the date.
+"""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
-import numpy as np
-
-from driftloop.core.incidents import faults
-from driftloop.core.incidents.context import DiagnosisContext, reading
+from driftloop.core.alarms.chart_result import Reading
+from driftloop.core.incidents.context import DiagnosisContext
+from driftloop.core.incidents.formatting import format_pair, format_share
 from driftloop.core.incidents.model import Finding
+from driftloop.core.incidents.rules.unit_changes import find_conversion
 
-_RATES = {
-    "missing_rate": "missing",
-    "nonfinite_rate": "infinite",
-    "invalid_rate": "not a number",
-    "out_of_range_rate": "outside the reference's range",
-    "arrived_unseen_rate": "a new class",
-}
-_PLAIN = {
-    "association_change": "the way {name} goes with {level} changed",
-    "label_relation": "the way the label depends on {name} changed",
-    "training_linf": "{name} differs from the training table, by {share} of rows in one bin,",
-    "mismatch_rate": "{name} differs from its offline value in {share} of rows",
-    "demographic_parity": (
-        "the gap in positive predictions between {segment} and the rest went from {usual:+.0%} to {now:+.0%}"
-    ),
-    "arrived_equal_opportunity": (
-        "the gap in recall between {segment} and the rest went from {usual:+.0%} to {now:+.0%}"
-    ),
-    "arrived_false_positive_gap": (
-        "the gap in false positives between {segment} and the rest went from {usual:+.0%} to {now:+.0%}"
-    ),
-    "arrived_predictive_parity": (
-        "the gap in precision between {segment} and the rest went from {usual:+.0%} to {now:+.0%}"
-    ),
-}
+_DOUBLED_RANGE = (1.8, 2.2)  # of the expected rows, within which they may have been logged twice
+_SHIFT_OVER_SPREAD = 0.5  # with an effect this large on its level, a change of spread is told as the shift
+_NEW_VALUES_LISTED = 3
 
 
-def pair(usual: float, now: float) -> tuple[str, str]:
-    """Two numbers, with just the digits that tell them apart."""
-    gap, size = abs(now - usual), max(abs(now), abs(usual))
-    if not 0 < gap < math.inf or not 1e-4 < size < 1e12:
-        return f"{usual:.3g}", f"{now:.3g}"
-    decimals = max(1 - math.floor(math.log10(min(gap, *(abs(x) for x in (usual, now) if x)))), 0)
-    decimals = min(decimals, max(3 - math.floor(math.log10(gap)), 0))
-    return f"{usual:,.{decimals}f}", f"{now:,.{decimals}f}"
+class _Facts:
+    """What a finding's sentence may quote."""
 
+    def __init__(self, finding: Finding, context: DiagnosisContext) -> None:
+        result = context.chart_result(finding)
+        assert result is not None
+        self.finding, self.context, self.result = finding, context, result
+        self.segment, self.column, self.metric = finding.key
+        if not finding.segment and ("", self.column, self.metric) in result.index:
+            self.segment = ""  # the change is not confined to it, so the figures for all rows are quoted
+        self.name = f"{self.column} in {self.segment}" if self.segment else self.column
+        self.level = self.metric.partition(":")[2]
+        self.expected, self.value = self.reading(self.metric)
+        self.moved = _verb(finding.direction)
+        self.note = result.metric_values.notes.get(result.index[finding.key])
 
-def percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
+    def reading(self, metric: str) -> Reading:
+        """Another metric of the same column and segment."""
+        return self.result.reading((self.segment, self.column, metric))
 
 
 def describe(finding: Finding, context: DiagnosisContext) -> str:
-    """The clause ends where its date will go; anything after a semicolon follows the date."""
-    chart_result = context.chart_result(finding)
-    assert chart_result is not None
-    segment, column, metric = finding.key
-    if segment and not finding.segment and ("", column, metric) in chart_result.index:
-        segment = ""
-    usual, now = reading(chart_result, (segment, column, metric))
-    name = f"{column} in {segment}" if segment else column
-    moved = "rose" if finding.direction > 0 else "fell"
-    kind, _, level = metric.partition(":")
-    if kind == "count" and not column:
-        if now == 0:
-            return f"no rows were logged, against about {usual:,.0f} a window,"
-        hint = "; rows may be duplicated" if 1.8 < now / max(usual, 1e-9) < 2.2 else ""
-        return f"the number of rows {moved} from about {usual:,.0f} to {now:,.0f}{hint}"
-    if finding.fault == "units" and (conversion := faults.rescaled(column, context)):
-        before, after = pair(*reading(chart_result, ("", column, "median")))
-        went = "rose" if np.diff(reading(chart_result, ("", column, "median")))[0] > 0 else "fell"
-        return f"{column} {went} from about {before} to {after}; it fits {conversion.name}"
-    if kind in _RATES:
-        return f"{name} was {_RATES[kind]} in {percent(now)} of rows, against the usual {percent(usual)},"
-    if kind in ("share", "arrived_share", "other_share"):
-        return f"the share of {level or 'rare levels'} in {name} {moved} from {percent(usual)} to {percent(now)}"
-    if kind == "correlation":
-        return f"the correlation of {column} with {level} went from {math.tanh(usual):.2f} to {math.tanh(now):.2f}"
-    if (note := chart_result.metric_values.notes.get(chart_result.index[finding.key])) and (
-        note.columns or kind == "schema_skew"
-    ):
-        said = (
-            f"{column} has another schema"
-            if column
-            else f"{kind.replace('_', ' ')} {moved} from {usual:.3g} to {now:.3g}"
-        )
-        return f"{said}; {note.text}"
-    if kind in _PLAIN:
-        return _PLAIN[kind].format(
-            name=name, level=level, share=percent(now), usual=usual, now=now, segment=finding.key[0]
-        )
-    if kind == "excess_loss":
-        return f"the model's errors{' in ' + segment if segment else ''} rose beyond what its inputs explain"
-    if kind in ("residual", "arrived_rank_mean"):
-        against = "the model leads one to expect" if kind == "residual" else "usual"
-        higher, lower = (f"{level} more often", f"{level} less often") if level else ("higher", "lower")
-        return f"{name} was {higher if finding.direction > 0 else lower} than {against}"
-    if kind in ("unseen_rate", "repeat_rate", "extreme_rate"):
-        return _odd_values(finding, context, now)
-    if kind in ("rank_skew", "rank_tails"):
-        return f"the shape of {name} changed, in its {kind.removeprefix('rank_')},"
-    if kind in ("rank_mean", "rank_spread"):
-        return _level_or_spread(finding, context, segment, name)
-    if math.isnan(usual):
-        return f"{metric.removeprefix('arrived_')} of {name or 'the rows'} reached {now:.3g}, past its threshold,"
-    before, after = pair(usual, now)
-    return f"{metric.removeprefix('arrived_')} of {name or 'the rows'} {moved} from about {before} to {after}"
+    """The sentence for a finding whose series is charted in this window."""
+    facts = _Facts(finding, context)
+    if finding.fault == "units" and (sentence := _unit_change(facts)):
+        return sentence
+    if facts.note and (facts.note.columns or finding.metric == "schema_skew"):
+        return f"{_detection(facts)}; {facts.note.text}"
+    return _BY_METRIC.get(finding.metric, _any_metric)(facts)
 
 
-def _level_or_spread(finding: Finding, context: DiagnosisContext, segment: str, name: str) -> str:
-    level = reading(context.inputs, (segment, finding.column, "mean"))
-    spread = reading(context.inputs, (segment, finding.column, "std"))
-    shift = context.inputs.effect[-1, context.inputs.index[segment, finding.column, "rank_mean"]]
-    if finding.metric == "rank_spread" and abs(shift) < 0.5 and math.isfinite(sum(spread)):
-        before, after = pair(*spread)
-        return f"the standard deviation of {name} went from about {before} to {after}"
-    if not segment and not (level[1] - level[0]) * shift > 0:  # outliers have pulled the mean the other way
-        level = reading(context.inputs, ("", finding.column, "median"))
-    before, after = pair(*level)
-    return f"{name} {'rose' if shift > 0 else 'fell'} from about {before} to {after}"
+def _verb(direction: float) -> str:
+    return "rose" if direction > 0 else "fell"
 
 
-def _odd_values(finding: Finding, context: DiagnosisContext, share: float) -> str:
-    position, column = context.column(finding.column)
-    profile, reference = context.profile, context.baseline.reference
-    sketch, unseen = profile.sketches[position], list(profile.unseen[position])
-    if finding.metric == "unseen_rate":
-        return f"{column.name} had new values ({', '.join(unseen[:3])}) in {percent(share)} of rows"
-    if finding.metric == "extreme_rate":
-        low, high = reference.profile.sketches[position].values[[0, -1]]
-        worst = sketch.values[0] if low - sketch.values[0] > sketch.values[-1] - high else sketch.values[-1]
-        return (
-            f"{column.name} read as far out as {worst:.6g} in {percent(share)} of rows; "
-            f"its range was {low:.6g} to {high:.6g}"
-        )
-    if column.numeric:
-        value = f"{sketch.mode()[0]:.6g}"
+def _from_about(reading: Reading) -> str:
+    before, after = format_pair(reading.expected, reading.value)
+    return f"from about {before} to {after}"
+
+
+def _unit_change(facts: _Facts) -> str | None:
+    conversion = find_conversion(facts.column, facts.context)
+    if conversion is None:
+        return None
+    median = facts.result.reading(("", facts.column, "median"))
+    return f"{facts.column} {_verb(median.value - median.expected)} {_from_about(median)}; it fits {conversion.name}"
+
+
+def _detection(facts: _Facts) -> str:
+    """What a statistic with a note of its own found."""
+    if facts.column:
+        return f"{facts.column} has another schema"
+    detector = facts.finding.metric.replace("_", " ")
+    return f"{detector} {facts.moved} from {facts.expected:.3g} to {facts.value:.3g}"
+
+
+def _any_metric(facts: _Facts) -> str:
+    subject = f"{facts.metric.removeprefix('arrived_')} of {facts.name or 'the rows'}"
+    if math.isnan(facts.expected):
+        return f"{subject} reached {facts.value:.3g}, past its threshold,"
+    return f"{subject} {facts.moved} {_from_about(facts.reading(facts.metric))}"
+
+
+def _row_count(facts: _Facts) -> str:
+    if facts.column:
+        return _any_metric(facts)
+    if facts.value == 0:
+        return f"no rows were logged, against about {facts.expected:,.0f} a window,"
+    sentence = f"the number of rows {facts.moved} from about {facts.expected:,.0f} to {facts.value:,.0f}"
+    if _DOUBLED_RANGE[0] < facts.value / max(facts.expected, 1e-9) < _DOUBLED_RANGE[1]:
+        return f"{sentence}; rows may be duplicated"
+    return sentence
+
+
+def _rate(facts: _Facts, *, was: str) -> str:
+    now, usual = format_share(facts.value), format_share(facts.expected)
+    return f"{facts.name} was {was} in {now} of rows, against the usual {usual},"
+
+
+def _share(facts: _Facts) -> str:
+    before, after = format_share(facts.expected), format_share(facts.value)
+    return f"the share of {facts.level or 'rare levels'} in {facts.name} {facts.moved} from {before} to {after}"
+
+
+def _level_or_spread(facts: _Facts) -> str:
+    """The column's mean, or its standard deviation if only that has moved. Ranks mean nothing to a reader."""
+    shift = facts.result.effect[-1, facts.result.index[facts.segment, facts.column, "rank_mean"]]
+    spread = facts.reading("std")
+    only_spread_moved = facts.finding.metric == "rank_spread" and abs(shift) < _SHIFT_OVER_SPREAD
+    if only_spread_moved and math.isfinite(spread.expected + spread.value):
+        return f"the standard deviation of {facts.name} went {_from_about(spread)}"
+    level = facts.reading("mean")
+    mean_agrees = (level.value - level.expected) * shift > 0  # outliers can pull it the other way
+    if not mean_agrees and not facts.segment:
+        level = facts.reading("median")
+    return f"{facts.name} {_verb(shift)} {_from_about(level)}"
+
+
+def _shape(facts: _Facts, *, part: str) -> str:
+    return f"the shape of {facts.name} changed, in its {part},"
+
+
+def _new_values(facts: _Facts) -> str:
+    examples = list(facts.context.window_profile(facts.column).unseen)[:_NEW_VALUES_LISTED]
+    return f"{facts.column} had new values ({', '.join(examples)}) in {format_share(facts.value)} of rows"
+
+
+def _repeated_value(facts: _Facts) -> str:
+    value = facts.context.column(facts.column).commonest_value(facts.context.window_profile(facts.column))
+    was = "was stuck at" if facts.finding.fault else "was"
+    return f"{facts.column} {was} {value} in {format_share(facts.value)} of rows"
+
+
+def _extreme_values(facts: _Facts) -> str:
+    low, high = facts.context.reference_profile(facts.column).sketch.values[[0, -1]]
+    lowest, highest = facts.context.window_profile(facts.column).sketch.values[[0, -1]]
+    farthest = lowest if low - lowest > highest - high else highest
+    return (
+        f"{facts.column} read as far out as {farthest:.6g} in {format_share(facts.value)} of rows; "
+        f"its range was {low:.6g} to {high:.6g}"
+    )
+
+
+def _correlation(facts: _Facts) -> str:
+    before, after = math.tanh(facts.expected), math.tanh(facts.value)  # it is charted as Fisher's z
+    return f"the correlation of {facts.column} with {facts.level} went from {before:.2f} to {after:.2f}"
+
+
+def _association(facts: _Facts) -> str:
+    return f"the way {facts.name} goes with {facts.level} changed"
+
+
+def _training_skew(facts: _Facts) -> str:
+    return f"{facts.name} differs from the training table, by {format_share(facts.value)} of rows in one bin,"
+
+
+def _offline_mismatch(facts: _Facts) -> str:
+    return f"{facts.name} differs from its offline value in {format_share(facts.value)} of rows"
+
+
+def _group_gap(facts: _Facts, *, measure: str) -> str:
+    return (
+        f"the gap in {measure} between {facts.finding.series_segment} and the rest "
+        f"went from {facts.expected:+.0%} to {facts.value:+.0%}"
+    )
+
+
+def _excess_loss(facts: _Facts) -> str:
+    where = f" in {facts.segment}" if facts.segment else ""
+    return f"the model's errors{where} rose beyond what its inputs explain"
+
+
+def _label_relation(facts: _Facts) -> str:
+    return f"the way the label depends on {facts.name} changed"
+
+
+def _label_level(facts: _Facts, *, than: str) -> str:
+    if facts.finding.direction > 0:
+        comparison = f"{facts.level} more often" if facts.level else "higher"
     else:
-        counts = profile.counts[0, reference.schema.bins(position)]
-        value = unseen[0] if counts[-1] == counts.max() and unseen else column.levels[int(counts[:-2].argmax())]
-    return f"{column.name} was {'stuck at ' if finding.fault else ''}{value} in {percent(share)} of rows"
+        comparison = f"{facts.level} less often" if facts.level else "lower"
+    return f"{facts.name} was {comparison} than {than}"
+
+
+_BY_METRIC: dict[str, Callable[[_Facts], str]] = {
+    "count": _row_count,
+    "missing_rate": partial(_rate, was="missing"),
+    "nonfinite_rate": partial(_rate, was="infinite"),
+    "invalid_rate": partial(_rate, was="not a number"),
+    "out_of_range_rate": partial(_rate, was="outside the reference's range"),
+    "unseen_rate": _new_values,
+    "repeat_rate": _repeated_value,
+    "extreme_rate": _extreme_values,
+    "share": _share,
+    "other_share": _share,
+    "rank_mean": _level_or_spread,
+    "rank_spread": _level_or_spread,
+    "rank_skew": partial(_shape, part="skew"),
+    "rank_tails": partial(_shape, part="tails"),
+    "correlation": _correlation,
+    "association_change": _association,
+    "training_linf": _training_skew,
+    "mismatch_rate": _offline_mismatch,
+    "demographic_parity": partial(_group_gap, measure="positive predictions"),
+    "arrived_equal_opportunity": partial(_group_gap, measure="recall"),
+    "arrived_false_positive_gap": partial(_group_gap, measure="false positives"),
+    "arrived_predictive_parity": partial(_group_gap, measure="precision"),
+    "arrived_unseen_rate": partial(_rate, was="a new class"),
+    "arrived_share": _share,
+    "arrived_rank_mean": partial(_label_level, than="usual"),
+    "residual": partial(_label_level, than="the model leads one to expect"),
+    "excess_loss": _excess_loss,
+    "label_relation": _label_relation,
+}

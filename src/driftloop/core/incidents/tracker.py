@@ -1,136 +1,160 @@
 """Opens, revises and closes incidents, one window at a time."""
 
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from driftloop.core.alarms.charts.specs import MEMORY_WINDOWS
-from driftloop.core.alarms.traffic import Traffic
 from driftloop.core.data.windows import Window
-from driftloop.core.incidents import diagnosis, findings, grouping
+from driftloop.core.incidents import thresholds
 from driftloop.core.incidents.context import DiagnosisContext
+from driftloop.core.incidents.diagnosis import diagnose
+from driftloop.core.incidents.findings import collect_findings, update_description
+from driftloop.core.incidents.grouping import find_incident
 from driftloop.core.incidents.model import ANSWERED_BY_RETRAINING, Finding, Incident
-from driftloop.core.retraining.probe import Regret
-
-_PER_SUBJECT = 8
-_MAX_FINDINGS = 500
-_RECURRENCE = 28  # windows
-_LONGEST_WAIT = 7
+from driftloop.core.incidents.recovery import update_recovery
 
 
-@dataclass
-class IncidentTracker:
-    """All that one window hands to the next."""
+def update_incidents(previous: list[Incident], context: DiagnosisContext, label_horizon: timedelta) -> list[Incident]:
+    """The incidents that are open or lately closed after this window. Those in `previous` are changed in place.
 
-    incidents: list[Incident] = field(default_factory=list)  # open, or closed lately
-    regret: Regret = field(default_factory=Regret)
-    traffic: Traffic = field(default_factory=Traffic)
-
-    def step(self, context: DiagnosisContext, remember: timedelta) -> None:
-        """`remember` is how long late labels may still revise a closed incident."""
-        now, size = context.window.start, context.calendar.size
-        keep_after = now - max(remember, MEMORY_WINDOWS * size)
-        self.incidents = [i for i in self.incidents if i.closed is None or i.superseded or i.closed > keep_after]
-        for incident in self.incidents:
-            for finding in (finding for finding in incident.findings if finding.active):
-                findings.follow(finding, context)
-        for finding in findings.collect(context):
-            self._place(finding, context)
-        for incident in self.incidents:
-            if incident.out_of_control:
-                self._revise(incident, context)
-            # Drift that has lasted must stay away for longer before it is believed gone.
-            lasted = min((incident.last_off - incident.opened) / 4, _LONGEST_WAIT * size) * (not incident.faults)
-            waited = now - incident.last_off >= max(incident.hysteresis_windows * size, lasted)
-            if incident.closed is None and waited and not any(finding.active for finding in incident.findings):
-                incident.closed = now
-
-    def supersede(self, promoted: datetime) -> None:
-        """A promotion in that window answers the incidents that a new model can."""
-        for incident in self.incidents:
-            if incident.closed is None and incident.opened <= promoted and incident.kind in ANSWERED_BY_RETRAINING:
-                incident.closed, incident.superseded = promoted, True
-
-    def was_faulty(self, span: Window) -> bool:
-        return any(i.action == "fix_data" and i.start < span.end and i.last_off >= span.start for i in self.incidents)
-
-    def restarts(self, now: datetime, size: timedelta, delay: timedelta) -> tuple[dict[str, datetime], datetime | None]:
-        """When each column's charts, and when the labels', last recovered.
-
-        They forget what came before, or what they still remember of an episode would open it again.
-        """
-        columns: dict[str, datetime] = {}
-        labels = None
-        for finding in (finding for incident in self.incidents for finding in incident.findings):
-            if (ended := finding.ended) and finding.from_labels:
-                labels = max(labels or ended, ended)
-            elif ended:
-                columns |= {
-                    name: max(columns.get(name, ended), ended)
-                    for name in (finding.key[1], finding.partner)
-                    if name or not finding.key[1]
-                }
-        # Likewise as soon as a broken feed is mended, and once the labels of its rows have passed.
-        for incident in (i for i in self.incidents if i.faults and not any(fault.out_of_control for fault in i.faults)):
-            mended = incident.last_off + size
-            columns |= {
-                f.key[1]: max(columns.get(f.key[1], mended), mended) for f in incident.findings if not f.from_labels
-            }
-            if mended + delay <= now and any(finding.from_labels for finding in incident.findings):
-                labels = max(labels or mended, mended + delay)
-        return columns, labels
-
-    def _place(self, finding: Finding, context: DiagnosisContext) -> None:
-        incident = grouping.home(finding, self.incidents, context) or self._open(finding, context)
-        for other in self.incidents:
-            # What a past fault no longer explains has moved on to an incident of its own.
-            if other is not incident and (other.faults or other.closed):
-                for stale in (f for f in other.findings if f.subject == finding.subject and not f.fault):
-                    stale.active = False
-        peers = [other for other in incident.findings if other.subject == finding.subject]
-        if (
-            not finding.sudden
-            and any(other.active for other in peers)
-            and not any(other.out_of_control for other in peers)
-        ):
-            return  # a chart's memory of the episode is no sign that it goes on
-        twin = next(
-            (other for other in peers if (other.key, other.direction) == (finding.key, finding.direction)), None
-        )
-        if twin is None and (finding.fault or (len(peers) < _PER_SUBJECT and len(incident.findings) < _MAX_FINDINGS)):
-            incident.findings.append(finding)
-            return
-        if (revived := twin or next(iter(peers), None)) and (finding.fault or revived.fault != "units"):
-            revived.active, revived.recovery_llr, revived.recovery_windows = True, 0.0, 0
-        if twin and finding.fault and not twin.fault:
-            twin.fault, twin.sentence = finding.fault, ""
-
-    def _open(self, finding: Finding, context: DiagnosisContext) -> Incident:
-        now = context.window.start
-        start = now if finding.fault else finding.since - (context.delay if finding.from_labels else timedelta(0))
-        if any(other.subject == finding.subject for i in self.incidents for other in i.findings):
-            start = max(
-                start, *(i.last_off for i in self.incidents if any(f.subject == finding.subject for f in i.findings))
-            )
-        incident = Incident(1 + sum(other.opened == now for other in self.incidents), now, min(start, now), now)
-        earlier = [
-            other for other in self.incidents
-            if other.closed and not other.faults and any(f.subject == finding.subject for f in other.findings)
-        ]  # fmt: skip
-        if earlier and not finding.fault:
-            gap = (now - earlier[-1].last_off) // context.calendar.size
-            incident.hysteresis_windows = (
-                min(2 * max(gap, earlier[-1].hysteresis_windows), _RECURRENCE) if gap <= _RECURRENCE else 0
-            )
-        self.incidents.append(incident)
-        return incident
-
-    def _revise(self, incident: Incident, context: DiagnosisContext) -> None:
-        causes = incident.faults or (incident.findings if incident.closed is None else [])
-        if any(finding.out_of_control for finding in causes):
-            incident.last_off = context.window.start
+    `label_horizon` is how long late labels may still revise a closed incident.
+    """
+    now = context.window.start
+    forget_until = now - max(label_horizon, MEMORY_WINDOWS * context.calendar.size)
+    incidents = [incident for incident in previous if _is_remembered(incident, forget_until)]
+    for incident in incidents:
         for finding in incident.findings:
-            if finding.out_of_control:
-                findings.refresh(finding, context)
-        if context.labels and any(finding.from_labels for finding in incident.findings):
-            incident.labels = (incident.labels or 0) + int(context.labels.metric_values.sizes[0])
-        diagnosis.revise(incident, context)
+            if finding.active:
+                update_recovery(finding, context)
+    for finding in collect_findings(context):
+        _assign(finding, incidents, context)
+    for incident in incidents:
+        if incident.out_of_control:
+            _revise(incident, context)
+        if _should_close(incident, now, context.calendar.size):
+            incident.closed = now
+    return incidents
+
+
+def supersede(incidents: list[Incident], promoted: datetime) -> None:
+    """Close the incidents that a model promoted in that window answers."""
+    for incident in incidents:
+        if incident.is_open and incident.opened <= promoted and incident.kind in ANSWERED_BY_RETRAINING:
+            incident.closed, incident.superseded = promoted, True
+
+
+def overlaps_fault(incidents: list[Incident], span: Window) -> bool:
+    """Was a feed broken at any time in that span?"""
+    return any(
+        incident.action == "fix_data" and incident.start < span.end and incident.last_off >= span.start
+        for incident in incidents
+    )
+
+
+def _is_remembered(incident: Incident, forget_until: datetime) -> bool:
+    return incident.closed is None or incident.superseded or incident.closed > forget_until
+
+
+def _assign(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> None:
+    """Add a finding to the incident that explains it, opening one if none does."""
+    incident = find_incident(finding, incidents, context)
+    if incident is None:
+        incident = _new_incident(finding, incidents, context)
+        incidents.append(incident)
+    # What a fault or a closed incident no longer explains has moved on to this one.
+    for other in incidents:
+        if other is not incident and (other.faults or other.closed):
+            for superseded in other.findings_on(finding.subject):
+                if not superseded.fault:
+                    superseded.active = False
+    _add_finding(incident, finding)
+
+
+def _add_finding(incident: Incident, finding: Finding) -> None:
+    """Keep the finding if it is new and there is room. Otherwise it shows that one already there goes on."""
+    peers = incident.findings_on(finding.subject)
+    if not finding.sudden and _are_recovering(peers):
+        return  # a chart's memory of the episode is no sign that it goes on
+    repeated = next((peer for peer in peers if (peer.key, peer.direction) == (finding.key, finding.direction)), None)
+    if repeated is not None:
+        _reactivate(repeated, by=finding)
+        if finding.fault and not repeated.fault:
+            repeated.fault, repeated.sentence = finding.fault, ""
+    elif finding.fault or _has_room(incident, peers):
+        incident.findings.append(finding)
+    elif peers:
+        _reactivate(peers[0], by=finding)
+
+
+def _are_recovering(findings: list[Finding]) -> bool:
+    return any(finding.active for finding in findings) and not any(finding.out_of_control for finding in findings)
+
+
+def _has_room(incident: Incident, peers: list[Finding]) -> bool:
+    return len(peers) < thresholds.MAX_FINDINGS_PER_SUBJECT and len(incident.findings) < thresholds.MAX_FINDINGS
+
+
+def _reactivate(finding: Finding, by: Finding) -> None:
+    if finding.fault == "units" and not by.fault:
+        return  # ordinary drift in the column is no sign that its unit is wrong again
+    finding.active, finding.recovery_llr, finding.recovery_windows = True, 0.0, 0
+
+
+def _new_incident(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> Incident:
+    """An incident for a finding that no other explains. It has no findings yet."""
+    now = context.window.start
+    same_subject = [incident for incident in incidents if incident.findings_on(finding.subject)]
+    onset = now if finding.fault else finding.since - context.delay_of(finding)
+    # It cannot have begun while an earlier incident explained the same subject.
+    start = max([onset, *(incident.last_off for incident in same_subject)])
+    opened_now = [incident for incident in incidents if incident.opened == now]
+    return Incident(
+        number=len(opened_now) + 1,
+        opened=now,
+        start=min(start, now),
+        last_off=now,
+        hysteresis_windows=0 if finding.fault else _hysteresis_windows(same_subject, context),
+    )
+
+
+def _hysteresis_windows(same_subject: list[Incident], context: DiagnosisContext) -> int:
+    """How long drift that has come back must stay away before it closes. The wait grows with each return."""
+    earlier_drift = [incident for incident in same_subject if incident.closed and not incident.faults]
+    if not earlier_drift:
+        return 0
+    latest = earlier_drift[-1]
+    gap = (context.window.start - latest.last_off) // context.calendar.size
+    if gap > thresholds.RECURRENCE_WINDOWS:
+        return 0
+    wait = thresholds.RECURRENCE_WAIT_FACTOR * max(gap, latest.hysteresis_windows)
+    return min(wait, thresholds.RECURRENCE_WINDOWS)
+
+
+def _revise(incident: Incident, context: DiagnosisContext) -> None:
+    """Bring an incident that is out of control up to date with this window."""
+    if _cause_continues(incident):
+        incident.last_off = context.window.start
+    for finding in incident.findings:
+        if finding.out_of_control:
+            update_description(finding, context)
+    if context.labels is not None and any(finding.from_labels for finding in incident.findings):
+        arrived = int(context.labels.metric_values.sizes[0])  # the first series is over every label
+        incident.labels = (incident.labels or 0) + arrived
+    diagnose(incident, context)
+
+
+def _cause_continues(incident: Incident) -> bool:
+    """A fault's effects, or a closed incident's late labels, can be out of control after the cause has ended."""
+    if incident.faults:
+        return any(fault.out_of_control for fault in incident.faults)
+    return incident.is_open and incident.out_of_control
+
+
+def _should_close(incident: Incident, now: datetime, window_size: timedelta) -> bool:
+    if not incident.is_open or any(finding.active for finding in incident.findings):
+        return False
+    wait = incident.hysteresis_windows * window_size
+    if not incident.faults:
+        # Drift that has lasted must stay away for longer before it is believed gone.
+        lasted = incident.last_off - incident.opened
+        wait = max(wait, min(lasted * thresholds.CLOSING_WAIT_SHARE, thresholds.CLOSING_MAX_WAIT_WINDOWS * window_size))
+    return now - incident.last_off >= wait

@@ -1,50 +1,78 @@
-"""A few weeks say little about one series, so like series lend each other strength (empirical Bayes)."""
+"""Empirical Bayes estimates. A few weeks say little about one series, so similar series pool what they show."""
+
+from collections.abc import Hashable
 
 import numpy as np
 from scipy.special import digamma, fdtri, polygamma
 
-from driftloop.core.data.arrays import Floats
+from driftloop.core.data.arrays import Floats, Ints
+from driftloop.core.data.series import Series
 
-_LEAST_PEERS = 3
-NORMAL = 1e3  # degrees of freedom that stand for infinitely many
+NORMAL_FREEDOM = 1e3  # degrees of freedom that stand for infinitely many
+_MIN_PEERS = 3
+_MIN_DISPERSION = 0.5  # keeps a very steady series from dominating the mean of the logarithms
+_OWN_DISPERSION_QUANTILE = 0.995  # a series beyond this, against the common value, keeps its own estimate
+_MIN_SPREAD_SHARE = 0.1  # peers' true autocorrelations vary by at least this share of their sampling variance
+
+_WORST_WINDOWS = 2  # left out of the kurtosis: a bad day is not a heavy tail
+_MIN_TAIL_POINTS = 100
+_KURTOSIS_SIGMAS = 1.5  # standard errors, each sqrt(24 / n), by which the kurtosis must pass the normal's
 
 
-def dispersions(own: Floats, freedom: Floats) -> tuple[Floats, Floats]:
-    """Shrink variance ratios towards their common value as far as they agree (after Smyth's moderated t, 2004).
+def peer_group(series: Series) -> Hashable:
+    """Peers are the same metric in the same segment. Shares and label metrics must be of the same column too."""
+    metric = series.metric.partition(":")[0]
+    column = series.column if series.family in ("share", "label", "loss") else ""
+    return series.segment, metric, column
 
-    Returns the ratios and the degrees of freedom behind each.
+
+def pool_dispersions(own: Floats, freedom: Floats) -> tuple[Floats, Floats]:
+    """Shrink peers' variance ratios towards a common value, as far as they agree (after Smyth's moderated t, 2004).
+
+    The prior's value s0 and degrees of freedom d0 come from the mean and variance of the ratios' logarithms. A ratio
+    s with d degrees of freedom becomes (d0 s0 + d s) / (d0 + d). Returns the ratios and their new degrees of freedom.
     """
-    if len(own) < _LEAST_PEERS:
+    if len(own) < _MIN_PEERS:
         return own, freedom
-    half = np.maximum(freedom, 1) / 2
-    logs = np.log(np.maximum(own, 0.5)) - digamma(half) + np.log(half)
-    noise = polygamma(1, half).mean()
+    half_freedom = np.maximum(freedom, 1) / 2
+    unbiased_logs = np.log(np.maximum(own, _MIN_DISPERSION)) - digamma(half_freedom) + np.log(half_freedom)
+    sampling_variance = polygamma(1, half_freedom).mean()
     # With few peers, their agreement may itself be chance.
-    spread = max(logs.var(ddof=1) - noise, noise / np.sqrt(2 * (len(own) - 1)))
-    lent = 2 / spread + 1
-    common = np.exp(logs.mean() + digamma(lent / 2) - np.log(lent / 2))
-    apart = own > common * fdtri(2 * half, lent, 0.995)
-    shrunk = (lent * common + freedom * own) / (lent + freedom)
-    return np.where(apart, own, shrunk), np.where(apart, freedom, np.minimum(freedom + lent, freedom.sum()))
+    min_variance = sampling_variance / np.sqrt(2 * (len(own) - 1))
+    true_variance = max(unbiased_logs.var(ddof=1) - sampling_variance, min_variance)
+    prior_freedom = 2 / true_variance + 1
+    prior = np.exp(unbiased_logs.mean() + digamma(prior_freedom / 2) - np.log(prior_freedom / 2))
+
+    stands_apart = own > prior * fdtri(2 * half_freedom, prior_freedom, _OWN_DISPERSION_QUANTILE)
+    shrunk = (prior_freedom * prior + freedom * own) / (prior_freedom + freedom)
+    shrunk_freedom = np.minimum(freedom + prior_freedom, freedom.sum())
+    return np.where(stands_apart, own, shrunk), np.where(stands_apart, freedom, shrunk_freedom)
 
 
-def autocorrelations(own: Floats, points: Floats) -> Floats:
-    if len(own) < _LEAST_PEERS:
-        return own
-    noise = 1 / np.maximum(points, 1)
-    spread = max(own.var(ddof=1) - noise.mean(), 0.1 * noise.mean())
-    return np.asarray(own.mean() + (own - own.mean()) * spread / (spread + noise))
+def pool_autocorrelations(own: Floats, points: Ints) -> Floats:
+    """Shrink peers' autocorrelations towards their mean.
 
-
-def tail_freedom(residuals: Floats) -> float:
-    """The degrees of freedom of a Student's t with the kurtosis of these standardised residuals (windows by series).
-
-    The two worst windows are left out: a bad day is not a heavy tail.
+    Each keeps the share v / (v + 1 / points) of its distance, where v is how much peers vary beyond sampling noise.
     """
-    worst = np.argsort(np.nan_to_num(np.abs(residuals)).max(1, initial=0))
-    kept = residuals[worst[:-2]]
+    if len(own) < _MIN_PEERS:
+        return own
+    sampling_variance = 1 / np.maximum(points, 1)
+    true_variance = max(own.var(ddof=1) - sampling_variance.mean(), _MIN_SPREAD_SHARE * sampling_variance.mean())
+    return np.asarray(own.mean() + (own - own.mean()) * true_variance / (true_variance + sampling_variance))
+
+
+def tail_freedom(z: Floats) -> float:
+    """Degrees of freedom for a Student's t that covers the tails of these residuals (by window and series).
+
+    With an excess kurtosis k that is clearly above zero, they are 4 + 4 / k. Matching k exactly would give 4 + 6 / k,
+    so this errs towards heavier tails.
+    """
+    mildest_first = np.argsort(np.nan_to_num(np.abs(z)).max(1, initial=0))
+    kept = z[mildest_first[:-_WORST_WINDOWS]]
     kept = kept[np.isfinite(kept)]
-    if len(kept) < 100 or not kept.any():
-        return NORMAL
-    excess = np.mean(kept**4) / np.mean(kept**2) ** 2 - 3
-    return float(4 + 4 / excess) if excess > 1.5 * np.sqrt(24 / len(kept)) else NORMAL
+    if len(kept) < _MIN_TAIL_POINTS or not kept.any():
+        return NORMAL_FREEDOM
+    excess_kurtosis = np.mean(kept**4) / np.mean(kept**2) ** 2 - 3
+    if excess_kurtosis > _KURTOSIS_SIGMAS * np.sqrt(24 / len(kept)):
+        return float(4 + 4 / excess_kurtosis)
+    return NORMAL_FREEDOM
