@@ -9,18 +9,25 @@ import sqlite3
 import sys
 import tempfile
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from tests.support import day, judge, write
+from driftloop.config import load_monitor
+from driftloop.pipeline.context import open_context
+from driftloop.pipeline.run import run
+from tests.support import day, write
 
 DAYS = 18
 
 
 def monitor(folder):
-    """Its log is made without NumPy's generators, whose streams may change between versions."""
+    """Write the saved stores' monitor and its log, and return the monitor's path.
+
+    The log is made without NumPy's generators, whose streams may change between versions.
+    """
     row = np.arange((DAYS + 2) * 100)
     noise = [np.sin(row * row * step) for step in (0.731, 1.913, 2.377)]
     frame = pd.DataFrame({"ts": day(0) + pd.to_timedelta(row * 864, unit="s"), "a": noise[0].round(3)})
@@ -31,11 +38,18 @@ def monitor(folder):
     return write(folder, frame, reference=reference, segments=["plan"], checks=["clusters", "ddm"])
 
 
-if __name__ == "__main__":
+def save_store(name):
+    """Run the monitor on an empty SQLite store, and save the store beside this file as compressed SQL."""
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["DRIFTLOOP_HOME"] = scratch
         os.environ.pop("DRIFTLOOP_STORE_URL", None)
-        judge(monitor(scratch), DAYS)
+        with open_context(load_monitor(monitor(scratch))) as context:
+            run(replace(context, mlflow=None), day(DAYS))
         with closing(sqlite3.connect(Path(scratch) / "store.db")) as connection:
             dump = "\n".join(connection.iterdump())
-    (Path(__file__).parent / f"{sys.argv[1]}.sql.gz").write_bytes(gzip.compress(dump.encode(), mtime=0))
+    with (Path(__file__).parent / f"{name}.sql.gz").open("xb") as file:
+        file.write(gzip.compress(dump.encode(), mtime=0))
+
+
+if __name__ == "__main__":
+    save_store(sys.argv[1])
