@@ -36,9 +36,16 @@ def test_a_whole_run_opens_no_connection(tmp_path):
     assert "promoted" in done.stdout
 
 
-def decompress(blob):
-    """The MessagePack inside one of the codec's blobs."""
-    return pa.decompress(blob[10:], int.from_bytes(blob[2:10], "little"), "zstd", asbytes=True)
+def decompress(cell):
+    """The MessagePack inside a cell that the codec wrote. Any other cell is left as it is."""
+    if isinstance(cell, bytes) and cell.startswith(b"\1\0"):
+        return pa.decompress(cell[10:], int.from_bytes(cell[2:10], "little"), "zstd", asbytes=True)
+    return cell
+
+
+def every_cell(database):
+    rows = [row for table in tables.metadata.tables.values() for row in database.read(sa.select(table))]
+    return [decompress(cell) for row in rows for cell in row]
 
 
 def test_a_sensitive_column_is_watched_but_its_values_are_stored_nowhere(tmp_path):
@@ -50,10 +57,8 @@ def test_a_sensitive_column_is_watched_but_its_values_are_stored_nowhere(tmp_pat
     # Since validation is skipped, the samples for the user's suite stay in the store.
     assert judge(path, 32).incidents["top_column"].tolist() == ["Illness"]
     with closing(Database(environment.store_url())) as database:
-        rows = [row for table in tables.metadata.tables.values() for row in database.read(sa.select(table))]
+        cells = every_cell(database)
         page = pages.monitor_page(database, "demo")
         samples = [codec.decode_table(row.sample) for row in database.read(sa.select(tables.profiles.c.sample))]
-    cells = [cell for row in rows for cell in row]
-    blobs = [decompress(cell) for cell in cells if isinstance(cell, bytes) and cell.startswith(b"\1\0")]
-    assert "secret" not in f"{cells}{blobs}{page}{[sample.to_pydict() for sample in samples]}"
+    assert "secret" not in f"{cells}{page}{[sample.to_pydict() for sample in samples]}"
     assert all(value.startswith("group ") for sample in samples for value in sample["salary"].to_pylist())

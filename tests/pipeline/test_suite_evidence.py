@@ -37,7 +37,7 @@ def test_it_runs_on_the_newest_window_and_where_a_fault_opens(tmp_path, store):
 
 
 def test_the_newest_window_is_not_read_again_and_a_rerun_needs_no_great_expectations(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(suite_evidence, "scanner", None)
+    monkeypatch.setattr(suite_evidence, "WindowScanner", None)
     path = write(tmp_path, log_with_fault())
     results = suite_results_after_run(path, 31)
     assert Views(path).incidents["opened_window"].tolist() == [day(30)]
@@ -50,7 +50,7 @@ def test_the_newest_window_is_not_read_again_and_a_rerun_needs_no_great_expectat
 def test_results_go_when_a_windows_rows_change(tmp_path):
     path = write(tmp_path, log_with_fault())
     assert not suite_results_after_run(path, 31)["success"].all()
-    write(tmp_path, log_with_fault().dropna())
+    write(tmp_path, features(logs(34, 200)).drop(index=30 * 200))  # repaired, and with one row fewer
     assert suite_results_after_run(path, 32)["window_start"].unique().tolist() == [day(31)]
 
 

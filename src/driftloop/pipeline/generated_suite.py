@@ -48,7 +48,7 @@ def _current_baseline(context: RunContext) -> Baseline:
         return store.baselines.current()
     complete_until = datetime.now(UTC) - monitor.lateness
     try:
-        return fit_baseline(context.sources, monitor.period, store.measurements.profiled_until(), complete_until)
+        return fit_baseline(context, monitor.period, store.measurements.profiled_until(), complete_until)
     except NotReadyError as error:
         cause = str(error).removeprefix("nothing is due: ")
         raise InputError(

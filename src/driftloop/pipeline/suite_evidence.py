@@ -21,7 +21,7 @@ from driftloop.errors import first_line
 from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.frames import to_frame
 from driftloop.pipeline.generated_suite import describe_columns, suite_columns
-from driftloop.pipeline.scanning import scanner
+from driftloop.pipeline.scanning.scanner import WindowScanner
 from driftloop.store.records import ProfileRecord
 from driftloop.store.suite_results import SuiteResultRow
 
@@ -77,10 +77,10 @@ def _record_fault_window(context: RunContext, record: ProfileRecord, blamed_colu
     checked = context.store.suite_results.checked_columns(record.window_start)
     if checked and checked.issuperset(name for name in columns if name in blamed_columns):
         return
-    schema = baseline.reference.schema
-    (scan,) = scanner.scan(context.sources, [record.window], schema, None, baseline.typical_rows, columns)
-    if scan.sample:
-        _record(context, record.window, baseline, columns, scan.sample.rows)
+    scanner = WindowScanner(context.sources.log, baseline.reference.schema, reader=None, extra_columns=columns)
+    (scan,) = scanner.scan([record.window], baseline.typical_rows)
+    if scan.sample_rows is not None:
+        _record(context, record.window, baseline, columns, scan.sample_rows)
 
 
 def _choose_columns(context: RunContext, baseline: Baseline, blamed: Sequence[str] = ()) -> list[str]:

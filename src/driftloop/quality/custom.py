@@ -25,6 +25,10 @@ class UserSuite:
                 "Save it with suite.to_json_dict() from Great Expectations 1"
             ) from None
 
+    @property
+    def expectation_count(self) -> int:
+        return len(self._suite.expectations)
+
     def validate(self, sample: pd.DataFrame) -> list[ValidationRow]:
         """A row for each expectation. A second one of the same type on the same column is named `TYPE#2`."""
         rows = []

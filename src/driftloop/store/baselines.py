@@ -2,7 +2,7 @@
 
 import json
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from driftloop.core.baseline import Baseline
 from driftloop.core.performance.label_baseline import LabelBaseline
@@ -14,18 +14,6 @@ from driftloop.store.tables import baselines
 
 # A run seldom spans more baselines than this, and a decoded one can take many megabytes.
 _CACHED_BASELINES = 4
-
-
-class BaselineEntry(NamedTuple):  # OLD-API
-    baseline: int
-    fingerprint: str
-    origin: str
-    starts_at: datetime
-    has_labels: bool
-    labels_tried: datetime | None
-    hold: timedelta
-    delay: timedelta
-    checksum_columns: list[str]
 
 
 class LoadedBaseline(NamedTuple):
@@ -58,10 +46,6 @@ class Baselines(Repository):
         )
         return [_to_record(row) for row in self.database.read(query.order_by("baseline"))]
 
-    def entries(self) -> list[BaselineEntry]:  # OLD-API
-        rows: list[Any] = [record._replace(origin=str(record.origin)) for record in self.all()]  # type: ignore[arg-type]
-        return [BaselineEntry(*row) for row in rows]
-
     def label_delays(self) -> LabelDelays:
         """The delays that were last learnt, or zero. A new model's labels arrive as the old one's did."""
         for record in reversed(self.all()):
@@ -86,8 +70,8 @@ class Baselines(Repository):
         """The newest baseline. There must be one."""
         return self.load(self.all()[-1].number).baseline
 
-    def add(self, baseline: Baseline, fingerprint: str, origin: Origin | str, checksum_columns: list[str]) -> None:
-        """Store a baseline under the next number."""  # OLD-API: origin as str
+    def add(self, baseline: Baseline, fingerprint: str, origin: Origin, checksum_columns: list[str]) -> None:
+        """Store a baseline under the next number."""
         period = baseline.period
         row = {
             "monitor": self.monitor,

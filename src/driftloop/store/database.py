@@ -45,11 +45,8 @@ class Database:
         with self.transaction(writes=False) as connection:
             return connection.execute(query).all()
 
-    def upsert(
-        self, connection: sa.Connection, table: sa.Table, row: Mapping[str, object] = {}, /, **values: object
-    ) -> None:
+    def upsert(self, connection: sa.Connection, table: sa.Table, row: Mapping[str, object]) -> None:
         """Insert a row or, if its primary key exists, update the columns that it gives."""
-        row = row or values  # OLD-API
         statement = self._backend.insert_statement(table)
         key_columns = [column.name for column in table.primary_key]
         updates = {name: statement.excluded[name] for name in row if name not in key_columns}

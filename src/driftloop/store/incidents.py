@@ -70,21 +70,6 @@ class Incidents(Repository):
             self.delete(responses).where(responses.c.incident_id == incident_id, responses.c.response == "to_accept")
         )
 
-    incident = get  # OLD-API
-    open_incidents = all_open  # OLD-API
-    record = save_response  # OLD-API
-    to_accept = acceptance_requests  # OLD-API
-    withdraw = delete_acceptance_request  # OLD-API
-
-    def acceptable(self, incident_id: str) -> IncidentRecord:  # OLD-API
-        incident = self.get(incident_id)
-        if incident.closed_window is not None:
-            raise InputError(f"{incident_id} is closed, so there is nothing to accept")
-        for other in self.all_open():
-            if other.kind == "data_fault" and incident.kind != "data_fault":
-                raise InputError(f"the data fault {other.incident_id} would become normal too; fix or accept it first")
-        return incident
-
     @property
     def _view(self) -> sa.Table:
         return view_table(self.database, "incidents")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -42,9 +42,6 @@ class LabelMeasurement(NamedTuple):
     arrivals: dict[datetime, ArrivedLabels]  # by the start of the window in which the labels count as arrived
 
 
-Inputs, Labels = InputMeasurement, LabelMeasurement  # OLD-API
-
-
 class Measurements(Repository):
     """Stores each window's measurements, and hands them to the later steps. Lists are oldest first."""
 
@@ -55,19 +52,11 @@ class Measurements(Repository):
         )
         return end
 
-    end = profiled_until  # OLD-API
-
     def profiled_since(self, moment: datetime) -> list[ProfileRecord]:
         """The profiled windows that start at or after a time."""
         return self._records(profiles.c.window_start >= moment)
 
-    def since(self, moment: datetime) -> Sequence[Any]:  # OLD-API
-        columns = ("window_start", "window_end", "baseline", "row_count", "rows_census", "labels_census")
-        return self.database.read(
-            self.select(profiles, *columns).where(profiles.c.window_start >= moment).order_by("window_start")
-        )
-
-    def waiting(self, todo: Todo | str) -> list[ProfileRecord]:  # OLD-API: todo as str
+    def waiting(self, todo: Todo) -> list[ProfileRecord]:
         """The windows that are waiting for a step."""
         return self._records(sa.and_(IS_WAITING, profiles.c.todo == todo))
 
@@ -106,14 +95,6 @@ class Measurements(Repository):
             if labels:
                 self._save_arrivals(connection, window, labels.arrivals)
 
-    def save(  # OLD-API
-        self, window: Window, baseline: int, census: tuple[str, str], inputs: InputMeasurement | None, labels: Any
-    ) -> None:
-        if inputs is None:
-            self.save_labels(window, Checksums(*census), labels)
-        else:
-            self.save_window(window, baseline, Checksums(*census), inputs, labels)
-
     def reopen_from(self, moment: datetime) -> None:
         """Have the evaluated windows that start at or after a time evaluated again."""
         self.execute(self._reopen(profiles.c.window_start >= moment))
@@ -146,8 +127,6 @@ class Measurements(Repository):
         query = self._profile_query(window_start).where(profiles.c.baseline == baseline)
         return codec.decode_optional(self.fetch_value(query), Profile)
 
-    profile_on = find_profile  # OLD-API
-
     def _profile(self, window_start: datetime) -> Profile:
         return codec.decode(self.fetch_value(self._profile_query(window_start)), Profile)
 
@@ -170,7 +149,7 @@ class Measurements(Repository):
         """Store a window's labels by when they arrived, and reopen each window whose arrivals that changes."""
         query = self.select(evidence, "counted_in", "payload").where(evidence.c.window_start == window.start)
         stored = {row.counted_in: codec.decode(row.payload, ArrivedLabels) for row in connection.execute(query)}
-        unchanged = {start for start in stored.keys() & arrivals.keys() if stored[start].same(arrivals[start])}
+        unchanged = {start for start in stored.keys() & arrivals.keys() if stored[start].is_close_to(arrivals[start])}
         changed = sorted((stored.keys() | arrivals.keys()) - unchanged)
         if not changed:
             return

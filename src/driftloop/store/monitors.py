@@ -1,7 +1,6 @@
 """One row for each monitor: its clock, and what pages need to know without its file."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -40,9 +39,6 @@ class Monitors(Repository):
     def save_tracking_url(self, url: str | None) -> None:
         self._save({"tracking_url": url})
 
-    def note(self, **values: Any) -> None:  # OLD-API
-        self._save(values)
-
     def _save(self, values: dict[str, object]) -> None:
         """Write the values unless they are already stored, so that a rerun changes nothing."""
         stored = self.get()
@@ -55,6 +51,3 @@ class Monitors(Repository):
 def monitor_names(database: Database) -> list[str]:
     """The names of all the monitors in the store, in order."""
     return [row.monitor for row in database.read(sa.select(monitors.c.monitor).order_by("monitor"))]
-
-
-names = monitor_names  # OLD-API

@@ -17,6 +17,3 @@ class Notices(Repository):
         row = {"monitor": self.monitor, "subject": subject, "state": state, "sent_at": datetime.now(UTC)}
         with self.database.transaction() as connection:
             self.database.upsert(connection, notices, row)
-
-    told = sent  # OLD-API
-    record = mark_sent  # OLD-API

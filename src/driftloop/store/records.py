@@ -131,10 +131,6 @@ class WindowRecord(NamedTuple):
     def window(self) -> Window:
         return Window(self.window_start, self.window_end)
 
-    @property
-    def reason(self) -> str:  # OLD-API
-        return self.decision_reason
-
 
 class MetricPoint(NamedTuple):
     """One metric's value over all the rows of one window."""

@@ -60,9 +60,6 @@ class Repository:
         rows = self.database.read(query.limit(1))
         return rows[0][0] if rows else None
 
-    def one(self, query: Query) -> Any:  # OLD-API
-        return next(iter(self.database.read(query.limit(1))), None)
-
     def window_key(self, window_start: datetime) -> dict[str, object]:
         """The columns that tie a new row to its window."""
         return {"monitor": self.monitor, "window_start": window_start}

@@ -15,7 +15,6 @@ from driftloop.store.incidents import public_id, to_row
 from driftloop.store.records import MetricPoint, WindowRecord
 from driftloop.store.repository import Repository
 from driftloop.store.tables import (
-    DECIDED,
     IS_UNPUBLISHED,
     decisions,
     evidence,
@@ -68,11 +67,6 @@ class Results(Repository):
                 sa.exists().where(evidence.c.monitor == self.monitor, evidence.c.counted_in == windows.c.window_start)
             )
         return [row.window_start for row in self.database.read(query.order_by("window_start").limit(limit))]
-
-    def quiet(  # OLD-API
-        self, baseline: int, span: tuple[datetime, datetime], limit: int, *, with_labels: bool = False
-    ) -> list[datetime]:
-        return self.in_control_starts(baseline, Window(*span), limit, with_labels=with_labels)
 
     def evaluator_state(self, window_start: datetime) -> EvaluatorState:
         """The evaluator's state after an evaluated window, from which a later run resumes."""
@@ -146,10 +140,9 @@ class Results(Repository):
         )
         return self.fetch_all(query.order_by("window_start", "metric", "column_name"), MetricPoint)
 
-    headline = metric_points  # OLD-API
-
     def _windows(self) -> Query:
         """A query for the fields of WindowRecord."""
+        same_window = (decisions.c.monitor == windows.c.monitor) & (decisions.c.window_start == windows.c.window_start)
         return self.select(
             windows,
             "window_start",
@@ -163,7 +156,7 @@ class Results(Repository):
             decisions.c.action,
             decisions.c.reason.label("decision_reason"),
             decisions.c.incident_id,
-        ).join(decisions, DECIDED)
+        ).join(decisions, same_window)
 
     def _finish_window(self, connection: sa.Connection, start: datetime) -> None:
         """Copy the performance metrics that the profile step measured into the results, and clear the `todo`."""

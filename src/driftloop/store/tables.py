@@ -239,9 +239,6 @@ notices = _table(
     Column("sent_at", Time),
 )
 
-# The condition that joins a window to its decision.
-DECIDED = (decisions.c.monitor == windows.c.monitor) & (decisions.c.window_start == windows.c.window_start)
-
 # Few windows are ever waiting, however long the history, so partial indexes find them quickly.
 # A query must repeat an index's condition exactly for the planner to use it.
 IS_WAITING = sa.text("todo IS NOT NULL")

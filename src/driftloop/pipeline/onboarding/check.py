@@ -114,7 +114,7 @@ def _check_function(monitor: Monitor, spec: str) -> str:
 def _check_suite(monitor: Monitor, path: str) -> str:
     from driftloop.quality.custom import UserSuite  # loads Great Expectations, which is slow
 
-    return f"{len(UserSuite(monitor.resolve(path))._suite.expectations)} expectations"  # OLD-API
+    return f"{UserSuite(monitor.resolve(path)).expectation_count} expectations"
 
 
 def _check_addresses(monitor: Monitor) -> str:

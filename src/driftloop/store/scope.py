@@ -1,4 +1,0 @@
-# OLD-API
-from driftloop.store.repository import Repository
-
-Scope = Repository
