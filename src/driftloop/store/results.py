@@ -73,8 +73,6 @@ class Results(Repository):
         blob = self.fetch_value(self.select(windows, "tracker").where(windows.c.window_start == window_start))
         return codec.decode(blob, EvaluatorState)
 
-    tracker = evaluator_state  # OLD-API
-
     def save(
         self,
         measurement: WindowMeasurement,
