@@ -1,86 +1,41 @@
 import pytest
 
-from driftloop.config import load_folder, load_monitor
-from driftloop.errors import InputError, redact
+from driftloop.errors import InputError
+from tests.config.support import GOOD, load
 
-GOOD = (
-    "name: m\nsource:\n  path: log.csv\n  timestamp: ts\nwindow: 1d\nreference: {start: 2025-01-06, end: 2025-03-03}\n"
-)
-
-
-def load(tmp_path, text):
-    (tmp_path / "m.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return load_monitor(tmp_path / "m.yaml")
+LABELLED = GOOD + "labels: {column: y}\n"
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (GOOD.replace("timestamp", "timestmp"), r"m.yaml:4: unknown key 'source.timestmp'. Did you mean 'timestamp'"),
-        (GOOD + "alarms: {mute: [{start: 2025-01-01, end: 2025-01-02, reasn: x}]}", "m.yaml:7.*Did you mean 'reason'"),
-        (GOOD.replace("1d", "7h"), "m.yaml:5: window: .*divide a day"),
-        (GOOD.replace("1d", "0d"), "window"),
-        (GOOD.replace("1d", "daily"), "not a duration"),
-        (GOOD.replace("2025-03-03", "2025-01-06"), "end must be after start"),
-        (GOOD.replace("2025-03-03", "03/03/2025"), "not a date"),
-        (GOOD.replace("window: 1d\n", ""), "window is required"),
-        (GOOD + "window: 1h\n", "m.yaml:7: 'window' is given twice"),
-        (GOOD + "timezone: Europe/Berln", "Europe/Berlin"),
-        (GOOD + "labels: {table: t, column: y}", "need source.id"),
-        (GOOD + "model: {task: multiclass, score: p}", "maps each class"),
-        (GOOD + "checks: [autoencodr]", "Did you mean 'autoencoder'"),
-        (GOOD + "checks: [ddm]", "needs labels"),
-        (GOOD + "retrain: {trainer: 'a.py:f', dag_id: d}", "exclude each other"),
-        (GOOD + "features: [a\n", r"m.yaml:\d+: not valid YAML"),
-        (GOOD + "features: " + "[" * 30, "nests deeper"),
-        (
-            GOOD + "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)),
-            "expands to over",
-        ),
-        (b"name: \xe9", "UTF-8"),
-        ("", "expected the keys"),
+        (GOOD + "retrain: {trainer: 'a.py:f'}", "needs the labels and model"),
+        (GOOD + "model: {task: regression, prediction: p}\nfairness: {groups: g}", "needs a binary model"),
+        (GOOD + "skew: {offline: t}", "needs source.id"),
+        (GOOD + "skew: {max_linf: 0.2}", "skew needs offline"),
+        (LABELLED + "model: {task: multiclass, prediction: p}\nchecks: [lfr]", "lfr is for binary"),
+        (GOOD + "comparisons: [{lag: 36h}]", "whole windows"),
+        (GOOD + "comparisons: [{rolling: 0}]", "whole windows"),
+        (GOOD + "model: {task: binary}\nretrain: {dag_id: d, loss: mae}", "are for regression"),
+        (GOOD + "model: {task: regression}\nretrain: {dag_id: d, loss: brier}", "are for regression"),
+        (GOOD + "model: {task: multiclass, score: {a: p}}\nsensitive: [P]", "results show those"),
+        (GOOD + "sensitive: [a]\nchecks: [robustness]", "hold no sensitive values"),
+        (GOOD + "alarms: {mute: [{start: 2025-01-02, end: 2025-01-01}]}", "alarms.mute: end must be after"),
     ],
-    ids=lambda value: str(value)[-30:],
+    ids=lambda value: value[-30:],
 )
-def test_an_error_names_its_place_and_remedy(tmp_path, text, message):
+def test_sections_must_agree(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, text)
 
 
-def test_a_password_is_never_echoed(tmp_path):
-    with pytest.raises(InputError) as raised:
-        load(tmp_path, GOOD.replace("path: log.csv", "url_env: postgresql://me:hunter2@db/x\n  table: t"))
-    assert "hunter2" not in str(raised.value)
-    assert "hunter" not in redact("at postgresql://me:hunter@2@db/x and host=db password=hunter2")
-
-
-def test_names_stay_as_written_however_the_file_was_saved(tmp_path):
-    monitor = load(tmp_path, b"\xef\xbb\xbf" + (GOOD + "features: [no, 007, 1e3]\n").replace("\n", "\r\n").encode())
-    assert monitor.features == ("no", "007", "1e3")
-
-
 def test_only_what_is_measured_changes_the_fingerprint(tmp_path):
-    same = [
-        GOOD,
-        GOOD + "alarms: {false_per_year: 1}\nlateness: 1h",
-        GOOD.replace("log.csv", "moved.csv"),
-        GOOD + "bins: 10",
-    ]
-    assert len({load(tmp_path, text).fingerprint for text in same}) == 1
-    assert (
-        len({load(tmp_path, GOOD + more).fingerprint for more in ("", "segments: [a]", "bins: 5", "checks: [hdddm]")})
-        == 4
-    )
+    same = [GOOD + "alarms: {false_per_year: 1}\nlateness: 1h", GOOD.replace("log.csv", "moved.csv"), GOOD + "bins: 10"]
+    different = [GOOD + "segments: [a]", GOOD + "bins: 5", GOOD + "checks: [hdddm]"]
+    assert len({load(tmp_path, text).fingerprint for text in [GOOD, *same]}) == 1
+    assert len({load(tmp_path, text).fingerprint for text in [GOOD, *different]}) == 4
 
 
-def test_a_broken_or_repeated_monitor_leaves_the_others(tmp_path):
-    for name, text in {
-        "a.yaml": GOOD,
-        "b.yml": GOOD,
-        "c.yaml": "name: [",
-        "d.yaml": GOOD.replace("name: m", "name: d"),
-    }.items():
-        (tmp_path / name).write_text(text)
-    monitors, problems = load_folder(tmp_path)
-    assert [monitor.name for monitor in monitors] == ["m", "d"]
-    assert ["is taken" in problems[0], "c.yaml" in problems[1]] == [True, True]
+def test_the_fingerprint_is_the_one_that_stores_hold(tmp_path):
+    """If it changed, an upgrade would give every monitor a new baseline."""
+    assert load(tmp_path, LABELLED + "model: {task: binary, score: p}\nchecks: [ddm]").fingerprint == "50aa86a802aa379f"
