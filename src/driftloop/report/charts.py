@@ -34,6 +34,13 @@ class Run(NamedTuple):
     first_window: datetime
 
 
+class Box(NamedTuple):
+    """A stretch of the horizontal axis."""
+
+    left: float
+    width: float
+
+
 class Tick(NamedTuple):
     """A labelled height on a plot's vertical scale."""
 
@@ -53,9 +60,9 @@ class Axis:
         """The coordinate of a position that is counted in windows."""
         return round(self._left + position * self.step, 1)
 
-    def left_of(self, start: datetime | None) -> float:
-        """The left edge of the window with this start, or of the next one. None stands for the axis's end."""
-        return self.x(len(self.starts) if start is None else bisect_left(self.starts, start))
+    def left_of(self, start: datetime) -> float:
+        """The left edge of the window with this start, or else of the next one, or else the axis's end."""
+        return self.x(bisect_left(self.starts, start))
 
     def middle_of(self, start: datetime) -> float:
         return round(self.left_of(start) + self.step / 2, 1)
@@ -148,6 +155,16 @@ def sparkline(series: MetricSeries, width: int, height: int) -> str:
     """The path of a small line that fills a picture of this size."""
     axis = Axis(series.starts, left=0, right=width)
     return Plot(axis, [series.values], top=1, bottom=height - 1).line(series.values)
+
+
+def incident_box(axis: Axis, incident: IncidentRecord) -> Box:
+    """An incident's place on a timeline: through the window in which it closed, or to the end while it is open."""
+    left = axis.left_of(incident.opened_window)
+    if incident.closed_window is None:
+        width = axis.x(len(axis.starts)) - left
+    else:
+        width = axis.left_of(incident.closed_window) - left + axis.step
+    return Box(left, min(round(width, 1), RIGHT - left))
 
 
 def incident_lanes(incidents: Sequence[IncidentRecord]) -> list[list[IncidentRecord]]:
