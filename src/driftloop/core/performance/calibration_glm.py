@@ -62,7 +62,8 @@ class CalibrationGLM:
 
         model = cls(outcome.link, probability, knots)._fit_coefficients(inputs, outcome.values, binned, rows)
         residuals = (outcome.values - model.predict(inputs, binned))[rows]
-        features = _select_features(binned, rows, residuals, model._centred(inputs.output)[rows])
+        centred = model._centred(inputs.output, model._position(inputs.output))[rows]
+        features = _select_features(binned, rows, residuals, centred)
         if not features:
             return model
         return replace(model, features=features)._fit_coefficients(inputs, outcome.values, binned, rows)
@@ -71,13 +72,12 @@ class CalibrationGLM:
         """Each row's expected outcome; NaN where the output is missing."""
         widths = self._block_widths(binned)
         spline, _, step, *by_feature = np.split(self.coefficients, np.cumsum(widths)[:-1])
+        position = self._position(inputs.output)
         # A linear spline's coefficients are its heights at the knots, so evaluating it is interpolation.
-        total = self.intercept + np.interp(
-            self._position(inputs.output), np.arange(len(spline)), _SPLINE_SCALE * spline
-        )
+        total = self.intercept + np.interp(position, np.arange(len(spline)), _SPLINE_SCALE * spline)
         total += self._step_scale * step[inputs.predicted.astype(np.int64)]
         if self.features:
-            centred = self._centred(inputs.output)
+            centred = self._centred(inputs.output, position)
             for name, offsets, slopes in zip(self.features, by_feature[::2], by_feature[1::2], strict=True):
                 bins = binned.bins(name)
                 total += offsets[bins] + slopes[bins] * centred
@@ -101,23 +101,24 @@ class CalibrationGLM:
         values = _logit(output) if self.probability else output
         return np.asarray(np.interp(np.nan_to_num(values), self.knots, np.arange(len(self.knots))))
 
-    def _centred(self, output: Floats) -> Floats:
+    def _centred(self, output: Floats, position: Floats) -> Floats:
         """The output on a scale from -1 to 1, which the slopes multiply."""
         if self.probability:
             return np.asarray(2 * np.clip(np.nan_to_num(output), 0, 1) - 1)
-        return 2 * self._position(output) / max(len(self.knots) - 1, 1) - 1
+        return 2 * position / max(len(self.knots) - 1, 1) - 1
 
     def _design_matrix(self, inputs: CalibrationInput, binned: BinnedFeatures, rows: Ints) -> "csr_array":
         """A column for each coefficient, and a row for each of these rows."""
         from scipy import sparse
 
         output, ones = inputs.output[rows], np.ones(len(rows))
+        position = self._position(output)
         blocks = [
-            sparse.csr_array(_SPLINE_SCALE * _spline_basis(self._position(output), len(self.knots))),
+            sparse.csr_array(_SPLINE_SCALE * _spline_basis(position, len(self.knots))),
             sparse.csr_array((len(rows), 1)),
             _one_entry_per_row(inputs.predicted[rows].astype(np.int64), self._step_scale * ones, width=2),
         ]
-        centred = self._centred(output)
+        centred = self._centred(output, position)
         for name in self.features:
             bins, width = binned.bins(name)[rows], binned.width(name)
             blocks += [_one_entry_per_row(bins, ones, width), _one_entry_per_row(bins, centred, width)]
