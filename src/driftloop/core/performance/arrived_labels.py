@@ -4,7 +4,7 @@ Alarms chart labels by when they arrive, so that each is used once and no alarm 
 """
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -51,8 +51,6 @@ class ArrivedLabels(msgspec.Struct, frozen=True, rename={"accumulators": "tallie
     def is_close_to(self, other: Self) -> bool:
         """Whether the totals are equal but for rounding, which depends on the order in which rows were read."""
         return np.array_equal(self.counts, other.counts) and np.allclose(self.sums, other.sums, rtol=1e-9, atol=1e-9)
-
-    same = is_close_to  # OLD-API
 
     def for_storage(self) -> Self:
         """A copy with smaller sketches."""
@@ -108,19 +106,3 @@ def fairness_gaps(accumulators: dict[str, MetricAccumulator], task: Task) -> lis
 def thin_stream(stream: Ints) -> Ints:
     """Every nth item, with n just large enough to bound the length."""
     return stream[:: len(stream) // (_MAX_STREAM_ROWS + 1) + 1]
-
-
-def read(evidence: ArrivedLabels | None, target: Any, width: int) -> MetricValues:  # OLD-API
-    from driftloop.core.tasks.factory import task_for
-
-    parts = []
-    if evidence is not None:
-        values = [metric.value for metric in task_for(target).metrics(evidence.accumulators[""])]
-        parts.append(MetricValues.of(ratio(evidence.sums, evidence.counts), evidence.counts))
-        parts.append(
-            MetricValues.of([float(ratio(evidence.delay_hours, evidence.counts[0])), *values], evidence.counts[0])
-        )
-        parts += [fairness.metric_values(gap) for _, gap in fairness_gaps(evidence.accumulators, task_for(target))]
-    return MetricValues.join(
-        [*parts, MetricValues.of(np.full(width - sum(len(part.values) for part in parts), np.nan), 0)]
-    )

@@ -56,10 +56,6 @@ class LabelBaseline(
     def with_expected_metrics(self, expected_metrics: ExpectedMetrics) -> Self:
         return structs.replace(self, expected_metrics=expected_metrics)
 
-    @property
-    def usual(self) -> ExpectedMetrics:  # OLD-API
-        return self.expected_metrics
-
 
 def draft_label_baseline(
     target: Target,

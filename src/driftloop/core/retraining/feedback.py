@@ -53,10 +53,6 @@ class Retrain:
     settled_window: datetime | None = None  # the newest window when it was promoted
     measures: RetrainMeasures = field(default_factory=RetrainMeasures)
 
-    def __post_init__(self) -> None:  # OLD-API
-        if isinstance(self.measures, dict):
-            object.__setattr__(self, "measures", RetrainMeasures(**self.measures))
-
 
 class _Trend(NamedTuple):
     """The ratios by which a measure must change, from each retrain to the next and over the whole run."""

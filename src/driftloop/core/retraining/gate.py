@@ -42,6 +42,3 @@ def evaluate(champion: Floats, challenger: Floats, segments: dict[str, Ints], lo
 def is_clearly_worse(comparison: Gain) -> bool:
     """Whether the second model is worse than the first by much, and beyond doubt."""
     return comparison.z < -_HARM_Z and comparison.relative < -_HARM
-
-
-judge, harms = evaluate, is_clearly_worse  # OLD-API

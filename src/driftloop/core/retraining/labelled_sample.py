@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -80,17 +79,3 @@ class LabelledSample:
             test=self.outputs.take(test),
         )
         return self.task.row_losses(outputs, self.loss)
-
-    known = labelled_rows  # OLD-API
-
-    @property
-    def scored(self) -> Any:  # OLD-API
-        return self.outputs
-
-    @property
-    def served(self) -> Floats:  # OLD-API
-        return self.logged_losses
-
-    @served.setter
-    def served(self, losses: Floats) -> None:  # OLD-API
-        self.logged_losses = losses

@@ -7,13 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from driftloop.core.data.arrays import Bools, Ints, nanmean
+from driftloop.core.data.arrays import Ints, nanmean
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.windows import EPOCH, Window, from_micros, micros
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.retraining.labelled_sample import MIN_TRAINING_ROWS, LabelledSample
-from driftloop.core.retraining.weights import training_weights  # OLD-API
 from driftloop.core.statistics.statistic_set import compare_profiles
 
 TrainingMode = Literal["fine_tune", "from_scratch"]
@@ -184,13 +183,3 @@ def _within(distances: dict[str, float], limits: dict[str, float]) -> bool:
 def _whole_second(time: int) -> int:
     """A time in microseconds, rounded down to the second, which is as fine as a plan's times are."""
     return time // _MICROS_A_SECOND * _MICROS_A_SECOND
-
-
-def not_excluded(times: Ints, spans: list[Window]) -> Bools:  # OLD-API
-    kept = np.ones(len(times), bool)
-    for start, end in spans:
-        kept &= (times < micros(start)) | (times >= micros(end))
-    return kept
-
-
-make, weights, LENGTHS, LONGEST = make_plan, training_weights, (2, 4, 8, 16), LOOKBACK_ROUNDS  # OLD-API

@@ -44,20 +44,10 @@ class Policy:
     every: timedelta | None = None
     max_per_month: int | None = None
     when: tuple[Threshold, ...] = ()
-    acts: bool = False  # OLD-API
-
-    def __post_init__(self) -> None:  # OLD-API
-        object.__setattr__(self, "can_retrain", self.can_retrain or self.acts)
-
-    @property
-    def fresh_start(self) -> datetime:  # OLD-API
-        return self.feedback_start
 
     def retrains_before(self, window: Window) -> list[Retrain]:
         """The retrains that earlier windows asked for. A window that is evaluated again must not see later ones."""
         return [retrain for retrain in self.history if retrain.window_start < window.start]
-
-    before = retrains_before  # OLD-API
 
     def decide(
         self, window: Window, status: Status, reason: str | None, incidents: list[Incident], regret: Regret

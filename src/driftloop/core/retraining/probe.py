@@ -97,8 +97,3 @@ class Regret(msgspec.Struct, rename={"unattained_gain": "standing", "last_retrai
     def is_overwhelming(self) -> bool:
         """Whether fresh models have done so much better that retraining cannot be said to have stopped working."""
         return self.total > _OVERWHELMING_AT
-
-    answer, overwhelming = reset_after, is_overwhelming  # OLD-API
-
-
-rounds, assess = round_calendar, run_probe  # OLD-API

@@ -1,6 +1,6 @@
 """The paired comparison of two models' losses on the same rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,10 +32,3 @@ def gain(first: Floats, second: Floats) -> Gain:
     # The floors keep z finite where every row differs by the same amount.
     standard_error = max(differences.std(ddof=1) / np.sqrt(rows), 1e-9 * first.mean(), 1e-300)
     return Gain(float(first.mean()), float(second.mean()), float(differences.mean() / standard_error), rows)
-
-
-def row_losses(scored: Any, loss: Any) -> Floats:  # OLD-API
-    from driftloop.core.tasks.factory import task_for
-    from driftloop.core.tasks.target import Target
-
-    return task_for(Target(None, None, None, {}), numeric_label=scored.numeric).row_losses(scored, loss)

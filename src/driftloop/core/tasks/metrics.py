@@ -1,7 +1,7 @@
 """A performance metric's value, with its sampling error."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 NO_LABELS = "no labels have arrived"
 
@@ -27,9 +27,3 @@ def mean_metric(name: str, total: float, total_of_squares: float, count: float) 
 def share_metric(name: str, hits: float, count: float) -> Metric:
     """A metric that is a share of rows, with its binomial standard error."""
     return mean_metric(name, total=hits, total_of_squares=hits, count=count)
-
-
-def metrics(accumulator: Any, target: Any) -> list[Metric]:  # OLD-API
-    from driftloop.core.tasks.factory import task_for
-
-    return task_for(target).metrics(accumulator)

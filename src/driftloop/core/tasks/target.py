@@ -77,10 +77,6 @@ class LabelledOutputs:
             weights=self.weights[rows],
         )
 
-    @property
-    def numeric(self) -> bool:  # OLD-API
-        return bool(self.label.dtype.kind == "f")
-
 
 def is_positive(name: str, positive: str) -> bool:
     """Whether a class is the positive one. "1" counts too, since labels may say "yes" where predictions say 1."""
