@@ -1,115 +1,119 @@
-"""False incidents, delays and diagnoses at default settings: python -m benchmarks.alarms [--seeds 20]"""
+"""Alarms on simulated logs, at default settings: python -m benchmarks.alarms [PART ...]
 
-import argparse
-import tempfile
-from collections import defaultdict
+quiet     false incidents on logs in which nothing changes
+changes   the delay and the diagnosis of each kind of change
+peers     Driftloop, NannyML and Evidently on the same quiet logs
+"""
+
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
+from scipy import stats
 
-from benchmarks import logs, replay
-from benchmarks.jobs import row, run
-from driftloop.config import load_monitor
+from benchmarks import logs
+from benchmarks.harness import argument_parser, print_header, print_row, scratch_folder
+from benchmarks.jobs import run_job
+from benchmarks.simulation import DEFAULT_BUDGET, QuietResult, quiet_log, simulate_changes, simulate_quiet
 
-QUIET_DAYS = 112
-BUDGETS = (4, 1, 12)
-WITH_CHANGES = ("steady", "weekly")
-# Slow backgrounds, and the extra ones after `hourly`, get this fraction of the seeds.
-FEWER = {"large": 5, "wide": 5, "hourly": 4} | dict.fromkeys(list(logs.BACKGROUNDS)[7:], 2)
-DRASTIC = ("fix_data", "escalate", "retrain", "investigate", "wait", "none")
-
-
-def quiet(background, seed, **settings):
-    """For each budget: incidents, days, windows in alert, and windows."""
-    generated = logs.generate(background, "none", seed, QUIET_DAYS // (2 if background == "hourly" else 1), 0)
-    with tempfile.TemporaryDirectory() as folder:
-        monitor = load_monitor(logs.write(folder, generated, **settings))
-        observed = replay.observe(monitor, generated.until.to_pydatetime())
-    found = {}
-    for budget in BUDGETS if background in (*WITH_CHANGES, "small", "wobble") and not settings else BUDGETS[:1]:
-        alarms = monitor.alarms.model_copy(update={"false_per_year": budget})
-        incidents, windows = replay.judge(monitor.model_copy(update={"alarms": alarms}), *observed)
-        days = (generated.until - generated.reference_end).days
-        found[budget] = len(incidents), days, sum(status == "alert" for _, status, _ in windows), len(windows)
-    return found
+OTHER_BUDGETS = (1, 12)
+MAIN_BACKGROUNDS = ("steady", "small", "wobble", "weekly")  # get every seed and every budget
+CHANGE_BACKGROUNDS = ("steady", "weekly")
+PEER_BACKGROUNDS = ("steady", "small", "large", "wobble", "weekly", "wide")
+SLOW_BACKGROUNDS = {"large": 5, "wide": 5, "hourly": 4}  # each gets one seed in this many; any other, one in two
 
 
-def changed(background, seed):
-    """For each change: its delay in windows, its incidents, and whether kind, column and action were all right."""
-    found, fitted = {}, None
-    for change, truth in list(logs.CHANGES.items())[1:]:
-        generated = logs.generate(background, change, seed)
-        if fitted:  # the reference is the same, so it need not be written or read again
-            generated = generated._replace(frame=generated.frame[generated.frame["at"] >= generated.reference_end])
-        with tempfile.TemporaryDirectory() as folder:
-            monitor = load_monitor(logs.write(folder, generated))
-            *fitted, window_measurements = replay.observe(monitor, generated.until.to_pydatetime(), fitted)
-        incidents, windows = replay.judge(monitor, *fitted, window_measurements)
-        new = [incident for incident in incidents if incident.opened >= generated.onset]
-        action = min((action for start, _, action in windows if start >= generated.onset), key=DRASTIC.index)
-        right = bool(new) and new[0].kind == truth.kind and action in truth.actions
-        right = right and (not truth.columns or new[0].columns[0] in truth.columns)
-        right = right and (not truth.segment or truth.segment in new[0].segments[:1])
-        right = right if truth.kind else not new
-        found[change] = (new[0].opened - generated.onset).days + 1 if new else np.inf, len(new), right
-    return found
+def chosen(backgrounds, options):
+    return [background for background in backgrounds if background in options.backgrounds]
 
 
-def peers():
-    """Their default univariate checks, on one seed of the first six backgrounds."""
-    row("Background", "Evidently: days with a drifted column", "NannyML: days with an alert", "NannyML: alarms a year")
-    for background in list(logs.BACKGROUNDS)[:6]:
-        with tempfile.TemporaryDirectory() as folder:
-            generated = logs.generate(background, quiet_days=QUIET_DAYS, changed_days=0)
-            path, end = logs.write(folder, generated).with_name("logs.parquet"), f"{generated.reference_end:%F}"
-            evidently, nannyml = (
-                np.array(run(tool, "quiet", path, end)["alerts"]) for tool in ("evidently", "nannyml")
-            )
-        alarms = np.count_nonzero(np.diff(nannyml, prepend=False) & nannyml) / len(nannyml) * 365
-        row(background, f"{evidently.mean():.0%} of {len(evidently)}", f"{nannyml.mean():.0%}", f"{alarms:.0f}")
+def seeds_for(background, options):
+    one_in = 1 if background in MAIN_BACKGROUNDS else SLOW_BACKGROUNDS.get(background, 2)
+    return range(options.first_seed, options.first_seed + max(options.seeds // one_in, 1))
 
 
-def _run(job):
-    return job, globals()[job[0]](*job[1:])
+def format_yearly_rate(result):
+    """Incidents a year, with the exact 95% interval for a Poisson count."""
+    low = stats.gamma.ppf(0.025, result.incidents) if result.incidents else 0
+    high = stats.gamma.ppf(0.975, result.incidents + 1)
+    years = result.days / 365
+    return f"{result.incidents_a_year:.1f} ({low / years:.1f} to {high / years:.1f})"
 
 
-def report(results):
-    print("| Background | Quiet days | False incidents a year | Windows in alert | With a budget of 1 | Of 12 |")
-    for (work, background), runs in results.items():
-        if work == "quiet":
-            totals = {budget: np.sum([one[budget] for one in runs], axis=0) for budget in runs[0]}
-            rates = [f"{totals[b][0] / totals[b][1] * 365:.1f}" if b in totals else "" for b in BUDGETS]
-            _, days, alerts, windows = totals[BUDGETS[0]]
-            print(f"| {background} | {days:,} | {rates[0]} | {alerts / windows:.1%} | {rates[1]} | {rates[2]} |")
-    print("\n| Background | Change | Median delay | Caught | Right | Incidents |")
-    for (work, background), runs in results.items():
-        for change in runs[0] if work == "changed" else ():
-            delays, incidents, right = np.array([one[change] for one in runs]).T
-            print(
-                f"| {background} | {change} | {np.median(delays):g} | {np.isfinite(delays).mean():.0%} "
-                f"| {right.mean():.0%} | {incidents.mean():.2f} |"
-            )
+def quiet(pool, options):
+    print_header(
+        f"False incidents, with a budget of {DEFAULT_BUDGET} a year.",
+        *("Background", "Quiet days", "False incidents a year (95% interval)", "Windows in alert"),
+        *(f"With a budget of {budget}" for budget in OTHER_BUDGETS),
+    )
+    for background in chosen(logs.BACKGROUNDS, options):
+        budgets = (DEFAULT_BUDGET, *OTHER_BUDGETS) if background in MAIN_BACKGROUNDS else (DEFAULT_BUDGET,)
+        runs = list(pool.map(partial(simulate_quiet, background, budgets=budgets), seeds_for(background, options)))
+        totals = {budget: QuietResult.total(run[budget] for run in runs) for budget in budgets}
+        default = totals[DEFAULT_BUDGET]
+        others = [f"{totals[budget].incidents_a_year:.1f}" if budget in totals else "" for budget in OTHER_BUDGETS]
+        print_row(background, f"{default.days:,}", format_yearly_rate(default), f"{default.alert_share:.1%}", *others)
+
+
+def changes(pool, options):
+    print_header(
+        f"Each change in {options.seeds} seeds. After `none` and `trivial` it is right to open no incident.",
+        *("Background", "Change", "Median delay", "Any incident", "Right", "Incidents"),
+    )
+    for background in chosen(CHANGE_BACKGROUNDS, options):
+        runs = list(pool.map(partial(simulate_changes, background), seeds_for(background, options)))
+        for change in logs.CHANGES:
+            delays, incidents, is_correct = np.array([run[change] for run in runs]).T
+            shares = [f"{np.isfinite(delays).mean():.0%}", f"{is_correct.mean():.0%}"]
+            print_row(background, change, f"{np.median(delays):g}", *shares, f"{incidents.mean():.2f}")
+
+
+def peers(pool, options):
+    print_header(
+        "One seed of each quiet log. The peers run their default univariate checks; Evidently on every fifth day.",
+        "Background",
+        "Driftloop: days in alert",
+        "NannyML: days with an alert",
+        "Evidently: days with a drifted column",
+        "Evidently: days with data set drift",
+        "Driftloop: incidents a year",
+        "NannyML: runs of alerts a year",
+    )
+    backgrounds = chosen(PEER_BACKGROUNDS, options)
+    for cells in pool.map(partial(compare_with_peers, seed=options.first_seed), backgrounds):
+        print_row(*cells)
+
+
+def compare_with_peers(background, seed):
+    """One row of the table of peers."""
+    driftloop = simulate_quiet(background, seed)[DEFAULT_BUDGET]
+    log = quiet_log(background, seed)
+    with scratch_folder() as folder:
+        path = logs.write(folder, log).with_name(logs.LOG_FILE)
+        arguments = {"path": path, "features": log.features, "reference_end": f"{log.reference_end:%F}"}
+        nannyml = np.array(run_job("nannyml", "daily_alerts", **arguments)["any_column"])
+        evidently = run_job("evidently", "daily_alerts", **arguments)
+    # Consecutive days of alerts count as one alarm, as they would be one incident.
+    alert_the_day_before = np.r_[False, nannyml[:-1]]
+    alarms_a_year = np.mean(nannyml & ~alert_the_day_before) * 365
+    shares = [driftloop.alert_share, nannyml.mean(), np.mean(evidently["any_column"]), np.mean(evidently["data_set"])]
+    rates = [driftloop.incidents_a_year, alarms_a_year]
+    return [background, *(f"{share:.0%}" for share in shares), *(f"{rate:.0f}" for rate in rates)]
+
+
+PARTS = {part.__name__: part for part in (quiet, changes, peers)}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argument_parser(__doc__, PARTS)
+    parser.add_argument("--backgrounds", nargs="+", choices=logs.BACKGROUNDS, default=logs.BACKGROUNDS)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--only", nargs="*", default=[], help="backgrounds, and `quiet` or `changed`")
-    parser.add_argument("--peers", action="store_true", help="run Evidently and NannyML instead")
-    given = parser.parse_args()
-    if given.peers:
-        return peers()
-    jobs = [("quiet", name) for name in logs.BACKGROUNDS] + [("changed", name) for name in WITH_CHANGES]
-    for position, choices in enumerate(({"quiet", "changed"}, set(logs.BACKGROUNDS))):
-        jobs = [job for job in jobs if job[position] in (choices & set(given.only) or choices)]
-    seeds = {name: range(max(given.seeds // FEWER.get(name, 1), 1)) for name in logs.BACKGROUNDS}
-    results = defaultdict(list)
-    with ProcessPoolExecutor(given.workers) as pool:
-        for done, found in pool.map(_run, [(*job, given.first_seed + seed) for job in jobs for seed in seeds[job[1]]]):
-            results[done[:2]].append(found)
-    return report(results)
+    options = parser.parse_args()
+    with ProcessPoolExecutor(options.workers) as pool:
+        for part in options.parts:
+            PARTS[part](pool, options)
 
 
 if __name__ == "__main__":

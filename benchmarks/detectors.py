@@ -1,123 +1,141 @@
 """What each detector catches and costs: python -m benchmarks.detectors [PART ...]
 
-`insects` needs insects_gradual_balanced.parquet in the folder that BENCHMARK_DATA names.
+catches   which checks alarm after each simulated change, with all of them on
+budget    false incidents with all of them on
+costs     the time to fit each check, and to measure a window with it
+insects   alarms around a published change in real data, which must be in the folder that BENCHMARK_DATA names
 """
 
-import os
+from collections import defaultdict
 from datetime import timedelta
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import cross_val_predict
 
-from benchmarks import alarms, logs, replay
-from benchmarks.jobs import main, row, timed
-from benchmarks.speed import days
+from benchmarks import logs, replay, simulation
+from benchmarks.harness import argument_parser, data_folder, print_header, print_row, scratch_folder
+from benchmarks.tables import daily_log
+from benchmarks.timing import format_seconds, time_calls
 from driftloop.config import load_monitor
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.sample import SAMPLE_ROWS
 from driftloop.core.statistics import registry, statistic_set
 from driftloop.core.statistics.base import WindowData
-from driftloop.pipeline.steps.evaluate import evaluator_for, policy_for
-from tests.support import day, write
+from tests.support import REFERENCE_DAYS, day, write
 
-EVERY = [name for name in (*registry.OPTIONAL, *registry.SEQUENTIAL) if name != "robustness"]
-CHANGE_ROW, WINDOW_ROWS, REFERENCE_WINDOWS = 14_028, 300, 28
-
-
-def _alarming(monitor, until, also=()):
-    """For each window, the names of the checks that alarm in it, and of those in `also` that merely warn."""
-    baseline, labels, window_measurements = replay.observe(monitor, until)
-    owner = {
-        one.key: name
-        for name, fitted in baseline.fitted.items()
-        for one in registry.statistic(name)(baseline.reference, fitted).series()
-    }
-    judge = evaluator_for(monitor, baseline, labels, policy_for(monitor, baseline))
-    for seen in window_measurements:
-        signals = [one for one in judge.step(seen).signals if one.status == "alert" or one.rule in also]
-        yield (
-            seen.window.start,
-            {s.rule if s.rule in registry.SEQUENTIAL else owner.get(s[:3], "labels") for s in signals},
-        )
+OPTIONAL_STATISTICS = [name for name in registry.OPTIONAL if name != "robustness"]  # which needs a registered model
+EVERY_CHECK = [*OPTIONAL_STATISTICS, *registry.SEQUENTIAL]
+BUDGET_SEEDS = 6
+COST_REPEATS = 3
+FIT_SAMPLE_ROWS = 20_000
+INSECTS_CHANGE_ROW = 14_028  # Souza et al., 2020
+INSECTS_WINDOW_ROWS = 300
+INSECTS_WINDOWS = 60
 
 
-def catches(folder):
-    """Which checks alarm within five days of each change, with all of them on."""
-    for change in list(logs.CHANGES)[2:]:
-        generated = logs.generate("steady", change, quiet_days=0, changed_days=5 + 5 * (change == "gradual"))
-        monitor = load_monitor(logs.write(folder, generated, checks=EVERY))
-        row(
-            change,
-            ", ".join(
-                sorted(set().union(*(names for _, names in _alarming(monitor, generated.until.to_pydatetime()))))
-            ),
-        )
+def alarming_checks(monitor, measured, *, count_sequential_warnings=False):
+    """For each window's start, the names of the checks that alarm in it. The charts of labels are called "labels"."""
+    baseline = measured.baseline
+    check_of_series = {}
+    for name, fitted in baseline.fitted.items():
+        for series in registry.statistic(name)(baseline.reference, fitted).series():
+            check_of_series[series.key] = name
+    checks = defaultdict(set)
+    for window in replay.evaluate(monitor, measured).windows:
+        for signal in window.signals:
+            if signal.rule in registry.SEQUENTIAL:
+                if signal.status == "alert" or count_sequential_warnings:
+                    checks[window.start].add(signal.rule)
+            elif signal.status == "alert":
+                key = (signal.segment, signal.column_name, signal.metric)
+                checks[window.start].add(check_of_series.get(key, "labels"))
+    return checks
 
 
-def budget(folder):
+def catches():
+    title = "Checks that alarm within five days of a change (ten, if gradual). `none` and `trivial` are controls."
+    print_header(title, "Change", "Checks")
+    for change in logs.CHANGES:
+        log = logs.generate("steady", change, quiet_days=0, changed_days=10 if change == "gradual" else 5)
+        checks = alarming_checks(*simulation.measure(log, checks=EVERY_CHECK))
+        print_row(change, ", ".join(sorted(set().union(*checks.values()))))
+
+
+def budget():
+    print_header("Quiet logs, with every check on.", "Background", "Days", "False incidents a year", "Windows in alert")
     for background in ("steady", "weekly"):
-        incidents, length, alerts, _ = np.sum([alarms.quiet(background, seed, checks=EVERY)[4] for seed in range(6)], 0)
-        row(
-            f"{background}, every check on",
-            f"{length} days",
-            f"{incidents / length * 365:.1f} a year",
-            f"{alerts / length:.1%}",
-        )
+        runs = [simulation.simulate_quiet(background, seed, checks=EVERY_CHECK) for seed in range(BUDGET_SEEDS)]
+        total = simulation.QuietResult.total(run[simulation.DEFAULT_BUDGET] for run in runs)
+        print_row(background, total.days, f"{total.incidents_a_year:.1f}", f"{total.alert_share:.1%}")
 
 
-def costs(folder):
-    found = {}
+def costs():
     for columns, rows in ((10, 200), (200, SAMPLE_ROWS)):
-        frame = days(0, 28, rows, columns=columns)
-        frame["score"] = 1 / (1 + np.exp(5 - frame["n0"] / 10))
-        model = {"task": "binary", "score": "score", "prediction": "said"}
-        frame["said"] = (frame["score"] > 0.5).astype(int)
-        reference = replay.observe(load_monitor(write(folder, frame, model=model)), day(28))[0].reference
-        table = pa.Table.from_pandas(frame.drop(columns="ts").sample(frac=1, random_state=0)[:20_000])
-        profile = Profile.of(reference.schema, Chunk(table.slice(0, rows)))
-        for name in ("correlations", "associations", *(name for name in EVERY if name in registry.OPTIONAL)):
-            fitting, fitted = timed(lambda n=name, r=reference, t=table: statistic_set.fit([n], r, Chunk(t)))
-            measure, observed = (
-                statistic_set.StatisticSet(reference, fitted).measure,
-                WindowData(profile, Chunk(table.slice(0, rows))),
-            )
-            found.setdefault(name, []).append(
-                f"{fitting:.2f} s, {1000 * timed(lambda m=measure, o=observed: m(o), 2)[0]:.0f} ms"
-            )
-    row("Check", "10 columns, 200 rows: fit, each window", f"200 columns, {SAMPLE_ROWS} rows or more")
-    for name, cells in found.items():
-        row(name, *cells)
+        log = daily_log(0, REFERENCE_DAYS, rows, columns)
+        log["score"] = expit(log["n0"] / 10 - 5)
+        log["prediction"] = (log["score"] > 0.5).astype(int)
+        with scratch_folder() as folder:
+            reference = replay.measure(load_monitor(write(folder, log)), day(REFERENCE_DAYS)).baseline.reference
+        sample = pa.Table.from_pandas(log.drop(columns="ts").sample(frac=1, random_state=0)[:FIT_SAMPLE_ROWS])
+        title = f"{columns} columns and windows of {rows:,} rows. Repeats: {COST_REPEATS}."
+        print_header(title, "Check", "Fitting", "Each window")
+        for name in ("correlations", "associations", *OPTIONAL_STATISTICS):
+            print_row(name, *map(format_seconds, time_statistic(name, reference, sample, sample.slice(0, rows))))
 
 
-def insects(folder):
-    frame = pd.read_parquet(Path(os.environ["BENCHMARK_DATA"]) / "insects_gradual_balanced.parquet")[:18_000]
-    y, known = frame.pop("class").astype(str), WINDOW_ROWS * REFERENCE_WINDOWS
-    forest = RandomForestClassifier(random_state=0).fit(frame[:known], y[:known])
-    chances = forest.predict_proba(frame)
-    chances[:known] = cross_val_predict(forest, frame[:known], y[:known], method="predict_proba")
-    scores = {name: f"p{name}" for name in forest.classes_}
-    frame[list(scores.values())], frame["said"], frame["y"] = chances, forest.classes_[chances.argmax(1)], y
-    frame["ts"] = pd.Timestamp(day(0)) + np.arange(len(frame)) * pd.Timedelta(days=1) / WINDOW_ROWS
-    model = {"task": "multiclass", "score": scores, "prediction": "said"}
-    path = write(folder, frame, model=model, labels={"column": "y"}, checks=[name for name in EVERY if name != "lfr"])
-    windows = [
-        ((start - day(0)) // timedelta(1) + 1, names)
-        for start, names in _alarming(load_monitor(path), day(60), registry.SEQUENTIAL)
-    ]
-    row(
-        "Check",
-        "Rows from the change to its alarm",
-        f"Windows with one before it, of {CHANGE_ROW // WINDOW_ROWS - REFERENCE_WINDOWS}",
+def time_statistic(name, reference, sample, window):
+    """The seconds to fit a statistic, and to measure a window. Each call gets new Chunks, which cache conversions."""
+    fit_seconds, fitted = time_calls(lambda: statistic_set.fit([name], reference, Chunk(sample)), COST_REPEATS)
+    statistics = statistic_set.StatisticSet(reference, fitted)
+    profile = Profile.of(reference.schema, Chunk(window))
+    window_seconds, _ = time_calls(lambda: statistics.measure(WindowData(profile, Chunk(window))), COST_REPEATS)
+    return fit_seconds, window_seconds
+
+
+def insects_log():
+    """INSECTS as served by a random forest, with one window to a day, and its `model` section."""
+    rows = pd.read_parquet(data_folder() / "insects_gradual_balanced.parquet")[: INSECTS_WINDOWS * INSECTS_WINDOW_ROWS]
+    labels = rows.pop("class").astype(str)
+    training = slice(REFERENCE_DAYS * INSECTS_WINDOW_ROWS)
+    forest = RandomForestClassifier(random_state=0).fit(rows[training], labels[training])
+    scores = forest.predict_proba(rows)
+    # The reference's scores must be out of sample too.
+    scores[training] = cross_val_predict(forest, rows[training], labels[training], method="predict_proba")
+    score_columns = {name: f"p{name}" for name in forest.classes_}
+    rows[list(score_columns.values())] = scores
+    times = pd.Timestamp(day(0)) + np.arange(len(rows)) * pd.Timedelta(days=1) / INSECTS_WINDOW_ROWS
+    log = rows.assign(prediction=forest.classes_[scores.argmax(axis=1)], label=labels, ts=times)
+    return log, {"task": "multiclass", "score": score_columns, "prediction": "prediction"}
+
+
+def insects():
+    log, model = insects_log()
+    checks = [name for name in EVERY_CHECK if name != "lfr"]  # which is for two classes
+    with scratch_folder() as folder:
+        monitor = load_monitor(write(folder, log, model=model, labels={"column": "label"}, checks=checks))
+        measured = replay.measure(monitor, day(INSECTS_WINDOWS))
+    delays = defaultdict(list)  # in rows, from the change to the end of each window in which a check alarms
+    for start, names in alarming_checks(monitor, measured, count_sequential_warnings=True).items():
+        last_row = ((start - day(0)) // timedelta(days=1) + 1) * INSECTS_WINDOW_ROWS
+        for name in names:
+            delays[name].append(last_row - INSECTS_CHANGE_ROW)
+    windows_before = INSECTS_CHANGE_ROW // INSECTS_WINDOW_ROWS - REFERENCE_DAYS
+    print_header(
+        "INSECTS. The sequential detectors' warnings count as alarms.",
+        *("Check", "Rows from the change to the next alarm", f"Windows in alarm among the {windows_before} before it"),
     )
-    for name in ("ranks", "correlations", "labels", *EVERY):
-        ends = np.array([end * WINDOW_ROWS - CHANGE_ROW for end, names in windows if name in names])
-        row(name, ends[ends > 0].min() if (ends > 0).any() else "none", (ends <= 0).sum())
+    for name in ("ranks", "correlations", "labels", *checks):
+        after = [delay for delay in delays[name] if delay > 0]
+        print_row(name, min(after, default="none"), len(delays[name]) - len(after))
 
+
+PARTS = {part.__name__: part for part in (catches, budget, costs, insects)}
 
 if __name__ == "__main__":
-    main(catches, budget, costs, *([insects] if "BENCHMARK_DATA" in os.environ else []))
+    for part_name in argument_parser(__doc__, PARTS).parse_args().parts:
+        PARTS[part_name]()

@@ -1,68 +1,100 @@
-"""Monitors three public data sets and prints the incidents: python -m benchmarks.real_data FOLDER
+"""Monitors three public data sets and prints their incidents: python -m benchmarks.real_data [CASE ...]
 
-FOLDER holds bike_sharing_hourly.parquet (Fanaee-T and Gama, 2013), metro_traffic.parquet (Hogue, 2019) and
-fremont_bridge.parquet (City of Seattle), each with a `ts` column.
+The folder that BENCHMARK_DATA names holds bike_sharing_hourly.parquet (Fanaee-T and Gama, 2013), metro_traffic.parquet
+(Hogue, 2019) and fremont_bridge.parquet (City of Seattle), each with a `ts` column.
 """
 
-import sys
-import tempfile
-from pathlib import Path
+from collections.abc import Callable
+from typing import NamedTuple
 
 import pandas as pd
-import yaml
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from benchmarks import replay
+from benchmarks.harness import argument_parser, data_folder, scratch_folder
 from driftloop.config import load_monitor
+from tests.support import write
 
-BIKE = ["hr", "holiday", "weekday", "workingday", "weathersit", "temp", "hum", "windspeed"]
-METRO = ["holiday", "temp", "rain_1h", "snow_1h", "clouds_all", "weather_main"]
-
-
-def cases(folder):
-    """Each name with its log, its features, its label if it has a model, and its reference period."""
-    bike = pd.read_parquet(folder / "bike_sharing_hourly.parquet")
-    metro = pd.read_parquet(folder / "metro_traffic.parquet")
-    fremont = pd.read_parquet(folder / "fremont_bridge.parquet").query("'2019' <= ts < '2020-10'")
-    counts = (fremont["northbound"] + fremont["southbound"]).astype(float)
-    fremont = fremont.assign(hour=fremont["ts"].dt.hour, weekday=fremont["ts"].dt.day_of_week, riders=counts)
-    yield "bike, a year of reference", bike, BIKE, "cnt", ("2011-01-01", "2012-01-01")
-    yield "bike, eight weeks, features only", bike, BIKE, None, ("2011-01-03", "2011-02-28")
-    yield "metro, a year of reference", metro.query("ts < '2016-10'"), METRO, None, ("2012-10-02", "2013-10-02")
-    yield "metro, eight weeks", metro.query("ts < '2014-10'"), METRO, None, ("2012-10-08", "2012-12-03")
-    yield "fremont, with a model", fremont, ["hour", "weekday"], "riders", ("2019-01-01", "2020-01-01")
-    yield "fremont, counts only", fremont, ["northbound", "southbound"], None, ("2019-01-01", "2020-01-01")
+BIKE_FEATURES = ["hr", "holiday", "weekday", "workingday", "weathersit", "temp", "hum", "windspeed"]
+METRO_FEATURES = ["holiday", "temp", "rain_1h", "snow_1h", "clouds_all", "weather_main"]
 
 
-def observe(folder, log, features, label, period):
-    monitor = {"name": "real", "source": {"path": "log.parquet", "timestamp": "ts"}, "features": features}
-    monitor |= {"window": "1d", "reference": {"start": period[0], "end": period[1]}}
-    if label:
-        # The reference's predictions are out of sample, a week at a time.
-        known = log[(log["ts"] < period[1]) & log[label].notna()]
-        model, weeks = HistGradientBoostingRegressor(random_state=0), known["ts"].dt.isocalendar().week
-        log = log.assign(prediction=model.fit(known[features], known[label]).predict(log[features]))
-        log.loc[known.index, "prediction"] = cross_val_predict(
-            model, known[features], known[label], groups=weeks, cv=GroupKFold(4)
-        )
-        monitor |= {"model": {"task": "regression", "prediction": "prediction"}, "labels": {"column": label}}
-    log.to_parquet(folder / "log.parquet")
-    (folder / "monitor.yaml").write_text(yaml.safe_dump(monitor))
-    monitor = load_monitor(folder / "monitor.yaml")
-    return monitor, replay.observe(monitor, monitor.calendar.utc(log["ts"].max().ceil("D").to_pydatetime()))
+def read_bike(folder):
+    return pd.read_parquet(folder / "bike_sharing_hourly.parquet")
 
 
-def report(name, monitor, observed):
-    incidents, windows = replay.judge(monitor, *observed)
-    alerts = sum(status == "alert" for _, status, _ in windows)
-    print(f"\n{name}: {len(incidents)} incidents in {len(windows)} days, {alerts} of them in alert")
-    for incident in incidents:
-        closed = f"{incident.closed:%F}" if incident.closed else "open      "
-        print(f"  {incident.opened:%F} {closed} {incident.kind:10} {incident.summary}")
+def read_metro(folder):
+    return with_clock_features(pd.read_parquet(folder / "metro_traffic.parquet"))
+
+
+def read_fremont(folder):
+    """From 2019 on."""
+    log = with_clock_features(pd.read_parquet(folder / "fremont_bridge.parquet").query("ts >= '2019'"))
+    return log.assign(riders=(log["northbound"] + log["southbound"]).astype(float))
+
+
+def with_clock_features(log):
+    return log.assign(hour=log["ts"].dt.hour, weekday=log["ts"].dt.day_of_week)
+
+
+class Case(NamedTuple):
+    """A data set, and how it is monitored."""
+
+    read: Callable  # from the data folder to the log
+    features: list[str]
+    reference: tuple[str, str]
+    until: str
+    label: str | None = None  # with one, a model is trained on the reference and monitored too
+
+
+CASES = {
+    "bike_year": Case(read_bike, BIKE_FEATURES, ("2011-01-01", "2012-01-01"), until="2013", label="cnt"),
+    "bike_eight_weeks": Case(read_bike, BIKE_FEATURES, ("2011-01-03", "2011-02-28"), until="2013"),
+    "metro_year": Case(read_metro, METRO_FEATURES, ("2012-10-02", "2013-10-02"), until="2016-10"),
+    "metro_eight_weeks": Case(read_metro, METRO_FEATURES, ("2012-10-08", "2012-12-03"), until="2014-10"),
+    "fremont_model": Case(
+        read_fremont, ["hour", "weekday"], ("2019-01-01", "2020-01-01"), until="2020-10", label="riders"
+    ),
+    "fremont_counts": Case(read_fremont, ["northbound", "southbound"], ("2019-01-01", "2020-01-01"), until="2020-10"),
+}
+
+
+def with_predictions(log, case):
+    """The log as served by a model of the reference. The reference's own predictions are out of sample, by week."""
+    training = log[(log["ts"] < case.reference[1]) & log[case.label].notna()]
+    features, labels = training[case.features], training[case.label]
+    model = HistGradientBoostingRegressor(random_state=0)
+    log = log.assign(prediction=model.fit(features, labels).predict(log[case.features]))
+    weeks = training["ts"].dt.isocalendar().week
+    log.loc[training.index, "prediction"] = cross_val_predict(model, features, labels, groups=weeks, cv=GroupKFold(4))
+    return log
+
+
+def monitor_case(case, data):
+    """The EvaluatedLog of a case, with daily windows. `data` is the folder of data sets."""
+    log = case.read(data)
+    log = log[log["ts"] < case.until]
+    start, end = case.reference
+    settings = {"name": "real", "features": case.features, "reference": {"start": start, "end": end}}
+    if case.label:
+        log = with_predictions(log, case)
+        settings |= {"model": {"task": "regression", "prediction": "prediction"}, "labels": {"column": case.label}}
+    with scratch_folder() as folder:
+        monitor = load_monitor(write(folder, log, **settings))
+        until = monitor.calendar.utc(log["ts"].max().ceil("D").to_pydatetime())
+        return replay.evaluate(monitor, replay.measure(monitor, until))
+
+
+def main():
+    for name in argument_parser(__doc__, CASES, "cases").parse_args().cases:
+        evaluated = monitor_case(CASES[name], data_folder())
+        incidents, days = len(evaluated.incidents), len(evaluated.windows)
+        print(f"\n{name}: {incidents} incidents in {days} days, {evaluated.alert_windows} of them in alert")
+        for incident in evaluated.incidents:
+            closed = f"{incident.closed:%F}" if incident.closed else "open"
+            print(f"  {incident.opened:%F} {closed:10} {incident.kind:10} {incident.summary}")
 
 
 if __name__ == "__main__":
-    for name, *case in cases(Path(sys.argv[1])):
-        with tempfile.TemporaryDirectory() as scratch:
-            report(name, *observe(Path(scratch), *case))
+    main()

@@ -1,52 +1,95 @@
-"""The pipeline's own measuring and judging, without the store, GX or MLflow, which decide no alarm here."""
+"""Measures and evaluates a whole log with the pipeline's own functions, but keeps the results in memory.
+
+A log is measured once and can then be evaluated under several settings. Nothing is stored, validated, published or
+retrained, none of which decides an alarm.
+"""
 
 from collections import defaultdict
-from functools import partial, reduce
+from datetime import datetime
+from functools import reduce
+from typing import NamedTuple
 
+from driftloop.core.baseline import Baseline
 from driftloop.core.evaluator import WindowMeasurement
 from driftloop.core.performance.arrived_labels import ArrivedLabels
+from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.pipeline.baselines.fit import fit_baseline
 from driftloop.pipeline.baselines.fit_labels import fit_labels
-from driftloop.pipeline.scanning import scanner
+from driftloop.pipeline.context import open_context
 from driftloop.pipeline.scanning.resources import PipelineResources
-from driftloop.pipeline.sources import Sources
+from driftloop.pipeline.scanning.scanner import WindowScanner, performance_reader
 from driftloop.pipeline.steps.evaluate import evaluator_for, policy_for
 
 
-def observe(monitor, until, fitted=None):
-    """The baseline, its label part, and an observation of every window. `fitted` gives the first two."""
-    with Sources(monitor) as sources:
-        baseline = fitted[0] if fitted else fit_baseline(sources, monitor.period, None, until)
-        labels = fitted[1] if fitted else monitor.labels and fit_labels(sources, baseline, None, until)[0]
-        schema, windows = baseline.reference.schema, list(monitor.calendar.complete(baseline.start, until))
-        reader = scanner.reader_for(sources, baseline, labels, baseline.start, until)
-        resources = PipelineResources(sources)
-        arrived, window_measurements = defaultdict(list), []
-        for found in scanner.scan(sources, windows, schema, reader, baseline.typical_rows):
-            for moment, cell in found.outcomes.evidence.items():
-                arrived[moment].append(cell.for_storage())
-            observed, cells = found.observed(schema, resources), arrived.pop(found.window.start, None)
-            window_measurements.append(
-                WindowMeasurement(
-                    found.window,
-                    int(observed.profile.rows[0]),
-                    baseline.statistics.measure(observed),
-                    cells and reduce(ArrivedLabels.merge, cells),
-                    partial(_itself, observed.profile.for_storage()),
-                )
-            )
-    return baseline, labels, window_measurements
+class MeasuredLog(NamedTuple):
+    """The baselines, and a measurement of every window after the reference."""
+
+    baseline: Baseline
+    label_baseline: LabelBaseline | None
+    measurements: list[WindowMeasurement]
 
 
-def _itself(value):
-    return value
+class EvaluatedWindow(NamedTuple):
+    """What was concluded about one window."""
+
+    start: datetime
+    status: str
+    action: str
+    signals: list
 
 
-def judge(monitor, baseline, labels, window_measurements):
-    """Every incident as it stood at the end, and each window's status and action."""
-    judge_, incidents, windows = evaluator_for(monitor, baseline, labels, policy_for(monitor, baseline)), {}, []
-    for seen in window_measurements:
-        result = judge_.step(seen)
-        incidents |= {incident.name: incident for incident in judge_.tracker.incidents}
-        windows.append((seen.window.start, result.status, result.decision.action))
-    return list(incidents.values()), windows
+class EvaluatedLog(NamedTuple):
+    """Every incident as it stood at the end, and every window's result."""
+
+    incidents: list
+    windows: list[EvaluatedWindow]
+
+    @property
+    def alert_windows(self):
+        return len([window for window in self.windows if window.status == "alert"])
+
+
+def measure(monitor, until, baselines_from=None):
+    """Fit the baselines, or take those of the MeasuredLog `baselines_from`, and measure the windows up to `until`."""
+    unused_store = f"sqlite:///{monitor.file.with_name('unused.db')}"
+    with open_context(monitor, store_url=unused_store) as context:
+        if baselines_from:
+            baseline, label_baseline = baselines_from.baseline, baselines_from.label_baseline
+        else:
+            baseline = fit_baseline(context, monitor.period, None, until)
+            label_baseline = fit_labels(context, baseline, None, until)[0] if monitor.labels else None
+        return MeasuredLog(baseline, label_baseline, list(_measure_windows(context, baseline, label_baseline, until)))
+
+
+def _measure_windows(context, baseline, label_baseline, until):
+    monitor, schema = context.monitor, baseline.reference.schema
+    reader = performance_reader(monitor, baseline, label_baseline, baseline.start, until)
+    windows = list(monitor.calendar.complete(baseline.start, until))
+    resources = PipelineResources(context)
+    # Labels count in the window in which they arrive, which is the prediction's own or a later one.
+    arrivals_by_window = defaultdict(list)
+    for scan in WindowScanner(context.sources.log, schema, reader).scan(windows, baseline.typical_rows):
+        for window_start, labels in scan.performance.arrivals.items():
+            arrivals_by_window[window_start].append(labels.for_storage())
+        arrivals = arrivals_by_window.pop(scan.window.start, None)
+        data = scan.data(schema, resources)
+        stored_profile = data.profile.for_storage()
+        yield WindowMeasurement(
+            window=scan.window,
+            rows=int(data.profile.rows[0]),
+            metric_values=baseline.statistics.measure(data),
+            arrived_labels=reduce(ArrivedLabels.merge, arrivals) if arrivals else None,
+            load_profile=lambda profile=stored_profile: profile,
+        )
+
+
+def evaluate(monitor, measured):
+    """Evaluate a MeasuredLog's windows in order, under this monitor's alarm settings."""
+    policy = policy_for(monitor, measured.baseline)
+    evaluator = evaluator_for(monitor, measured.baseline, measured.label_baseline, policy)
+    incidents, windows = {}, []
+    for measurement in measured.measurements:
+        result = evaluator.evaluate(measurement)
+        incidents |= {incident.name: incident for incident in evaluator.state.incidents}
+        windows.append(EvaluatedWindow(measurement.window.start, result.status, result.decision.action, result.signals))
+    return EvaluatedLog(list(incidents.values()), windows)

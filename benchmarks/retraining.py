@@ -1,86 +1,92 @@
-"""`driftloop backtest` on five public streams: python -m benchmarks.retraining FOLDER [NAME ...]
+"""`driftloop backtest` on five public streams: python -m benchmarks.retraining [STREAM ...]
 
-Windows are weeks (300 rows for INSECTS), and the first eight are the reference. docs/benchmarks.md names the files.
+Windows are weeks (300 rows for INSECTS), and the first eight are the reference. The data is in the folder that
+BENCHMARK_DATA names. Each stream's function gives its log, with the label in `y`, and its `model` section.
 """
 
-import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import yaml
 
-from benchmarks.real_data import BIKE
+from benchmarks.harness import argument_parser, data_folder, print_header, print_row, scratch_folder
+from benchmarks.real_data import BIKE_FEATURES, read_bike, read_fremont, read_metro
 from driftloop.config import load_monitor
 from driftloop.pipeline.backtest.run import backtest
 from driftloop.pipeline.sources import Sources
+from tests.support import write
+
+POLICIES = ("never", "always", "periodic", "driftloop")
+REFERENCE = pd.Timedelta(weeks=8)
 
 
-def _hours(frame):
-    return frame.assign(hour=frame["ts"].dt.hour, weekday=frame["ts"].dt.day_of_week)
-
-
-def elec2(folder):
-    log = pd.read_parquet(folder / "elec2.parquet").drop(columns="date")
+def elec2(data):
+    log = pd.read_parquet(data / "elec2.parquet").drop(columns="date")
     return log.rename(columns={"class": "y"}), {"task": "binary", "positive": "UP"}
 
 
-def bike(folder):
-    log = pd.read_parquet(folder / "bike_sharing_hourly.parquet")
-    return log[["ts", *BIKE]].assign(y=log["cnt"]), {"task": "regression"}
+def bike(data):
+    log = read_bike(data)
+    return log[["ts", *BIKE_FEATURES]].assign(y=log["cnt"]), {"task": "regression"}
 
 
-def insects(folder):
-    log = pd.read_parquet(folder / "insects_gradual_balanced.parquet").rename(columns={"class": "y"})
-    ts = pd.Timestamp("2020-01-06") + np.arange(len(log)) * pd.Timedelta(weeks=1) / 300
-    return log.assign(ts=ts), {"task": "multiclass"}
+def insects(data):
+    log = pd.read_parquet(data / "insects_gradual_balanced.parquet").rename(columns={"class": "y"})
+    times = pd.Timestamp("2020-01-06") + np.arange(len(log)) * pd.Timedelta(weeks=1) / 300
+    return log.assign(ts=times), {"task": "multiclass"}
 
 
-def fremont(folder):
-    log = _hours(pd.read_parquet(folder / "fremont_bridge.parquet").dropna().query("'2019' <= ts < '2021-07'"))
+def fremont(data):
+    log = read_fremont(data).dropna().query("ts < '2021-07'")
     return log[["ts", "hour", "weekday"]].assign(y=log["northbound"] + log["southbound"]), {"task": "regression"}
 
 
-def metro(folder):
-    log = _hours(pd.read_parquet(folder / "metro_traffic.parquet").query("ts >= '2016'"))
+def metro(data):
+    log = read_metro(data).query("ts >= '2016'")
     columns = ["ts", "hour", "weekday", "temp", "rain_1h", "snow_1h", "clouds_all"]
     return log[columns].assign(y=log["traffic_volume"]), {"task": "regression"}
 
 
-def run(log, model, folder):
-    log.to_parquet(folder / "log.parquet")
+STREAMS = {stream.__name__: stream for stream in (elec2, bike, insects, fremont, metro)}
+
+
+def run_backtest(log, model):
+    """Each policy's row of the backtest, by the policy's name."""
     start = log["ts"].min().to_period("W").start_time
-    monitor = {
-        "name": "stream",
-        "source": {"path": "log.parquet", "timestamp": "ts"},
-        "model": model,
-        "labels": {"column": "y"},
-        "window": "1w",
-        "reference": {"start": f"{start:%F}", "end": f"{start + pd.Timedelta(weeks=8):%F}"},
-        "retrain": {"trainer": "benchmarks.boosting:train"},
-    }
-    (folder / "monitor.yaml").write_text(yaml.safe_dump(monitor))
-    with Sources(load_monitor(folder / "monitor.yaml")) as sources:
-        return {row["policy"]: row for row in backtest(sources).rows()}
+    with scratch_folder() as folder:
+        path = write(
+            folder,
+            log,
+            name="stream",
+            model=model,
+            labels={"column": "y"},
+            window="1w",
+            reference={"start": f"{start:%F}", "end": f"{start + REFERENCE:%F}"},
+            retrain={"trainer": "benchmarks.boosting:train"},
+        )
+        with Sources(load_monitor(path)) as sources:
+            return {row["policy"]: row for row in backtest(sources).rows()}
+
+
+def main():
+    streams = argument_parser(__doc__, STREAMS, "streams").parse_args().streams
+    print_header(
+        "Each policy's loss: the error rate or MAE. Gain is Driftloop's share of what `always` gains over `never`.",
+        *("Stream", *POLICIES, "Retrains", "Gain", "Against the better of never and periodic", "Seconds"),
+    )
+    for name in streams:
+        started = time.perf_counter()
+        results = run_backtest(*STREAMS[name](data_folder()))
+        never, always, periodic, driftloop = losses = [results[policy]["loss"] for policy in POLICIES]
+        print_row(
+            name,
+            *(f"{loss:.4g}" for loss in losses),
+            f"{results['driftloop']['retrains']} of {results['always']['retrains']}",
+            f"{(never - driftloop) / (never - always):.0%}",
+            f"{driftloop / min(never, periodic) - 1:+.1%}",
+            f"{time.perf_counter() - started:.0f}",
+        )
 
 
 if __name__ == "__main__":
-    print(
-        "| Stream | never | always | periodic | driftloop | Retrains | Gain | Against the better of never and "
-        "periodic | Seconds |"
-    )
-    for stream in (elec2, bike, insects, fremont, metro):
-        if sys.argv[2:] and stream.__name__ not in sys.argv[2:]:
-            continue
-        with tempfile.TemporaryDirectory() as scratch:
-            began, rows = time.perf_counter(), run(*stream(Path(sys.argv[1])), Path(scratch))
-        never, always, periodic, ours = (rows[name]["loss"] for name in ("never", "always", "periodic", "driftloop"))
-        retrains = f"{rows['driftloop']['retrains']} of {rows['always']['retrains']}"
-        print(
-            f"| {stream.__name__} | {never:.4g} | {always:.4g} | {periodic:.4g} | {ours:.4g} | {retrains} "
-            f"| {(never - ours) / (never - always):.0%} | {ours / min(never, periodic) - 1:+.1%} | "
-            f"{time.perf_counter() - began:.0f} |",
-            flush=True,
-        )
+    main()
