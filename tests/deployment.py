@@ -8,8 +8,8 @@ from unittest import mock
 
 import httpx
 
-from driftloop.demo.project import copy_files
 from driftloop.local_services import Services
+from driftloop.pipeline.onboarding.scaffold import copy_files
 from tests.postgres import free_port
 
 # Airflow's simple manager has roles, but no rights for single DAGs.

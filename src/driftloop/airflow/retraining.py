@@ -56,8 +56,10 @@ def _tasks_for(step: Step, folder: str) -> list[BaseOperator]:
     arguments = {"folder": folder}
     if step is REPORT:
         report = PythonOperator(task_id=step.name, python_callable=_report, op_kwargs=arguments)
-        # A teardown runs even after a failure, and its own success does not hide that from the run's state.
-        return [report.as_teardown(on_failure_fail_dagrun=False)]
+        if not CHALLENGE.failure_stops_followers:
+            # A teardown runs even after a failure, and its own success does not hide that from the run's state.
+            report.as_teardown(on_failure_fail_dagrun=False)
+        return [report]
     challenge = BranchPythonOperator(task_id=step.name, python_callable=_challenge, op_kwargs=arguments)
     approve = HITLOperator(
         task_id=_APPROVE,

@@ -52,14 +52,14 @@ def open_context(
     progress: Progress = silent,
     store_url: str | None = None,
 ) -> Iterator[RunContext]:
-    """The context of a real run, with the MLflow and, unless `store_url` is given, the store that the environment names.
+    """The context of a real run, with the store and the MLflow that the environment names.
 
-    Only the store is opened at once. The sources and MLflow are opened on first use.
+    `store_url` names another store. Only the store is opened at once. The sources and MLflow are opened on
+    first use.
     """
     mlflow = MLflowConnection(environment.tracking_uri())
     store_url = store_url or environment.store_url()
     with closing(Database(store_url)) as database, Sources(monitor, connections) as sources:
-        sources.progress = progress  # OLD-API
         yield RunContext(
             monitor=monitor,
             sources=sources,

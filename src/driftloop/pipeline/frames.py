@@ -4,10 +4,9 @@ import pandas as pd
 import pyarrow as pa
 
 from driftloop.core.data import values
-from driftloop.core.data.system_columns import RAW
+from driftloop.core.data.system_columns import PREFIX, RAW
 from driftloop.warehouse.prediction_log import PredictionLog
 
-_SYSTEM_PREFIX = "__driftloop_"
 _MAX_EXACT_INTEGER = 2**53  # beyond it, a float no longer holds every whole number
 
 
@@ -19,7 +18,7 @@ def to_frame(table: pa.Table, log: PredictionLog) -> pd.DataFrame:
     scanned = set(table.column_names)
     columns = {}
     for name in table.column_names:
-        if not name.startswith(_SYSTEM_PREFIX):
+        if not name.startswith(PREFIX):
             column = table[RAW + name] if RAW + name in scanned else table[name]
             columns[name] = _to_series(column, untyped=_is_untyped(log, name))
     return pd.DataFrame(columns)

@@ -12,10 +12,8 @@ from driftloop.store.store import Store
 logger = logging.getLogger(__name__)
 
 
-def acknowledge(store: Store | RunContext, incident_id: str, note: str | None = None) -> None:
+def acknowledge(store: Store, incident_id: str, note: str | None = None) -> None:
     """Record that someone is looking into an incident. It stays open, and still blocks what it blocked."""
-    if isinstance(store, RunContext):  # OLD-API
-        store = store.store
     incident = store.incidents.get(incident_id)
     store.incidents.save_response(incident.incident_id, "acknowledged", note)
 

@@ -1,6 +1,6 @@
 """Carries out a run's scan jobs: reads each window from the logs, measures it, and stores the result."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import groupby
@@ -14,9 +14,9 @@ from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.pipeline.baselines.schema_check import find_schema_problems
 from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.retraining.samples import ProbeRunner
-from driftloop.pipeline.scanning import scanner
 from driftloop.pipeline.scanning.planner import ScanJob
 from driftloop.pipeline.scanning.resources import PipelineResources
+from driftloop.pipeline.scanning.scanner import WindowScan, WindowScanner, performance_reader
 from driftloop.store.measurements import InputMeasurement, LabelMeasurement
 
 
@@ -29,6 +29,7 @@ class WindowSample(NamedTuple):
 
 
 def newest_sample(*samples: WindowSample | None) -> WindowSample | None:
+    """The sample of the latest window, among those that are not None."""
     return max((sample for sample in samples if sample), key=lambda sample: sample.window.start, default=None)
 
 
@@ -53,8 +54,8 @@ class _Batch:
         self._jobs = jobs
         self._clock = clock
         self._baseline, self._label_baseline = context.store.baselines.load(baseline_number)
-        self._label_reader = scanner.reader_for(
-            context.sources, self._baseline, self._label_baseline, jobs[0].window.start, clock
+        self._performance_reader = performance_reader(
+            context.monitor, self._baseline, self._label_baseline, jobs[0].window.start, clock
         )
         self._performance_rows = PerformanceRows(self._baseline.target, self._baseline.reference, self._label_baseline)
 
@@ -68,7 +69,7 @@ class _Batch:
         context, baseline = self._context, self._baseline
         schema, measurements = baseline.reference.schema, context.store.measurements
         schema_problems = find_schema_problems(context.sources.log, baseline)
-        resources = PipelineResources(context.sources, partial(measurements.find_profile, self._baseline_number))
+        resources = PipelineResources(context, partial(measurements.find_profile, self._baseline_number))
         resources.profiles |= baseline.profiles
         probes = self._probe_runner()
         # The user's suite may look at any column. The sample is stored only for that suite to see.
@@ -77,33 +78,32 @@ class _Batch:
 
         sample = None
         for job, scan in self._scan("Profiling", schema, all_columns if has_user_suite else ()):
-            window_data = scan.observed(schema, resources)
-            sample = scan.sample.rows if scan.sample else None
+            window_data = scan.data(schema, resources)
+            sample = scan.sample_rows
             inputs = InputMeasurement(
-                window_data.profile,
-                baseline.statistics.measure(window_data),
-                schema_problems if scan.profile else {},
-                sample if has_user_suite else None,
-                probes.probe_after(job.window) if probes else None,
+                profile=window_data.profile,
+                metric_values=baseline.statistics.measure(window_data),
+                problems=schema_problems if scan.profile else {},
+                sample=sample if has_user_suite else None,
+                probe=probes.probe_after(job.window) if probes else None,
             )
             measurements.save_window(job.window, job.baseline, job.checksums, inputs, self._measure_labels(scan))
         return WindowSample(self._jobs[-1].window, self._baseline_number, sample)
 
     def _scan(
-        self, activity: str, schema: ProfileSchema | None = None, extra_columns: Iterable[str] = ()
-    ) -> Iterator[tuple[ScanJob, scanner.WindowScan]]:
+        self, activity: str, schema: ProfileSchema | None = None, extra_columns: Sequence[str] = ()
+    ) -> Iterator[tuple[ScanJob, WindowScan]]:
         """Each job with its window's scan. Without a schema, only the labels are read."""
         windows = [job.window for job in self._jobs]
-        scans = scanner.scan(
-            self._context.sources, windows, schema, self._label_reader, self._baseline.typical_rows, list(extra_columns)
-        )
+        scanner = WindowScanner(self._context.sources.log, schema, self._performance_reader, extra_columns)
+        scans = scanner.scan(windows, self._baseline.typical_rows)
         return zip(self._jobs, self._context.progress(scans, activity, len(windows)), strict=True)
 
-    def _measure_labels(self, scan: scanner.WindowScan) -> LabelMeasurement | None:
-        if self._label_reader is None:
+    def _measure_labels(self, scan: WindowScan) -> LabelMeasurement | None:
+        if self._performance_reader is None:
             return None
         is_mature = self._label_baseline is None or scan.window.end + self._label_baseline.hold <= self._clock
-        performance = scan.outcomes
+        performance = scan.performance
         return LabelMeasurement(
             labelled_count=performance.labelled,
             metric_rows=self._performance_rows.rows(performance, is_mature),

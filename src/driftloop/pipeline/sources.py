@@ -2,19 +2,14 @@
 
 from contextlib import ExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Self
 
 from driftloop.config import Monitor
 from driftloop.config.sections import LocationConfig
-from driftloop.pipeline import environment
-from driftloop.warehouse.connect import Connections, connect, from_environment, password_of
+from driftloop.warehouse.connect import Connections, connect, from_environment
 from driftloop.warehouse.engines.base import Engine
 from driftloop.warehouse.prediction_log import PredictionLog
 from driftloop.warehouse.table import Table
-
-if TYPE_CHECKING:  # OLD-API
-    from driftloop.tracking.client import Tracking
-    from driftloop.tracking.registry import Registry
 
 
 class Sources:
@@ -24,18 +19,12 @@ class Sources:
     """
 
     def __init__(
-        self,
-        monitor: Monitor,
-        connections: Connections = from_environment,
-        *,
-        log_engine: Engine | None = None,
-        progress: Any = lambda items, *_: items,  # OLD-API
+        self, monitor: Monitor, connections: Connections = from_environment, *, log_engine: Engine | None = None
     ) -> None:
         self.monitor = monitor
         self._connections = connections
         self._log_engine = log_engine
         self._open_engines = ExitStack()
-        self.progress = progress  # OLD-API
 
     def __enter__(self) -> Self:
         return self
@@ -67,20 +56,3 @@ class Sources:
         engine = connect(self.monitor, location, self._connections)
         self._open_engines.callback(engine.close)
         return engine
-
-    # OLD-API from here on
-    def secret(self, conn_id: str) -> str:
-        """What a connection holds in its password."""
-        return password_of(self._connections(conn_id))
-
-    @cached_property
-    def tracking(self) -> "Tracking":
-        from driftloop.tracking.client import Tracking
-
-        return Tracking(environment.tracking_uri())
-
-    @cached_property
-    def registry(self) -> "Registry":
-        from driftloop.tracking.registry import Registry
-
-        return Registry(self.tracking, self.monitor.registered.name, self.monitor.registered.alias)

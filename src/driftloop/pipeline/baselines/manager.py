@@ -74,7 +74,7 @@ def ensure_baseline(context: RunContext, complete_until: datetime) -> ActiveBase
 def _fit_on_reference(context: RunContext, complete_until: datetime, *, is_first: bool) -> None:
     monitor = context.monitor
     profiled_until = context.store.measurements.profiled_until()
-    baseline = fit_baseline(context.sources, monitor.period, profiled_until, complete_until)
+    baseline = fit_baseline(context, monitor.period, profiled_until, complete_until)
     save_baseline(context, baseline, Origin(OriginKind.REFERENCE if is_first else OriginKind.MONITOR_CHANGED))
     if not is_first:
         first_window = monitor.calendar.name(baseline.start)
@@ -84,7 +84,7 @@ def _fit_on_reference(context: RunContext, complete_until: datetime, *, is_first
 def _try_to_fit_labels(context: RunContext, record: BaselineRecord, complete_until: datetime) -> bool:
     """Fit a baseline's label baseline, and return whether there were enough labels to."""
     baseline = context.store.baselines.load(record.number).baseline
-    labels, tried = fit_labels(context.sources, baseline, record.labels_tried, complete_until)
+    labels, tried = fit_labels(context, baseline, record.labels_tried, complete_until)
     if tried is None or tried == record.labels_tried:
         return False
     context.store.baselines.add_labels(record.number, labels, tried)
@@ -96,7 +96,7 @@ def adopt_first_model(context: RunContext, training_period: Window, first_window
 
     Its outputs there are not out of sample, so they are learnt from the first windows that it serves.
     """
-    baseline = fit_baseline(context.sources, training_period, first_window.start, first_window.end, live=True)
+    baseline = fit_baseline(context, training_period, first_window.start, first_window.end, live=True)
     save_baseline(context, baseline, Origin(OriginKind.REFERENCE))
 
 
@@ -104,7 +104,7 @@ def adopt_period(context: RunContext, period: Window, incident_id: str) -> None:
     """Make an accepted incident's windows the reference of a new baseline. A repeat changes nothing."""
     origin = Origin(OriginKind.ACCEPTED, incident_id)
     if context.store.baselines.all()[-1].origin != origin:
-        save_baseline(context, fit_baseline(context.sources, period, period.end, period.end), origin)
+        save_baseline(context, fit_baseline(context, period, period.end, period.end), origin)
 
 
 def save_baseline(context: RunContext, baseline: Baseline, origin: Origin) -> None:
@@ -178,7 +178,7 @@ def adopt_new_model(context: RunContext, previous: BaselineRecord, cutover: Cuto
         trained_from = max(trained_from, cutover.retrain.training_plan().start)
     period = Window(calendar.at(trained_from).start, cutover.start)
 
-    new = fit_baseline(context.sources, period, cutover.start, calendar.at(cutover.start).end, live=True)
+    new = fit_baseline(context, period, cutover.start, calendar.at(cutover.start).end, live=True)
     if context.monitor.alarms.limits != "textbook":
         new = _with_limits_of(context, previous, new, period)
     save_baseline(context, new, _origin_of(cutover.retrain))

@@ -33,9 +33,6 @@ def find_awaiting_approval(context: RunContext) -> RetrainRecord:
     )
 
 
-waiting = find_awaiting_approval  # OLD-API
-
-
 def answer(context: RunContext, window_start: datetime, *, approved: bool, decline_reason: str) -> Outcome:
     """Promote or decline a challenger, unless it has already been answered. Returns the retrain's outcome."""
     with context.lock():
@@ -48,10 +45,8 @@ def answer(context: RunContext, window_start: datetime, *, approved: bool, decli
         return _move_alias(context, record).outcome
 
 
-def advance(context: RunContext, window_start: datetime, *old: object) -> RetrainRecord:
+def advance(context: RunContext, window_start: datetime) -> RetrainRecord:
     """Take a retrain as far as it can go without a person's answer, and return it as it then stands."""
-    if old:  # OLD-API
-        return answer(context, window_start, approved=bool(old[0]), decline_reason=str(old[1]))  # type: ignore
     settings = context.monitor.retrain
     with context.lock():
         record = _get(context, window_start)
@@ -121,10 +116,7 @@ def _reason_to_roll_back(context: RunContext, old_version: str, span: Window, as
 
 def _get(context: RunContext, window_start: datetime) -> RetrainRecord:
     record = context.store.retrains.get(window_start)
-    if record is None:
-        raise InputError(
-            f"{context.monitor.name} has no retrain request for {window_start}; a monitor's decision makes one"
-        )
+    assert record is not None  # callers have just read it, and a record is never deleted
     return record
 
 

@@ -9,7 +9,6 @@ from driftloop.core.data.settings import Action
 from driftloop.core.retraining.feedback import Outcome
 from driftloop.errors import DriftloopError, InputError
 from driftloop.pipeline.context import RunContext
-from driftloop.pipeline.sources import Sources
 from driftloop.warehouse.connect import Connections, from_environment, password_of
 
 _URGENT_ACTIONS: tuple[Action, ...] = ("fix_data", "escalate")
@@ -68,10 +67,6 @@ def read_addresses(monitor: Monitor, connections: Connections = from_environment
     if not addresses:
         raise InputError(f"notify: {settings.conn_id or settings.url_env} holds no address; set it to an Apprise URL")
     return addresses
-
-
-def addresses(sources: Sources) -> list[str]:  # OLD-API
-    return read_addresses(sources.monitor)
 
 
 def _unsent_notices(context: RunContext, record_prefix: str) -> list[Notice]:

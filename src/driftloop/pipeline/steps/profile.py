@@ -3,6 +3,7 @@
 import logging
 from datetime import UTC, datetime, timedelta
 from itertools import islice
+from typing import NamedTuple
 
 from driftloop.config import Monitor
 from driftloop.core.data.windows import Window
@@ -17,6 +18,23 @@ logger = logging.getLogger(__name__)
 MAX_WINDOWS = 20_000  # in one run
 
 
+class _RunTimes(NamedTuple):
+    """The times that bound what one run looks at, in UTC."""
+
+    clock: datetime  # labels that arrive after it are not seen
+    complete_until: datetime  # a window is due once it has ended by this time
+    recheck_from: datetime  # stored windows from here on are checked for changes
+    restate_from: datetime | None
+
+
+class _Measured(NamedTuple):
+    """What a run has measured."""
+
+    window_count: int
+    clock: datetime  # earlier than the run's, if it stopped at `MAX_WINDOWS`
+    newest_sample: measurement.WindowSample | None
+
+
 def profile(context: RunContext, until: datetime | None = None, restate_from: datetime | None = None) -> int:
     """Measure the windows that are due or have changed, and return how many there were.
 
@@ -25,45 +43,64 @@ def profile(context: RunContext, until: datetime | None = None, restate_from: da
     """
     monitor, store = context.monitor, context.store
     now = datetime.now(UTC).replace(microsecond=0)
-    requested_clock = monitor.calendar.utc(until) if until else now
-    complete_until = requested_clock if until else now - monitor.lateness
-    restate_from = monitor.calendar.utc(restate_from) if restate_from else None
-
     with context.lock():
         label = monitor.labels.column if monitor.labels else None
         store.monitors.save_settings(timezone=monitor.timezone, window=monitor.window, label=label)
         incidents.accept_requested(context)
+
         stored_clock = store.monitors.clock()
-        previous_clock = stored_clock or requested_clock
-        clock = max(requested_clock, previous_clock)  # it never goes back
-        recheck_from = min(previous_clock, now) - max(monitor.horizon, monitor.lookback) - 2 * monitor.calendar.size
+        measured = _measure_windows(context, _run_times(monitor, now, stored_clock, until, restate_from))
+        if measured.clock != stored_clock:
+            store.monitors.save_clock(measured.clock, live=until is None)
+        if measured.window_count:
+            _apply_retention(context, measured.clock)
 
-        window_count, newest_sample = 0, None
-        # Once, and once more from the cutover if serving switched model among the due windows.
-        while True:
-            baselines = manager.ensure_baseline(context, complete_until)
-            due = _due_windows(context, baselines.current.starts_at, complete_until)
-            if len(due) == MAX_WINDOWS:
-                clock = due[-1].end
-                logger.warning("%s: a run does at most %d windows; the next one carries on", monitor.name, MAX_WINDOWS)
-            cutover = manager.find_cutover(context, baselines.current, due)
-            if cutover:
-                due = [window for window in due if window.start < cutover.start]
+        sample = measured.newest_sample
+        if context.validates and sample is not None and sample.rows is not None:
+            suite_evidence.record_newest_window(context, sample.window, sample.baseline, sample.rows)
+        return measured.window_count
 
-            jobs = _plan_scans(context, baselines, due, clock, recheck_from, restate_from)
-            newest_sample = measurement.newest_sample(newest_sample, measurement.measure(context, jobs, clock))
-            window_count += len(jobs)
-            if cutover is None:
-                break
-            manager.adopt_new_model(context, baselines.current, cutover)
-            restate_from = None
 
-        if clock != stored_clock:
-            store.monitors.save_clock(clock, live=until is None)
-        if window_count:
-            _apply_retention(context, clock)
-        _record_suite_evidence(context, newest_sample)
-        return window_count
+def _run_times(
+    monitor: Monitor,
+    now: datetime,
+    stored_clock: datetime | None,
+    until: datetime | None,
+    restate_from: datetime | None,
+) -> _RunTimes:
+    """The clock never goes back. Whatever could still change at the previous run is checked again in this one."""
+    calendar = monitor.calendar
+    requested_clock = calendar.utc(until) if until else now
+    previous_clock = stored_clock or requested_clock
+    return _RunTimes(
+        clock=max(requested_clock, previous_clock),
+        complete_until=requested_clock if until else now - monitor.lateness,
+        recheck_from=min(previous_clock, now) - max(monitor.horizon, monitor.lookback) - 2 * calendar.size,
+        restate_from=calendar.utc(restate_from) if restate_from else None,
+    )
+
+
+def _measure_windows(context: RunContext, times: _RunTimes) -> _Measured:
+    """Plan and carry out the scans. If serving switched model among the due windows, go round again from there."""
+    window_count, newest_sample = 0, None
+    while True:
+        baselines = manager.ensure_baseline(context, times.complete_until)
+        due = _due_windows(context, baselines.current.starts_at, times.complete_until)
+        if len(due) == MAX_WINDOWS:
+            times = times._replace(clock=due[-1].end)
+            name = context.monitor.name
+            logger.warning("%s: a run does at most %d windows; the next one carries on", name, MAX_WINDOWS)
+        cutover = manager.find_cutover(context, baselines.current, due)
+        if cutover:
+            due = [window for window in due if window.start < cutover.start]
+
+        jobs = _plan_scans(context, baselines, due, times)
+        newest_sample = measurement.newest_sample(newest_sample, measurement.measure(context, jobs, times.clock))
+        window_count += len(jobs)
+        if cutover is None:
+            return _Measured(window_count, times.clock, newest_sample)
+        manager.adopt_new_model(context, baselines.current, cutover)
+        times = times._replace(restate_from=None)
 
 
 def _due_windows(context: RunContext, baseline_start: datetime, complete_until: datetime) -> list[Window]:
@@ -74,17 +111,12 @@ def _due_windows(context: RunContext, baseline_start: datetime, complete_until: 
 
 
 def _plan_scans(
-    context: RunContext,
-    baselines: manager.ActiveBaselines,
-    due: list[Window],
-    clock: datetime,
-    recheck_from: datetime,
-    restate_from: datetime | None,
+    context: RunContext, baselines: manager.ActiveBaselines, due: list[Window], times: _RunTimes
 ) -> list[ScanJob]:
     """Read what the planner needs from the store and the logs, and return its plan."""
-    monitor = context.monitor
-    if restate_from:
-        recheck_from = min(recheck_from, restate_from)
+    monitor, clock, recheck_from = context.monitor, times.clock, times.recheck_from
+    if times.restate_from:
+        recheck_from = min(recheck_from, times.restate_from)
     if baselines.labels_just_fitted:
         recheck_from = min(recheck_from, baselines.current.starts_at)
     planner = ScanPlanner(
@@ -94,7 +126,7 @@ def _plan_scans(
         clock=clock,
         recheck_from=recheck_from,
         checksum_from=clock - _changeable_period(monitor),
-        restate_from=restate_from,
+        restate_from=times.restate_from,
         has_labels=monitor.labels is not None,
         has_comparisons=bool(monitor.comparisons),
     )
@@ -118,8 +150,3 @@ def _apply_retention(context: RunContext, clock: datetime) -> None:
         context.store.retention.drop_profiles(clock - max(monitor.retention.profiles, at_least))
     if monitor.retention.metrics is not None:
         context.store.retention.drop_metrics(clock - max(monitor.retention.metrics, at_least))
-
-
-def _record_suite_evidence(context: RunContext, sample: measurement.WindowSample | None) -> None:
-    if context.validates and sample is not None and sample.rows is not None:
-        suite_evidence.record_newest_window(context, sample.window, sample.baseline, sample.rows)

@@ -1,6 +1,6 @@
 """The publish step: notify people, and copy to MLflow what it has not been sent yet.
 
-`driftloop.tracking` loads MLflow and `driftloop.report` loads Matplotlib, so each is imported only once there is
+`driftloop.tracking` loads MLflow and `driftloop.report` loads Jinja, so each is imported only once there is
 something to send.
 """
 
