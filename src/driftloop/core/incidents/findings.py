@@ -1,7 +1,6 @@
 """Turns a window's alarms into findings, and keeps each finding's description up to date."""
 
 from datetime import datetime
-from typing import cast
 
 import numpy as np
 
@@ -104,7 +103,7 @@ def _from_condition(condition: Condition, context: DiagnosisContext) -> Finding:
 
 def _what_it_is_about(series: Series, context: DiagnosisContext, from_labels: bool) -> About:
     if series.about:
-        return cast(About, series.about)
+        return series.about
     if from_labels:
         return "performance"
     if series.column not in context.schema.index:

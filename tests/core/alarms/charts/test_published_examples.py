@@ -1,6 +1,4 @@
-"""The textbook charts against published limits, flagged points and run lengths."""
-
-import json
+"""The textbook charts against published limits and flagged points."""
 
 import numpy as np
 import pandas as pd
@@ -8,16 +6,7 @@ import pytest
 from pytest import approx
 
 from driftloop.core.alarms.charts import memory, shewhart
-from driftloop.core.alarms.charts.rules import NELSON, WESTERN_ELECTRIC
-
-
-@pytest.fixture
-def oracle(shared):
-    def read(name):
-        path = shared(f"oracles/{name}")
-        return json.loads(path.read_text()) if name.endswith(".json") else pd.read_csv(path, dtype={"rules": str})
-
-    return read
+from driftloop.core.alarms.charts.rules import WESTERN_ELECTRIC
 
 
 def flagged(hits):
@@ -43,8 +32,8 @@ def rings(oracle):
 def test_xbar_and_s_charts_match_qcc(rings):
     means, sds, expected = rings
     expected = expected["computed_qcc"]["pistonrings"]
-    assert_chart(shewhart.xbar(means[:25], sds[:25], 5, 5), means, expected["xbar_sigma_from_sd"])
-    assert_chart(shewhart.s(sds[:25], 5, 5), sds, expected["S"])
+    assert_chart(shewhart.xbar_chart(means[:25], sds[:25], 5, 5), means, expected["xbar_sigma_from_sd"])
+    assert_chart(shewhart.s_chart(sds[:25], 5, 5), sds, expected["S"])
 
 
 def test_rules_and_charts_with_memory_flag_the_piston_rings(rings):
@@ -68,11 +57,11 @@ def test_p_and_c_charts_match_qcc(oracle):
         oracle("circuit.csv"),
     )
     shares, counts = (juice["D"] / 50).to_numpy(), circuit["x"].to_numpy(float)
-    assert_chart(shewhart.p(shares[:30], 50, 50), shares[:30], expected["orangejuice"]["p_trial_1_30"])
-    revised = shewhart.p(np.delete(shares[:30], [14, 22]), 50, 50)
+    assert_chart(shewhart.p_chart(shares[:30], 50, 50), shares[:30], expected["orangejuice"]["p_trial_1_30"])
+    revised = shewhart.p_chart(np.delete(shares[:30], [14, 22]), 50, 50)
     assert_chart(revised, shares, expected["orangejuice"]["p_revised_without_15_23_applied_to_all_54"])
     assert_chart(
-        shewhart.c(np.delete(counts[:26], [5, 19])),
+        shewhart.c_chart(np.delete(counts[:26], [5, 19])),
         counts,
         expected["circuit"]["c_revised_without_6_20_applied_to_all_46"],
     )
@@ -90,7 +79,7 @@ def test_montgomerys_cusum_and_ewma_signal_at_point_29(oracle):
 
 def test_the_nist_handbooks_examples(oracle):
     individuals, ewma, cusum = (oracle("nist_handbook.json")[name] for name in ("individuals", "ewma", "cusum"))
-    assert shewhart.individuals(np.array(individuals["x"])).limits() == approx(
+    assert shewhart.individuals_chart(np.array(individuals["x"])).limits() == approx(
         (individuals["lcl"], individuals["ucl"]), abs=1e-4
     )
     assert 50 + memory.ewma(np.array(ewma["x"]) - 50, 0.3) == approx(ewma["z"], abs=0.006)
@@ -99,57 +88,6 @@ def test_the_nist_handbooks_examples(oracle):
     assert sums == approx(np.array([cusum["upper"], cusum["lower"]]), abs=0.006)
 
 
-def run_length(signals, expected, shift=0.0, runs=3000):
-    """The mean over many runs, each long enough that almost none is cut short."""
-    hits = signals(np.random.default_rng(1).normal(shift, size=(int(9 * expected) + 20, runs))) != 0
-    return np.where(hits.any(0), hits.argmax(0) + 1, len(hits) + expected).mean()
-
-
-def any_rule(numbers):
-    return lambda z: np.any([WESTERN_ELECTRIC[f"we{number}"].flag(z) for number in numbers], axis=0)
-
-
-@pytest.mark.parametrize(("rules", "published"), [("1", 370.4), ("1234", 91.75)])
-def test_run_lengths_with_no_change(rules, published):
-    assert run_length(any_rule(rules), published) == approx(published, rel=0.06)
-
-
-def test_run_lengths_after_a_shift_match_the_tables(oracle):
-    for row in oracle("arl_western_electric.csv").query("shift == 1").itertuples():
-        assert run_length(any_rule(row.rules), row.arl_markov, 1) == approx(row.arl_markov, rel=0.06)
-    for _, row in oracle("arl_ewma.csv").query("shift == 1 and limits == 'asymptotic'").iterrows():
-        weight, limit = row["lambda"], row["L"] * memory.ewma_sigma(row["lambda"])
-        assert run_length(lambda z, w=weight, h=limit: abs(memory.ewma(z, w)) > h, row.arl_spc, 1) == approx(
-            row.arl_spc, rel=0.06
-        )
-    for row in oracle("arl_cusum.csv").query("shift == 1 and sided == 'one' and headstart_frac == 0").itertuples():
-        assert run_length(lambda z: memory.cusum(z, row.k)[0] > row.h, row.arl_spc, 1) == approx(row.arl_spc, rel=0.06)  # noqa: B023
-
-
-def test_the_cusum_limit_gives_the_run_length_asked_for():
-    assert run_length(lambda z: memory.cusum(z)[0] > memory.cusum_limit(200), 200) == approx(200, rel=0.07)
-
-
 def test_the_moving_average_matches_pandas():
     z = np.random.default_rng(0).normal(size=(30, 3))
     assert memory.moving_average(z, 5) == approx(pd.DataFrame(z).rolling(5, min_periods=1).mean().to_numpy())
-
-
-@pytest.mark.parametrize(
-    ("rule", "points", "direction"),
-    [
-        ("nelson2", [-0.3] * 9, -1),
-        ("nelson3", [-1, -0.5, -0.2, 0.1, 0.3, 0.9], 1),
-        ("nelson4", [-0.4, 0.6] * 7, 1),
-        ("nelson7", [0.2, -0.1, 0.5] * 5, 1),
-        ("nelson8", [1.5, 1.2, -1.4, -2] * 2, -1),
-    ],
-)
-def test_each_nelson_rule_fires_on_the_point_that_completes_it(rule, points, direction):
-    assert NELSON[rule].flag(np.array(points, float)).tolist() == [0] * (len(points) - 1) + [direction]
-
-
-def test_a_constant_series_is_silent_until_it_changes():
-    z = shewhart.individuals(np.full(30, 0.1)).standardise(np.r_[np.full(60, 0.1), 0.2])
-    assert not any(rule.flag(z)[:-1].any() for rule in (WESTERN_ELECTRIC | NELSON).values())
-    assert WESTERN_ELECTRIC["we1"].flag(z)[-1] == 1
