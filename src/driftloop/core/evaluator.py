@@ -191,12 +191,6 @@ class WindowEvaluator:
             out_of_control=out_of_control,
         )
 
-    step = evaluate  # OLD-API
-
-    @property
-    def tracker(self) -> EvaluatorState:  # OLD-API
-        return self.state
-
     def _label_point(self, measurement: WindowMeasurement) -> ChartPoint | None:
         """The labels that arrived in a window, or None if labels were not yet charted then."""
         if self._label_baseline is None or measurement.window.end <= self._label_baseline.since:

@@ -1,6 +1,6 @@
 """Turns a chart result into the rows that are stored."""
 
-from collections.abc import Set
+from collections.abc import Iterator, Set
 
 import numpy as np
 
@@ -15,6 +15,9 @@ DISTANCES = frozenset({"psi", "kl", "js", "hellinger", "linf", "chi2", "ks", "wa
 NOT_COMPUTABLE = "too few values, or values too large"
 _WORST_SLICES = 3
 
+_Number = float | None
+_TableRow = tuple[Series, _Number, _Number, _Number, _Number, _Number, _Number]
+
 
 def metric_rows(
     result: ChartResult,
@@ -28,26 +31,30 @@ def metric_rows(
     `out_of_control` are the positions of series that an incident has not yet seen recover. `not_evaluated` says why
     nothing in this window can be called ok. Without `needs_limits`, a series may be ok though it has no limits.
     """
-    flags = _Flags(result, out_of_control)
-    notes, sizes = result.metric_values.notes, result.metric_values.sizes
+    own_alarms = set(np.flatnonzero(result.alarms).tolist()) | out_of_control
+    followers = _followers(result, own_alarms)
+    alarms = own_alarms | followers | _in_alarm_with_their_column(result, own_alarms)
+    must_be_stored = own_alarms | followers | _worst_slices(result)
+    warnings = _warnings(result)
+    notes = {position: note.text for position, note in result.metric_values.notes.items()}
+    sizes = result.metric_values.sizes
     rows = []
-    for position, (series, numbers) in enumerate(zip(result.series, _numbers(result), strict=True)):
-        if series.store_on_alarm_only and not flags.must_be_stored(position, series):
+    # This runs for every series of every window, so it only looks up what was worked out above.
+    for position, (series, value, p_value, standard_error, center, lower, upper) in enumerate(_table(result)):
+        if series.store_on_alarm_only and position not in must_be_stored:
             continue
-        value, p_value, standard_error, center, lower, upper = numbers
-        note = notes[position].text if position in notes else None
+        note = notes.get(position)
         undefined = None
         if value is None:
             undefined = note or why_undefined(series, sizes[position])
         elif series.about == "bias":
             standard_error = series.sd / sizes[position] ** 0.5
-        has_no_limits = lower is None and upper is None
         status, reason = decide_status(
             undefined=undefined,
-            alarm=flags.is_alarm(position, series),
+            alarm=position in alarms,
             not_evaluated=not_evaluated,
-            warning=flags.is_warning(position, series, p_value),
-            lacks_limits=has_no_limits and needs_limits and series.family != "none",
+            warning=position in warnings,
+            lacks_limits=lower is None and upper is None and needs_limits and series.family != "none",
             note=note,
         )
         rows.append(MetricRow(*series.key, value, p_value, standard_error, center, lower, upper, status, reason))
@@ -78,40 +85,44 @@ def why_undefined(series: Series, size: float) -> str:
     return NOT_COMPUTABLE if size else "no values in the window"
 
 
-class _Flags:
-    """Which series of one window are in alarm or have a warning, themselves or by way of their column."""
+def _followers(result: ChartResult, alarms: Set[int]) -> set[int]:
+    """The series that take their status from one that is in alarm."""
+    if not alarms:
+        return set()
+    alarm_keys = {result.series[position].key for position in alarms}
+    return {
+        position
+        for position, series in enumerate(result.series)
+        if series.follows and (series.segment, series.column, series.follows) in alarm_keys
+    }
 
-    def __init__(self, result: ChartResult, out_of_control: Set[int]) -> None:
-        self._alarms = set(np.flatnonzero(result.alarms).tolist()) | out_of_control
-        self._signalled = {signal.position for signal in result.signals}
-        self._worst_slices = _worst_slices(result)
-        in_alarm = [result.series[position] for position in self._alarms]
-        near_misses = [result.series[position] for position in np.flatnonzero(result.near_miss)]
-        self._alarm_keys = {series.key for series in in_alarm}
-        self._alarm_columns = {
-            (series.segment, name) for series in in_alarm for name in (series.column, series.partner)
-        }
-        self._near_miss_columns = {(series.segment, series.column) for series in near_misses}
 
-    def must_be_stored(self, position: int, series: Series) -> bool:
-        return position in self._alarms or position in self._worst_slices or self._follows_an_alarm(series)
+def _in_alarm_with_their_column(result: ChartResult, alarms: Set[int]) -> set[int]:
+    """The distances of the columns in alarm, and those columns' advisory series that have signalled."""
+    in_alarm = [result.series[position] for position in alarms]
+    columns = {(series.segment, name) for series in in_alarm for name in (series.column, series.partner)}
+    signalled = {signal.position: result.series[signal.position] for signal in result.signals}
+    advisory = {
+        position
+        for position, series in signalled.items()
+        if series.family == "advisory" and (series.segment, series.column) in columns
+    }
+    return advisory | _distances_of(result, columns)
 
-    def is_alarm(self, position: int, series: Series) -> bool:
-        if not self._alarms:
-            return False
-        if position in self._alarms or self._follows_an_alarm(series):
-            return True
-        is_advisory_signal = series.family == "advisory" and position in self._signalled
-        takes_column_status = series.metric in DISTANCES or is_advisory_signal
-        return takes_column_status and (series.segment, series.column) in self._alarm_columns
 
-    def is_warning(self, position: int, series: Series, p_value: float | None) -> bool:
-        if position in self._signalled or (series.alpha and (p_value or 0) < series.alpha):
-            return True
-        return series.metric in DISTANCES and (series.segment, series.column) in self._near_miss_columns
+def _warnings(result: ChartResult) -> set[int]:
+    """The series with a signal or a significant test, and the distances of the columns that nearly alarmed."""
+    signalled = {signal.position for signal in result.signals}
+    p_values = np.nan_to_num(_p_values(result))
+    significant = {at for at, series in enumerate(result.series) if series.alpha and p_values[at] < series.alpha}
+    near_misses = [result.series[position] for position in np.flatnonzero(result.near_miss)]
+    return signalled | significant | _distances_of(result, {(series.segment, series.column) for series in near_misses})
 
-    def _follows_an_alarm(self, series: Series) -> bool:
-        return bool(series.follows) and (series.segment, series.column, series.follows) in self._alarm_keys
+
+def _distances_of(result: ChartResult, columns: Set[tuple[str, str]]) -> set[int]:
+    """The positions of those columns' distances. Each column is given as (segment, name)."""
+    keys = [(segment, column, metric) for segment, column in columns for metric in DISTANCES]
+    return {result.index[key] for key in keys if key in result.index}
 
 
 def _worst_slices(result: ChartResult) -> set[int]:
@@ -122,13 +133,22 @@ def _worst_slices(result: ChartResult) -> set[int]:
     return {slices[at] for at in worst_first[:_WORST_SLICES] if z[at] > 0}
 
 
-def _numbers(result: ChartResult) -> list[list[float | None]]:
-    """For each series: its value, p-value, standard error, centre, lower limit and upper limit. None is undefined."""
-    metric_values = result.metric_values
-    p_values = np.where(np.isnan(metric_values.p_values), result.p_values, metric_values.p_values)
-    reference_values: Floats = np.array([series.center for series in result.series], float)
+def _p_values(result: ChartResult) -> Floats:
+    """Each statistic's own p-value if it has one, or else its chart's."""
+    own = result.metric_values.p_values
+    return np.where(np.isnan(own), result.p_values, own)
+
+
+def _table(result: ChartResult) -> Iterator[_TableRow]:
+    """Each series with its value, p-value, standard error, centre, lower limit and upper limit."""
+    reference_values = np.array([series.center for series in result.series], float)
     center = np.where(np.isnan(result.center), reference_values, result.center)
-    table = np.column_stack([metric_values.values, p_values, result.standard_error, center, result.lower, result.upper])
-    nullable = table.astype(object)
-    nullable[~np.isfinite(table)] = None
+    columns = result.metric_values.values, _p_values(result), result.standard_error, center, result.lower, result.upper
+    return zip(result.series, *(_nullable(column) for column in columns), strict=True)
+
+
+def _nullable(numbers: Floats) -> list[float | None]:
+    """`finite_or_none` for a whole array."""
+    nullable = numbers.astype(object)
+    nullable[~np.isfinite(numbers)] = None
     return nullable.tolist()
