@@ -61,5 +61,7 @@ def format_seconds(seconds):
 def format_ratio(seconds, our_seconds):
     """How many times as long as ours: the ratio of the medians, and the least and greatest of any two runs."""
     ratio = statistics.median(seconds) / statistics.median(our_seconds)
+    if len(seconds) == 1:
+        return f"{ratio:.3g}x"
     least, greatest = min(seconds) / max(our_seconds), max(seconds) / min(our_seconds)
     return f"{ratio:.3g}x ({least:.3g} to {greatest:.3g})"
