@@ -3,14 +3,13 @@
 Checksums are stored and compared as text, so a change to their format would have every window profiled again.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
 from driftloop.core.data.system_columns import ARRIVED, DELIVERY
 from driftloop.core.data.windows import Window
 from driftloop.core.tasks.registry import task_spec
-from driftloop.warehouse.counts import count_levels, count_rows
 from driftloop.warehouse.prediction_log import PredictionLog
 from driftloop.warehouse.window_query import WindowQuery
 
@@ -88,13 +87,3 @@ def _label_aggregates(log: PredictionLog, query: WindowQuery, now: datetime) -> 
 
 def _format_totals(totals: Iterable[float]) -> str:
     return ",".join(f"{total:.{_SIGNIFICANT_DIGITS}g}" for total in totals)
-
-
-take = window_checksums  # OLD-API
-rows = count_rows  # OLD-API
-
-
-def levels(log: PredictionLog, windows: list[Window], name: str, also: Sequence[str] = ()) -> list:  # OLD-API
-    from collections import Counter
-
-    return [Counter({"0": n}) for n in count_rows(log, windows, also)] if also else count_levels(log, windows, name)

@@ -67,8 +67,6 @@ class PredictionLog:
             return []
         return business.columns_used(self.monitor.business, self._log_table)
 
-    in_business_sql = business_columns  # OLD-API
-
     @property
     def pushdown_engine(self) -> PushdownEngine:
         """The engine of a log that `pushes_down`."""
@@ -117,9 +115,6 @@ class PredictionLog:
         """The time of the latest prediction, or None if the log is empty."""
         return self._aggregate_time("MAX")
 
-    def edge(self, which: Literal["MIN", "MAX"] = "MIN") -> datetime | None:  # OLD-API
-        return self._aggregate_time(which)
-
     def literal(self, moment: datetime, like: TimeExpression) -> str:
         """SQL for a moment that can be compared with `like`: as wall time, if that has no zone."""
         return self.engine.time_literal(moment if like.has_zone else times.to_wall_time(moment, self._zone))
@@ -160,10 +155,8 @@ class PredictionLog:
             values |= self._arrival_in_log(values)
         return Query.select(values, f"{' '.join(from_clause)} WHERE {in_span}")
 
-    def read(self, query: Query | str, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    def read(self, query: Query) -> Iterator[pa.Table]:
         """Run a query on the log. Sensitive columns are masked, and times become microseconds since 1970 in UTC."""
-        if isinstance(query, str):  # OLD-API
-            query = Query(query, columns or [])
         masked = [*self.sensitive, *(OFFLINE + name for name in self.sensitive)]
         times_by_column = {TIME: self.time, ARRIVED: self.arrived, REPLACED: self.arrived, FIRST: self.arrived}
         for table in query.run(self.engine):

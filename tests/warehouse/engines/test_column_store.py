@@ -7,6 +7,7 @@ import pytest
 import sqlglot
 
 from driftloop.errors import InputError, ServiceError
+from driftloop.pipeline.scanning import pushdown
 from tests import engines
 from tests.postgres import free_port
 from tests.support import day, features, judge, logs, write
@@ -45,9 +46,7 @@ def test_clickhouses_own_types_are_read(tmp_path, request, monkeypatch):
                CAST(region AS Enum8('north' = 1, 'south' = 2)) AS side,
                toLowCardinality(plan) AS level, toDecimal64(3.25, 2) AS price FROM {prefix}log"""
     source = {"url_env": "WAREHOUSE", "query": query, "timestamp": "at"}
-    monkeypatch.setattr(
-        "driftloop.pipeline.scanning.pushdown.WHOLE_ROWS", 100
-    )  # so that these few rows are pushed down
+    monkeypatch.setattr(pushdown, "WHOLE_ROWS", 100)  # so that these few rows are pushed down
     views = judge(write(tmp_path, source=source, reference={"start": f"{day(0):%F}", "end": f"{day(2):%F}"}), 3)
     assert views.windows["row_count"].tolist() == [300]
     assert {"share:north", "share:pro"} <= set(views.metrics["metric"])

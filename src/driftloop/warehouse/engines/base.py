@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -62,8 +62,6 @@ class Engine(ABC):
     A subclass must connect and run queries, raising InputError for a bad query and ServiceError for an outage.
     The other methods write pieces of SQL, and it overrides those that its dialect spells differently.
     """
-
-    dialect: ClassVar[str] = ""  # OLD-API
 
     @classmethod
     @abstractmethod

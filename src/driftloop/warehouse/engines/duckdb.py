@@ -46,7 +46,6 @@ def string_literal(text: str) -> str:
 class DuckDB(PushdownEngine):
     """A DuckDB instance in this process, with a database file attached read-only, or with none for reading files."""
 
-    dialect = "duckdb"  # OLD-API
     pushes_down_by_default = False
 
     def __init__(self, database: Path | None, timezone: str) -> None:
