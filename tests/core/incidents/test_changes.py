@@ -4,25 +4,24 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import alarms as benchmark
-from benchmarks import real_data, replay
+from benchmarks import real_data, simulation
 from tests.core.incidents.support import incident_list
 from tests.support import between, day, features, judge, logs, write
 
 
 def test_each_kind_of_change_is_caught_and_named_and_a_trivial_one_is_not():
-    found = benchmark.changed("weekly", seed=100)
-    _, incidents_of_trivial_change, _ = found.pop("trivial")
-    assert incidents_of_trivial_change == 0
-    assert {change for change, (delay, _, right) in found.items() if not right or delay > 12} == set()
-    assert np.mean([incidents for _, incidents, _ in found.values()]) <= 1.3
+    detections = simulation.simulate_changes("weekly", seed=100)
+    assert detections.pop("none").incidents == 0
+    assert detections.pop("trivial").incidents == 0
+    assert {change for change, result in detections.items() if not result.is_correct or result.delay > 12} == set()
+    assert np.mean([result.incidents for result in detections.values()]) <= 1.3
 
 
 @pytest.mark.parametrize("background", ["small", "bad_day", "short"])
 def test_quiet_logs_stay_nearly_silent(background):
-    incidents, _, alerts, windows = benchmark.quiet(background, seed=100)[4]
-    assert incidents <= 3
-    assert alerts <= 0.1 * windows
+    result = simulation.simulate_quiet(background, seed=100)[simulation.DEFAULT_BUDGET]
+    assert result.incidents <= 3
+    assert result.alert_share <= 0.1
 
 
 def test_a_change_opens_one_incident_which_closes_and_hides_no_other(tmp_path):
@@ -89,15 +88,13 @@ def test_a_constant_column_is_silent_and_then_drift_not_a_fault(tmp_path):
 @pytest.mark.parametrize(
     ("case", "until", "expected"),
     [
-        ("bike, a year of reference", "2012-11-05", [("2012-10-29", "data_fault")]),
-        ("metro, a year of reference", "2015-07", [("2014-01-31", "data_fault"), ("2014-08-09", "data_fault")]),
-        ("fremont, with a model", "2020-05", [("2020-03", "concept")]),
+        ("bike_year", "2012-11-05", [("2012-10-29", "data_fault")]),
+        ("metro_year", "2015-07", [("2014-01-31", "data_fault"), ("2014-08-09", "data_fault")]),
+        ("fremont_model", "2020-05", [("2020-03", "concept")]),
     ],
 )
-def test_known_events_in_public_data_are_found(shared, tmp_path, case, until, expected):
-    log, *rest = next(found[1:] for found in real_data.cases(shared("data")) if found[0] == case)
-    monitor, observed = real_data.observe(tmp_path, log[log["ts"] < until], *rest)
-    incidents = replay.judge(monitor, *observed)[0]
+def test_known_events_in_public_data_are_found(shared, case, until, expected):
+    incidents = real_data.monitor_case(real_data.CASES[case]._replace(until=until), shared("data")).incidents
     assert all(any(f"{i.opened:%F}".startswith(date) and i.kind == kind for i in incidents) for date, kind in expected)
     assert len(incidents) <= 10
 
