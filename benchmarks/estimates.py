@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 
 from benchmarks.harness import argument_parser, data_folder, print_header, print_row, scratch_folder
 from benchmarks.jobs import run_job
-from tests.support import day, judge, write
+from tests.support import day, evaluate_until, write
 
 WINDOW_ROWS = 2000
 METRICS = ["accuracy", "roc_auc", "f1"]
@@ -49,7 +49,7 @@ def driftloop_estimates(folder, reference, unlabelled):
         labels={"column": LABEL},
         reference={"start": f"{day(0):%F}", "end": f"{day(int(reference_days)):%F}"},
     )
-    views = judge(path, int(days.max()) + 1)
+    views = evaluate_until(path, int(days.max()) + 1)
     return pd.DataFrame({metric: views.metric(f"estimated_{metric}")["value"].to_numpy() for metric in METRICS})
 
 

@@ -36,7 +36,7 @@ from driftloop.store import tables
 from driftloop.store.database import Database
 from driftloop.store.views import VIEWS
 from tests import postgres
-from tests.support import REFERENCE_DAYS, cli, day, judge, logs, write
+from tests.support import REFERENCE_DAYS, cli, day, evaluate_until, logs, write
 
 REPEATS = 5
 SMALL_DAY_ROWS = 3000  # in the reference, and in the warm-up's window
@@ -117,7 +117,7 @@ def history(scale):
         end = day(REFERENCE_DAYS + days)
         with scratch_folder() as folder:
             path = write(folder, logs(REFERENCE_DAYS + days + 1, 480), window="1h")
-            judge(path, end, read=False)
+            evaluate_until(path, end, read=False)
             # So that the next run does not have the whole history to send to MLflow.
             with closing(Database(environment.store_url())) as database, database.transaction() as connection:
                 connection.execute(tables.windows.update().values(published=True))

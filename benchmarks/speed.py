@@ -5,7 +5,7 @@
   catch_up                     fit a baseline and monitor 112 days, as a whole process
 
 In each case every tool gets a process of its own, one untimed warm-up on a small input, and the same number of timed
-repeats. A time is their median, with their range. All the cases together take about 15 minutes on two cores.
+repeats. A time is their median, with their range. All the cases together take about 20 minutes on two cores.
 """
 
 import os
@@ -36,7 +36,7 @@ class Shape(NamedTuple):
 SHAPES = {
     "small": Shape(rows=1000, reference_rows=100_000, columns=50),
     "medium": Shape(rows=50_000, reference_rows=100_000, columns=50),
-    "wide": Shape(rows=10_000, reference_rows=10_000, columns=500),
+    "wide": Shape(rows=10_000, reference_rows=10_000, columns=1000),
     "large": Shape(rows=1_000_000, reference_rows=100_000, columns=50),
 }
 WARM_UP = Shape(rows=2000, reference_rows=2000, columns=10)

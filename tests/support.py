@@ -93,7 +93,7 @@ def moment(until):
     return day(until) if isinstance(until, int) else until
 
 
-def judge(path, until, read=True, **options):
+def evaluate_until(path, until, read=True, **options):
     """Run the steps up to evaluate, without validating, which is all that most tests need."""
     steps = MONITORING_STEPS[: MONITORING_STEPS.index(EVALUATE) + 1]
     with open_context(load_monitor(path)) as context:

@@ -13,14 +13,13 @@ import yaml
 
 from driftloop.config import Monitor, load_monitor, sections
 from driftloop.config.schema import json_schema
-from driftloop.core.data.chunk import Chunk
 from driftloop.core.statistics import registry
 from driftloop.pipeline.context import open_context
 from driftloop.pipeline.user_code import TrainingContext
 from driftloop.store.views import VIEWS
 from tests import postgres as pg
-from tests.core.statistics.test_contract import draw, observe, reference
-from tests.support import judge, logs, write
+from tests.core.statistics.support import draw, observe, reference
+from tests.support import evaluate_until, logs, write
 
 ROOT = Path(__file__).parent.parent
 
@@ -46,7 +45,7 @@ def test_every_key_and_check_is_documented():
 
 def test_the_queries_run_and_every_column_is_documented(tmp_path, postgres, monkeypatch):
     monkeypatch.setenv("DRIFTLOOP_STORE_URL", postgres)
-    judge(path := write(tmp_path, logs(33, 200, flip_from=29), name="churn"), 33)
+    evaluate_until(path := write(tmp_path, logs(33, 200, flip_from=29), name="churn"), 33)
     assert all(pg.execute(postgres, query) for query in blocks("docs/tables.md", "sql"))
     with open_context(load_monitor(path)) as context:
         columns = {name for view in VIEWS for name in context.store.views.columns(view)}
@@ -59,9 +58,16 @@ def test_the_example_trainer_and_statistic_work():
     assert (
         defined["train"](rows[["a"]], rows["prediction"], TrainingContext("binary")).predict(rows[["a"]] * 0 + 2).all()
     )
-    zeros = defined["Zeros"](reference()[0], defined["Zeros"].fit(reference()[0], Chunk.empty(), None))
-    found = dict(zip((one.column for one in zeros.series()), zeros.measure(observe(rows.assign(c=0))), strict=True))
-    assert (found["c"].values, found["a"].values) == (1, 0)
+    zeros = defined["Zeros"](reference()[0], {})
+    blocks_by_key = {block.keys[0]: block for block in zeros.measure(observe(rows.assign(c=0)))}
+    assert list(blocks_by_key) == [series.key for series in zeros.series()]
+    assert [blocks_by_key["", column, "zero_rate"].values[0] for column in "ca"] == [1, 0]
+
+
+def test_the_paths_that_the_architecture_page_names_exist():
+    paths = re.findall(r"`((?:core|pipeline|warehouse|tests)/[\w/.]*)`", (ROOT / "docs/architecture.md").read_text())
+    assert len(paths) > 10
+    assert [path for path in paths if not (ROOT / path).exists() and not (ROOT / "src/driftloop" / path).exists()] == []
 
 
 def test_the_guide_from_an_empty_folder(shared, tmp_path, mlflow):

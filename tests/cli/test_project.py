@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from driftloop.config import load_monitor
-from tests.support import cli, judge, logs
+from tests.support import cli, evaluate_until, logs
 
 ROOT = Path(__file__).parents[2]
 
@@ -18,7 +18,7 @@ def test_init_proposes_a_monitor_that_checks_and_runs(tmp_path, mlflow):
     assert (monitor.model.task, monitor.model.score) == ("binary", "Churn Probability")
     assert monitor.labels.arrived_at == "label_ts"
     assert (monitor.source.id, monitor.source.path) == ("request_id", "../../../my log.csv")
-    assert len(judge(path, 40).windows) == 21
+    assert len(evaluate_until(path, 40).windows) == 21
     assert cli("check", cwd=tmp_path / "project").returncode == 0
 
     path.write_text(path.read_text() + "features: [heet]\nretrain: {trainer: 'absent.py:train'}\n")

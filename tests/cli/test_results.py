@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.cli.support import drifted_log
-from tests.support import cli, judge, logs, write
+from tests.support import cli, evaluate_until, logs, write
 
 SCRIPT_OR_LINK = re.compile("<script|src=|href=|https?:")
 
@@ -25,7 +25,7 @@ def test_a_comparisons_report_is_self_contained_and_does_not_grow_with_the_rows(
 
 def test_a_monitors_report_is_self_contained(tmp_path):
     path = write(tmp_path, drifted_log())
-    judge(path, 31, read=False)
+    evaluate_until(path, 31, read=False)
     assert cli("report", path, cwd=tmp_path).returncode == 0
     report = (tmp_path / "demo.html").read_text()
     assert "=cmd() rose from about" in report

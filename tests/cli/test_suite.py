@@ -11,7 +11,7 @@ from driftloop.pipeline.context import open_context
 from driftloop.pipeline.steps.profile import profile
 from driftloop.pipeline.steps.validate import validate
 from tests.quality.support import RANGE, arguments_of, varied_logs
-from tests.support import Views, between, cli, day, features, judge, logs, write
+from tests.support import Views, between, cli, day, evaluate_until, features, logs, write
 
 
 def print_suite(path):
@@ -29,13 +29,13 @@ def test_it_prints_the_same_suite_before_and_after_the_first_run_and_stores_noth
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["name"] == "demo"
     assert stored_baselines(path) == 0
-    judge(path, 29, read=False)
+    evaluate_until(path, 29, read=False)
     assert print_suite(path) == done.stdout
 
 
 def test_it_follows_a_monitor_that_has_changed(tmp_path):
     frame = features(logs(29, 100))
-    judge(write(tmp_path, frame), 29, read=False)
+    evaluate_until(write(tmp_path, frame), 29, read=False)
     path = write(tmp_path, frame, features=["b"])
     printed = json.loads(print_suite(path))
     assert (RANGE in arguments_of(printed, "b"), arguments_of(printed, "a")) == (True, {})

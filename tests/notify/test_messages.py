@@ -12,11 +12,11 @@ from driftloop.pipeline.context import open_context
 from driftloop.pipeline.steps.notify import notify
 from tests.notify.support import NOTIFY, webhook
 from tests.postgres import free_port
-from tests.support import TRAINER, between, features, judge, logs, run, write
+from tests.support import TRAINER, between, evaluate_until, features, logs, run, write
 
 
 def run_and_notify(path, until):
-    judge(path, until)
+    evaluate_until(path, until)
     with open_context(load_monitor(path)) as context:
         return notify(context, "http://airflow.invalid/page")
 

@@ -16,10 +16,11 @@ from hypothesis import strategies as st
 from driftloop.errors import InputError
 from driftloop.pipeline import environment
 from driftloop.report import pages
+from driftloop.report.links import Links
 from driftloop.store.database import Database
 from tests import postgres as pg
 from tests.awkward import REFERENCE, awkward
-from tests.support import MODEL, day, judge, write
+from tests.support import MODEL, day, evaluate_until, write
 
 KINDS = [
     st.floats(),
@@ -74,7 +75,7 @@ def test_any_log(pools, model, rows):
         pq.write_table(pa.table(table), f"{folder}/log.parquet")
         reference = {"start": f"{day(0):%F}", "end": f"{day(8):%F}"}
         try:
-            views = judge(
+            views = evaluate_until(
                 write(folder, reference=reference, model=model, labels={"column": "label"}, segments=["group"]), 11
             )
         except InputError as error:
@@ -84,13 +85,13 @@ def test_any_log(pools, model, rows):
         assert (np.isfinite(views.metrics["value"].astype(float)) | views.metrics["reason"].notna()).all()
         with closing(Database(environment.store_url())) as store:
             assert "Timeline" in pages.monitor_page(store, "demo")
-            assert all(pages.column_page(store, "demo", name, None, "", None, root="", base="/x") for name in "ab")
+            assert all(pages.column_page(store, "demo", name, links=Links("/", "/x")) for name in "ab")
 
 
 def test_awkward_columns_give_the_same_rows_from_postgres_as_from_files(tmp_path, postgres, monkeypatch):
-    from_files = judge(write(tmp_path, frame := awkward(), reference=REFERENCE), 3)
+    from_files = evaluate_until(write(tmp_path, frame := awkward(), reference=REFERENCE), 3)
     pg.load(postgres, "log", frame)
     monkeypatch.setenv("WAREHOUSE", postgres)
     monkeypatch.setenv("DRIFTLOOP_STORE_URL", postgres)
     source = {"url_env": "WAREHOUSE", "table": "log", "timestamp": "ts"}
-    judge(write(tmp_path, frame, source=source, reference=REFERENCE), 3).assert_same(from_files)
+    evaluate_until(write(tmp_path, frame, source=source, reference=REFERENCE), 3).assert_same(from_files)

@@ -11,7 +11,7 @@ from benchmarks import crashes
 from driftloop.errors import ServiceError
 from driftloop.store.results import Results
 from tests import postgres as pg
-from tests.support import Views, cli, day, features, judge, logs, write
+from tests.support import Views, cli, day, evaluate_until, features, logs, write
 
 ROOT = Path(__file__).parents[2]
 
@@ -28,7 +28,7 @@ def test_postgres_restarting_in_the_middle_of_a_write_loses_nothing(tmp_path, se
         monkeypatch.setenv("WAREHOUSE", url)
         pg.load(url, "log", features(logs(36, 100)))
         path = write(tmp_path, source={"url_env": "WAREHOUSE", "table": "log", "timestamp": "ts"})
-        undisturbed = judge(path, 36)
+        undisturbed = evaluate_until(path, 36)
         finish_window = Results._finish_window
 
         def stop_the_server_on_day_31(results, connection, start):
@@ -39,10 +39,10 @@ def test_postgres_restarting_in_the_middle_of_a_write_loses_nothing(tmp_path, se
         monkeypatch.setenv("DRIFTLOOP_STORE_URL", url)
         with monkeypatch.context() as patch, pytest.raises(ServiceError, match="store"):
             patch.setattr(Results, "_finish_window", stop_the_server_on_day_31)
-            judge(path, 36)
+            evaluate_until(path, 36)
         own_server.start()
         assert len(Views(path).windows) == 3
-        judge(path, 36).assert_same(undisturbed)
+        evaluate_until(path, 36).assert_same(undisturbed)
 
 
 def test_an_mlflow_that_never_answers_does_not_stop_monitoring(tmp_path, monkeypatch):

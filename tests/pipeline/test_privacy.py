@@ -12,7 +12,7 @@ from driftloop.pipeline import environment
 from driftloop.report import pages
 from driftloop.store import codec, tables
 from driftloop.store.database import Database
-from tests.support import TRAINER, between, day, features, judge, logs, write
+from tests.support import TRAINER, between, day, evaluate_until, features, logs, write
 
 RUN_WITHOUT_SOCKETS = """
 import os, sys
@@ -55,7 +55,7 @@ def test_a_sensitive_column_is_watched_but_its_values_are_stored_nowhere(tmp_pat
     (tmp_path / "suite.json").write_text('{"expectations": []}')
     path = write(tmp_path, frame, sensitive=["illness", "salary"], validation={"suite": "suite.json"})
     # Since validation is skipped, the samples for the user's suite stay in the store.
-    assert judge(path, 32).incidents["top_column"].tolist() == ["Illness"]
+    assert evaluate_until(path, 32).incidents["top_column"].tolist() == ["Illness"]
     with closing(Database(environment.store_url())) as database:
         cells = every_cell(database)
         page = pages.monitor_page(database, "demo")

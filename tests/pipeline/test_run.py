@@ -12,7 +12,7 @@ from driftloop.pipeline.run import MONITORING_STEPS, RETRAINING_STEPS, Step
 from driftloop.pipeline.run import run as run_all_steps
 from tests import postgres as pg
 from tests.pipeline.retraining.support import AUTO, PLAN
-from tests.support import LABELS, MODEL, Views, day, features, judge, logs, run, troubled_logs, write
+from tests.support import LABELS, MODEL, Views, day, evaluate_until, features, logs, run, troubled_logs, write
 
 MONITORING = ["profile", "validate", "evaluate", "publish", "review", "decide"]
 
@@ -132,7 +132,7 @@ def test_a_rerun_changes_nothing_and_both_stores_agree(tmp_path, postgres, mlflo
 
 def test_two_runs_at_once_do_the_work_once(tmp_path, store):
     path, results = write(tmp_path, features(logs(34, 100))), []
-    threads = [threading.Thread(target=lambda: results.append(judge(path, 34))) for _ in range(2)]
+    threads = [threading.Thread(target=lambda: results.append(evaluate_until(path, 34))) for _ in range(2)]
     for thread in threads:
         thread.start()
     for thread in threads:

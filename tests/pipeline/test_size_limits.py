@@ -5,7 +5,7 @@ import resource
 import numpy as np
 import pandas as pd
 
-from tests.support import cli, features, judge, logs, write
+from tests.support import cli, evaluate_until, features, logs, write
 
 
 def compare_with_itself(folder, frame):
@@ -34,6 +34,6 @@ def test_too_many_levels_are_pooled(tmp_path):
 
 def test_too_many_segments_are_cut_to_the_largest_and_it_says_so(tmp_path, caplog):
     frame = features(logs(29, 400)).assign(shop=lambda rows: (rows.index % 400).astype(str))
-    views = judge(write(tmp_path, frame, segments=["shop"], features=["a"]), 29)
+    views = evaluate_until(write(tmp_path, frame, segments=["shop"], features=["a"]), 29)
     assert views.metrics["segment"].nunique() == 51
     assert "shop has 400 levels" in caplog.text

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from driftloop.store.database import Database
-from tests.support import between, judge, logs, write
+from tests.support import between, evaluate_until, logs, write
 
 SHIFT_DAY = 32
 LAST_DAY = 34
@@ -21,7 +21,7 @@ def _store_file():
     frame.loc[between(frame, SHIFT_DAY), "heat"] += 10
     with TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setenv("DRIFTLOOP_HOME", folder)
-        judge(write(folder, frame, segments=["region"]), LAST_DAY + 1, read=False)
+        evaluate_until(write(folder, frame, segments=["region"]), LAST_DAY + 1, read=False)
         with closing(sqlite3.connect(Path(folder) / "store.db")) as store:
             store.execute("VACUUM INTO ?", [f"{folder}/copy.db"])
         return (Path(folder) / "copy.db").read_bytes()

@@ -4,14 +4,14 @@ import pytest
 from driftloop.config import load_monitor
 from driftloop.errors import InputError
 from driftloop.pipeline.context import open_context
-from tests.support import between, day, features, judge, logs, write
+from tests.support import between, day, evaluate_until, features, logs, write
 
 
 def test_an_incidents_record_has_its_evidence_and_responses(tmp_path, store):
     frame = features(logs(31, 100))
     frame.loc[between(frame, 30), "heat"] = np.nan
     path = write(tmp_path, frame)
-    judge(path, 31, read=False)
+    evaluate_until(path, 31, read=False)
     with open_context(load_monitor(path)) as context:
         incidents = context.store.incidents
         (incident,) = incidents.all_open()

@@ -19,7 +19,7 @@ from driftloop.store import tables, views
 from driftloop.store.database import VERSION_TABLE, Database
 from tests import postgres as pg
 from tests.stores import make
-from tests.support import Views, judge
+from tests.support import Views, evaluate_until
 
 SAVED_STORES = sorted(Path(make.__file__).parent.glob("*.sql.gz"))
 
@@ -56,7 +56,7 @@ def test_a_store_that_an_earlier_version_wrote_opens_whole_and_carries_on(tmp_pa
             assert len(list(context.store.views.rows(view))) == row_counts.get(f"v_{view}", 0)
         assert context.store.baselines.all()[-1].fingerprint == context.monitor.fingerprint
         assert "Evidence for" in pages.monitor_page(context.store.database, "demo")
-    after = judge(path, make.DAYS + 2)
+    after = evaluate_until(path, make.DAYS + 2)
     assert after.windows["baseline"].tolist() == [1] * (len(before.windows) + 2)
     assert after.incidents["incident_id"].tolist() == before.incidents["incident_id"].tolist()
 

@@ -4,12 +4,12 @@ import pytest
 from driftloop.store import views
 from driftloop.store.database import Database
 from tests import postgres as pg
-from tests.support import features, judge, logs, write
+from tests.support import evaluate_until, features, logs, write
 
 
 def test_the_bi_role_reads_the_views_and_nothing_under_them(tmp_path, postgres, monkeypatch):
     monkeypatch.setenv("DRIFTLOOP_STORE_URL", postgres)
-    judge(write(tmp_path, features(logs(30, 50))), 30)
+    evaluate_until(write(tmp_path, features(logs(30, 50))), 30)
     views.grant(Database(postgres), 'B"I %s')
     as_role = 'SET ROLE "B""I %s"; '
     assert pg.execute(postgres, as_role + "SELECT COUNT(*) FROM driftloop.v_windows") == [(2,)]

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from driftloop.config import load_monitor
 from driftloop.warehouse.connect import connect, from_environment
 from driftloop.warehouse.prediction_log import PredictionLog
-from tests.support import LABELS, MODEL, judge, logs, write
+from tests.support import LABELS, MODEL, evaluate_until, logs, write
 
 DAYS = 31
 SETTINGS = {"model": MODEL, "labels": LABELS, "segments": ["region"]}
@@ -21,7 +21,7 @@ def awkward_log():
 def monitor_source(folder, source, **settings):
     """The views after monitoring `awkward_log` from this source."""
     source = {"timestamp": "ts", "id": "key"} | source
-    return judge(write(folder, source=source, **SETTINGS | settings), DAYS)
+    return evaluate_until(write(folder, source=source, **SETTINGS | settings), DAYS)
 
 
 def without_zones(frame):

@@ -6,7 +6,7 @@ import pyarrow as pa
 from driftloop.core.data.system_columns import ARRIVED, BUSINESS, CONTROL, DELIVERY, FIRST, RAW, REPLACED, TIME
 from driftloop.core.data.windows import Window, micros
 from driftloop.warehouse.prediction_log import PredictionLog
-from tests.support import LABELS, day, judge, logs, write
+from tests.support import LABELS, day, evaluate_until, logs, write
 from tests.warehouse.support import open_log
 
 LOG = pd.DataFrame({"key": [1, 2, 3], "ts": [day(0), day(1), day(2)], "Price": [10.0, 20.0, 30.0]})
@@ -62,7 +62,7 @@ def test_a_sensitive_column_is_masked_in_every_spelling_unless_asked_for_raw(tmp
 
 def test_a_catch_up_is_one_scan(tmp_path, monkeypatch):
     path = write(tmp_path, logs(70, 30))
-    judge(path, 28)
+    evaluate_until(path, 28)
     spans, real_scan = [], PredictionLog.scan
 
     def recording_scan(self, span, names):
@@ -70,5 +70,5 @@ def test_a_catch_up_is_one_scan(tmp_path, monkeypatch):
         return real_scan(self, span, names)
 
     monkeypatch.setattr(PredictionLog, "scan", recording_scan)
-    assert len(judge(path, 70).windows) == 42
+    assert len(evaluate_until(path, 70).windows) == 42
     assert spans == [(day(28), day(70))]

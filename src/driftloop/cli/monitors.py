@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from driftloop.cli.options import fail_on_alert, monitor_file, open_monitor, time_option
+from driftloop.cli.monitor_context import open_monitor
+from driftloop.cli.options import fail_on_alert, monitor_file, time_option
 
 if TYPE_CHECKING:
     from driftloop.store.store import Store

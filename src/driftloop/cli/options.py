@@ -1,15 +1,11 @@
 """Arguments and options that several commands share."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeVar, get_args
+from typing import Literal, TypeVar, get_args
 
 import click
-
-if TYPE_CHECKING:
-    from driftloop.pipeline.context import RunContext
 
 OutputFormat = Literal["json", "csv", "table"]
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -39,15 +35,3 @@ def _parse_time(_context: click.Context, _parameter: click.Parameter, value: str
         return parse_moment(value)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
-
-
-def open_monitor(path: Path) -> "AbstractContextManager[RunContext]":
-    """The context of the monitor in this file, with progress bars."""
-    from driftloop.config import load_monitor
-
-    monitor = load_monitor(path)
-    # These are slow to import, so a mistake in the file is reported first.
-    from driftloop.cli.output import progress
-    from driftloop.pipeline.context import open_context
-
-    return open_context(monitor, progress=progress)

@@ -9,15 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from driftloop.cli.options import (
-    OutputFormat,
-    fail_on_alert,
-    format_option,
-    monitor_file,
-    open_monitor,
-    output_file,
-    time_option,
-)
+from driftloop.cli.monitor_context import open_monitor
+from driftloop.cli.options import OutputFormat, fail_on_alert, format_option, monitor_file, output_file, time_option
 
 if TYPE_CHECKING:
     from driftloop.cli.output import Row

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, get_args
 
 import click
 
-from driftloop.cli.options import OutputFormat, format_option, monitor_file, open_monitor, output_file, time_option
+from driftloop.cli.monitor_context import open_monitor
+from driftloop.cli.options import OutputFormat, format_option, monitor_file, output_file, time_option
 from driftloop.core.tasks.registry import Loss
 from driftloop.errors import InputError
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from driftloop.cli.options import monitor_file, open_monitor
+from driftloop.cli.monitor_context import open_monitor
+from driftloop.cli.options import monitor_file
 
 
 @click.command()

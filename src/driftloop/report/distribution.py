@@ -40,4 +40,4 @@ def distribution_bars(reference: Reference, profile: Profile, name: str) -> list
 def _shares(counts: Array, profile: Profile, position: int) -> list[float]:
     """Counts as shares of the profile's rows, followed by the share that has no usable value."""
     unusable = profile.missing[0, position] + profile.nonfinite[0, position]
-    return (np.append(counts, unusable) / max(profile.seen[0, position], 1)).tolist()
+    return (np.append(counts, unusable) / max(profile.counted[0, position], 1)).tolist()

@@ -41,7 +41,6 @@ def column_page(
     segment: str = "",
     window: datetime | None = None,
     links: Links = NO_LINKS,
-    **_old: str,  # OLD-API
 ) -> str:
     """A column's control chart, distribution and segments. By default they show its latest alert."""
     history = MonitorHistory.reaching(database, name, window)

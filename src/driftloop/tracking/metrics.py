@@ -9,8 +9,9 @@ from typing import get_args
 
 from driftloop.core.data.settings import Action
 from driftloop.core.data.windows import EPOCH
+from driftloop.store.records import MetricPoint, WindowRecord
+from driftloop.store.retrains import RetrainRecord
 from driftloop.tracking.client import Tracking, mlflow
-from driftloop.tracking.records import MetricPoint, RetrainRecord, WindowRecord
 
 _COLUMN_METRICS = ("psi",)
 _MODEL_METRICS = ("accuracy", "precision", "recall", "f1", "roc_auc", "log_loss", "brier", "mae", "rmse")

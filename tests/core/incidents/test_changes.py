@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import real_data, simulation
 from tests.core.incidents.support import incident_list
-from tests.support import between, day, features, judge, logs, write
+from tests.support import between, day, evaluate_until, features, logs, write
 
 
 def test_each_kind_of_change_is_caught_and_named_and_a_trivial_one_is_not():
@@ -29,7 +29,7 @@ def test_a_change_opens_one_incident_which_closes_and_hides_no_other(tmp_path):
     frame.loc[between(frame, 30, 46), "heat"] += 8
     frame.loc[between(frame, 35, 38), "b"] *= 2
     frame.loc[between(frame, 41, 43), "heat"] *= 100
-    views = judge(write(tmp_path, frame), 56)
+    views = evaluate_until(write(tmp_path, frame), 56)
     assert incident_list(views) == [("feature", "heat", 30), ("feature", "b", 35), ("data_fault", "heat", 41)]
     assert (views.incidents["closed_window"] <= [day(52), day(41), day(45)]).all()
     assert "multiplied by 100" in views.incidents["summary"][2]
@@ -55,7 +55,9 @@ def test_a_change_opens_one_incident_which_closes_and_hides_no_other(tmp_path):
 )
 def test_a_broken_feed_is_a_data_fault_told_with_real_values(tmp_path, damage, words):
     frame = features(logs(31, 400))
-    views = judge(write(tmp_path, pd.concat([frame[~between(frame, 30)], damage(frame[between(frame, 30)])])), 31)
+    views = evaluate_until(
+        write(tmp_path, pd.concat([frame[~between(frame, 30)], damage(frame[between(frame, 30)])])), 31
+    )
     assert views.incidents["kind"].tolist() == ["data_fault"]
     assert views.incidents["summary"].str.contains(words).tolist() == [True], views.incidents["summary"][0]
 
@@ -64,7 +66,7 @@ def test_late_labels_of_a_past_fault_do_not_call_for_retraining(tmp_path):
     frame = logs(48, 400, delay=9)
     broken = between(frame, 30, 32)
     frame.loc[broken, ["a", "score", "prediction"]] = [np.nan, 0.9, 1]
-    views = judge(write(tmp_path, frame), 48)
+    views = evaluate_until(write(tmp_path, frame), 48)
     assert incident_list(views) == [("data_fault", "a", 30)]
     assert "retrain" not in set(views.decisions["action"])
 
@@ -72,7 +74,7 @@ def test_late_labels_of_a_past_fault_do_not_call_for_retraining(tmp_path):
 def test_a_change_that_outlasts_a_fault_gets_its_own_incident(tmp_path):
     frame = logs(42, 400, flip_from=30)
     frame.loc[between(frame, 30, 32), "a"] = np.nan
-    views = judge(write(tmp_path, frame), 42)
+    views = evaluate_until(write(tmp_path, frame), 42)
     assert views.incidents["kind"].tolist() == ["data_fault", "concept"]
     assert views.decisions["action"].iloc[-1] == "retrain"
 
@@ -80,7 +82,7 @@ def test_a_change_that_outlasts_a_fault_gets_its_own_incident(tmp_path):
 def test_a_constant_column_is_silent_and_then_drift_not_a_fault(tmp_path):
     frame = features(logs(40, 100)).assign(flat=3.0, channel="web")
     frame.loc[between(frame, 37), "flat"] += frame["a"] * 50
-    views = judge(write(tmp_path, frame), 40)
+    views = evaluate_until(write(tmp_path, frame), 40)
     assert incident_list(views) == [("feature", "flat", 37)]
     assert views.signals.query("column_name in ('flat', 'channel')")["window_start"].min() == day(37)
 
@@ -103,5 +105,5 @@ def test_known_events_in_public_data_are_found(shared, case, until, expected):
 def test_a_charts_memory_of_a_fault_is_not_taken_for_concept_drift(tmp_path, seed):
     frame = logs(40, 400, seed)
     frame.loc[between(frame, 29, 34), ["a", "score", "prediction"]] = [np.nan, 0.9, 1]
-    views = judge(write(tmp_path, frame), 40)
+    views = evaluate_until(write(tmp_path, frame), 40)
     assert "concept" not in set(views.incidents["kind"])

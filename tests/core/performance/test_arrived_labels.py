@@ -19,7 +19,7 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.tasks.target import Target
 from tests.core.performance.support import fit_schema, metric_values
-from tests.support import between, day, judge, logs, write
+from tests.support import between, day, evaluate_until, logs, write
 
 
 @pytest.fixture(scope="module")
@@ -93,25 +93,25 @@ def test_a_window_in_which_no_label_arrived_has_no_values(arrival):
 def test_one_class_arriving_first_is_not_drift_even_as_traffic_moves(tmp_path):
     frame = logs(56, 500)
     frame["label_ts"] += pd.to_timedelta(9 * (frame["label"] == 0), unit="D")
-    views = judge(write(tmp_path, frame[~between(frame, 40) | (frame.index % 5 > 0)]), 56)
+    views = evaluate_until(write(tmp_path, frame[~between(frame, 40) | (frame.index % 5 > 0)]), 56)
     assert views.incidents.empty
     assert views.metric("accuracy")["status"].iloc[-5] == "not_evaluated"
 
 
 def test_labels_slower_than_the_reference_is_long_are_waited_for(tmp_path, monkeypatch):
     path = write(tmp_path, logs(100, 150, flip_from=62, delay=30))
-    at_once = judge(path, 100)
+    at_once = evaluate_until(path, 100)
     assert at_once.incidents[["kind", "estimated_start"]].to_numpy().tolist() == [["concept", day(62)]]
     monkeypatch.setenv("DRIFTLOOP_HOME", str(tmp_path / "live"))
     for until in range(30, 100, 12):
-        judge(path, until)
-    judge(path, 100).assert_same(at_once)
+        evaluate_until(path, until)
+    evaluate_until(path, 100).assert_same(at_once)
 
 
 def test_a_widening_gap_between_groups_is_bias(tmp_path):
     frame = logs(33, 1000, delay=0)
     frame.loc[between(frame, 30) & (frame["region"] == "south") & (frame["score"] < 0.85), "prediction"] = 0
-    views = judge(write(tmp_path, frame, fairness={"groups": ["region"]}), 33)
+    views = evaluate_until(write(tmp_path, frame, fairness={"groups": ["region"]}), 33)
     rows = frame[between(frame, 32)]
     gaps = {
         name: part.groupby("region")[column].mean().diff()["south"]

@@ -8,7 +8,7 @@ from sklearn import metrics as sk
 from sklearn.isotonic import IsotonicRegression
 
 from tests.core.performance.support import metric_values
-from tests.support import between, day, features, judge, logs, write
+from tests.support import between, day, evaluate_until, features, logs, write
 
 
 def regression_log(harder_from=99, biased_from=99):
@@ -26,7 +26,7 @@ def regression_log(harder_from=99, biased_from=99):
 
 def test_harder_cases_are_expected_and_are_no_reason_to_retrain(tmp_path):
     frame, settings = regression_log(harder_from=30)
-    views, rows = judge(write(tmp_path, frame, **settings), 36), frame[between(frame, 35)]
+    views, rows = evaluate_until(write(tmp_path, frame, **settings), 36), frame[between(frame, 35)]
     expected = {
         "mae": sk.mean_absolute_error(rows["y"], rows["guess"]),
         "rmse": sk.root_mean_squared_error(rows["y"], rows["guess"]),
@@ -40,7 +40,7 @@ def test_harder_cases_are_expected_and_are_no_reason_to_retrain(tmp_path):
 
 def test_a_regression_that_goes_wrong_is_concept_drift(tmp_path):
     frame, settings = regression_log(biased_from=32)
-    views = judge(write(tmp_path, frame, **settings), 36)
+    views = evaluate_until(write(tmp_path, frame, **settings), 36)
     assert (views.incidents["kind"].tolist(), views.decisions["action"].iloc[-1]) == (["concept"], "retrain")
 
 
@@ -67,7 +67,7 @@ def test_estimates_on_the_census_beat_confidence_based_estimation(shared, tmp_pa
         labels={"column": "employed"},
         reference={"start": f"{day(0):%F}", "end": f"{day(35):%F}"},
     )
-    views = judge(path, 139)
+    views = evaluate_until(path, 139)
 
     reference = frame[~analysis]
     calibration = IsotonicRegression(out_of_bounds="clip").fit(

@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics as sk
 
 from tests.core.performance.support import metric_values
-from tests.support import LABELS, MODEL, between, day, features, judge, logs, write
+from tests.support import LABELS, MODEL, between, day, evaluate_until, features, logs, write
 
 JOINED = {
     "source": {"path": "log.parquet", "timestamp": "ts", "id": "key"},
@@ -34,7 +34,7 @@ def test_binary_metrics_by_window_segment_and_version(tmp_path):
         version=lambda rows: np.where(between(rows, 28) & (rows.index % 3 == 0), "v2", "v1")
     )
     frame["label"] = frame["label"].mask(frame.index % 5 == 0)
-    views = judge(write(tmp_path, frame, segments=["region"], model=MODEL | {"version": "version"}), 29)
+    views = evaluate_until(write(tmp_path, frame, segments=["region"], model=MODEL | {"version": "version"}), 29)
     known = frame[between(frame, 28)].dropna()
     for segment, rows in {
         "": known,
@@ -55,7 +55,7 @@ def test_multiclass_metrics_with_a_class_absent_and_then_a_new_one(tmp_path):
     frame.loc[between(frame, 29, 30) & (frame["kind"] == "cat"), "kind"] = None
     frame.loc[between(frame, 31) & (frame.index % 6 == 0), "kind"] = "dog"
     model = {"task": "multiclass", "score": dict(zip(classes.tolist(), classes.tolist(), strict=True))}
-    views = judge(
+    views = evaluate_until(
         write(
             tmp_path,
             frame,
@@ -95,11 +95,11 @@ def test_labels_restate_their_window_as_they_come_and_are_corrected(tmp_path):
         **JOINED | {"labels": JOINED["labels"] | {"horizon": "10d"}},
     )
     truth = frame[between(frame, 28, 29)]
-    assert judge(path, 29).metric("accuracy")["reason"].tolist() == ["no labels have arrived"]
-    assert judge(path, 31).metric("accuracy")["value"].iloc[0] == approx(
+    assert evaluate_until(path, 29).metric("accuracy")["reason"].tolist() == ["no labels have arrived"]
+    assert evaluate_until(path, 31).metric("accuracy")["value"].iloc[0] == approx(
         ((truth["label"] ^ wrong[truth.index]) == truth["prediction"]).mean()
     )
-    views = judge(path, 50)
+    views = evaluate_until(path, 50)
     assert metric_values(views, binary_metrics(truth)) == approx(binary_metrics(truth), rel=1e-6)
     assert views.windows[["row_count", "label_coverage"]].to_numpy().tolist()[0] == [200, 1]
 
@@ -116,7 +116,7 @@ def test_business_lift_cutoffs_confidence_and_a_baseline_model(tmp_path, form):
         MODEL | {"cutoffs": [0.8], "baseline": {"score": "old"}},
         {"metric": "revenue - cost", "control": "arm = 'control'"},
     )
-    views = judge(
+    views = evaluate_until(
         write(tmp_path, frame, source={"path": f"log.{form}", "timestamp": "ts"}, model=model, business=business), 33
     )
     rows = frame[between(frame, 28, 29)]

@@ -31,7 +31,7 @@ def test_batch_size_row_order_and_merging_never_change_the_counts(reference, tab
     merged = codec.decode(codec.encode(reduce(Profile.merge, parts)), Profile)
     for name in ("rows", "counts", "present", "missing", "nonfinite"):
         assert np.array_equal(getattr(whole, name), getattr(merged, name))
-    assert (whole.seen == whole.rows[:, None]).all()
+    assert (whole.counted == whole.rows[:, None]).all()
     assert np.array_equal(whole.sketches[0].weights, merged.sketches[0].weights)
 
 

@@ -10,7 +10,7 @@ from driftloop.pipeline.steps.decide import decide
 from driftloop.pipeline.steps.review import review
 from driftloop.pipeline.user_code import load_function
 from tests.pipeline.retraining.support import champion, prepare
-from tests.support import MODEL, Views, judge, logs, run
+from tests.support import MODEL, Views, evaluate_until, logs, run
 
 pytestmark = pytest.mark.usefixtures("mlflow")
 POOR_TRAINER = """
@@ -32,7 +32,7 @@ def test_the_users_own_dag_gets_the_plan_and_its_version_meets_the_gate(tmp_path
     frame = logs(36, 300, flip_from=30)
     retrain = {"dag_id": "mine", "promote": "auto", "timeout": "1h" if delivers else "0"}
     path = prepare(tmp_path, frame, retrain=retrain, model=MODEL | {"registry": {"name": "demo"}})
-    judge(path, 36)
+    evaluate_until(path, 36)
     with open_context(load_monitor(path)) as context:
         action, request = decide(context)
         plan = json.loads(json.dumps(request.conf))["plan"]

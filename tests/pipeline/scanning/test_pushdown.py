@@ -21,7 +21,7 @@ from driftloop.warehouse.prediction_log import PredictionLog
 from driftloop.warehouse.sampling import fetch_sample
 from tests import engines
 from tests.awkward import REFERENCE, awkward
-from tests.support import LABELS, MODEL, between, day, features, judge, logs, write
+from tests.support import LABELS, MODEL, between, day, evaluate_until, features, logs, write
 
 ENGINES = ["duckdb", "clickhouse", pytest.param("spark", marks=pytest.mark.xdist_group("spark"))]
 BY_RANK = ("ks", "roc_auc", "baseline_roc_auc", "roc_auc_over_baseline")
@@ -36,7 +36,7 @@ def spark(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_windows_are_pushed_down(monkeypatch):
-    monkeypatch.setattr(pushdown, "WHOLE_ROWS", 100)
+    monkeypatch.setattr(pushdown, "MAX_STREAMED_ROWS", 100)
 
 
 def save(folder, **frames):
@@ -57,7 +57,7 @@ def both_ways(engine, tables, request, settings, until=3):
         write(folder, source=source | {"pushdown": way}, reference=REFERENCE, **settings(prefix))
         for way in (False, True)
     )
-    streamed, pushed = judge(next(paths), until), judge(next(paths), until, restate_from=day(2))
+    streamed, pushed = evaluate_until(next(paths), until), evaluate_until(next(paths), until, restate_from=day(2))
     key = ["segment", "column_name", "metric"]
     values = pd.concat([views.metrics.set_index(key)["value"] for views in (streamed, pushed)], axis=1).astype(float)
     for (segment, column, metric), (ours, theirs) in values.iterrows():
@@ -121,7 +121,7 @@ def test_a_baseline_and_its_windows_fetch_only_groups_and_samples(tmp_path, monk
 
     monkeypatch.setattr(DuckDB, "stream", counted)
     source = {"path": "log.parquet", "timestamp": "ts", "pushdown": True}
-    views = judge(write(tmp_path, frame, source=source, reference=REFERENCE), 3)
+    views = evaluate_until(write(tmp_path, frame, source=source, reference=REFERENCE), 3)
     now, reference = frame[between(frame, 2)], frame[~between(frame, 2)]
     assert max(sizes) < 110_000
     assert views.metric("accuracy")["value"].item() == approx((now["label"] == now["prediction"]).mean())
@@ -133,7 +133,10 @@ def test_a_baseline_and_its_windows_fetch_only_groups_and_samples(tmp_path, monk
 def test_rows_that_cannot_be_told_apart_are_streamed(tmp_path, caplog):
     frame = pd.DataFrame({"ts": np.repeat([day(0), day(1), day(2)], 50_000), "x": np.tile([1, 2, 2, 5], 37_500)})
     source = {"path": "log.parquet", "timestamp": "ts", "pushdown": True}
-    assert judge(write(tmp_path, frame, source=source, reference=REFERENCE), 3).metric("mean")["value"].item() == 2.5
+    assert (
+        evaluate_until(write(tmp_path, frame, source=source, reference=REFERENCE), 3).metric("mean")["value"].item()
+        == 2.5
+    )
     assert "set source.id" in caplog.text
 
 
@@ -160,10 +163,10 @@ def test_cloud_dialects_get_sql_that_parses_and_prunes(dialect, tmp_path):
 
 def test_a_pushed_down_window_is_counted_once(tmp_path, monkeypatch):
     source = {"path": "log.parquet", "timestamp": "ts", "pushdown": True}
-    judge(path := write(tmp_path, logs(3, 4000, delay=0), source=source, reference=REFERENCE), 2)
+    evaluate_until(path := write(tmp_path, logs(3, 4000, delay=0), source=source, reference=REFERENCE), 2)
     sent, stream = [], DuckDB.stream
     monkeypatch.setattr(DuckDB, "stream", lambda self, sql: sent.append(sql) or stream(self, sql))
-    assert judge(path, 3).windows["row_count"].tolist() == [4000]
+    assert evaluate_until(path, 3).windows["row_count"].tolist() == [4000]
     assert any("VAR_POP" in sql for sql in sent)
     counts = [sql for sql in sent if re.match(r"SELECT (w, g, )?COUNT\(\*\) FROM", sql)]
     assert ["IS NOT NULL" in sql for sql in counts] == [False, True]  # all the rows, and then the labelled ones

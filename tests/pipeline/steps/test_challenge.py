@@ -11,6 +11,7 @@ from tests.support import TRAINER, Views, day, logs, run
 
 pytestmark = pytest.mark.usefixtures("mlflow")
 
+
 def test_a_failed_trainer_releases_the_hold(tmp_path):
     path = prepare(
         tmp_path, logs(36, 300, flip_from=30), "def train(X, y, context):\n    raise KeyError('a raw value')"

@@ -10,7 +10,7 @@ from driftloop.errors import InputError, ServiceError
 from driftloop.pipeline.scanning import pushdown
 from tests import engines
 from tests.postgres import free_port
-from tests.support import day, features, judge, logs, write
+from tests.support import day, evaluate_until, features, logs, write
 
 
 def cloud_engine(scheme):
@@ -46,13 +46,15 @@ def test_clickhouses_own_types_are_read(tmp_path, request, monkeypatch):
                CAST(region AS Enum8('north' = 1, 'south' = 2)) AS side,
                toLowCardinality(plan) AS level, toDecimal64(3.25, 2) AS price FROM {prefix}log"""
     source = {"url_env": "WAREHOUSE", "query": query, "timestamp": "at"}
-    monkeypatch.setattr(pushdown, "WHOLE_ROWS", 100)  # so that these few rows are pushed down
-    views = judge(write(tmp_path, source=source, reference={"start": f"{day(0):%F}", "end": f"{day(2):%F}"}), 3)
+    monkeypatch.setattr(pushdown, "MAX_STREAMED_ROWS", 100)  # so that these few rows are pushed down
+    views = evaluate_until(
+        write(tmp_path, source=source, reference={"start": f"{day(0):%F}", "end": f"{day(2):%F}"}), 3
+    )
     assert views.windows["row_count"].tolist() == [300]
     assert {"share:north", "share:pro"} <= set(views.metrics["metric"])
     assert views.metric("mean", "price")["value"].item() == 3.25
     with pytest.raises(InputError, match="refused"):
-        judge(write(tmp_path, source=source | {"query": "SELECT * FROM absent"}), 3)
+        evaluate_until(write(tmp_path, source=source | {"query": "SELECT * FROM absent"}), 3)
 
 
 @pytest.mark.parametrize(("scheme", "driver"), [("clickhouse", "clickhouse_connect"), ("sc", "pyspark")])
@@ -60,4 +62,4 @@ def test_a_column_store_that_is_down_is_a_service_error(scheme, driver, tmp_path
     engines.require(driver, find_spec(driver))
     monkeypatch.setenv("WAREHOUSE", f"{scheme}://127.0.0.1:{free_port()}")
     with pytest.raises(ServiceError, match="Check that it is up"):
-        judge(write(tmp_path, source={"url_env": "WAREHOUSE", "table": "t", "timestamp": "ts"}), 3)
+        evaluate_until(write(tmp_path, source={"url_env": "WAREHOUSE", "table": "t", "timestamp": "ts"}), 3)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from tests import postgres
-from tests.support import LABELS, judge, write
+from tests.support import LABELS, evaluate_until, write
 from tests.warehouse.support import awkward_log, monitor_source, without_zones
 
 SHUFFLED = awkward_log().sample(frac=1, random_state=0)
@@ -81,6 +81,6 @@ def test_times_without_a_zone_are_the_monitors_and_a_short_day_is_no_fault(load,
         timezone="Europe/Berlin",
         reference={"start": "2025-03-01", "end": "2025-03-29"},
     )
-    views = judge(path, datetime(2025, 4, 2))
+    views = evaluate_until(path, datetime(2025, 4, 2))
     assert views.windows["row_count"].tolist() == [288, 276, 288, 288]
     assert views.signals.query("metric == 'count'").empty

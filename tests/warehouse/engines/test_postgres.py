@@ -4,7 +4,7 @@ import pytest
 
 from driftloop.errors import InputError, ServiceError
 from tests.postgres import execute, free_port
-from tests.support import Views, judge, write
+from tests.support import Views, evaluate_until, write
 
 TABLE_OF_MANY_TYPES = """
     CREATE TYPE mood AS ENUM ('good', 'bad');
@@ -20,7 +20,9 @@ TABLE_OF_MANY_TYPES = """
 def test_types_of_every_kind_are_read(postgres, tmp_path, monkeypatch):
     execute(postgres, TABLE_OF_MANY_TYPES)
     monkeypatch.setenv("WAREHOUSE", postgres)
-    views = judge(write(tmp_path, source={"url_env": "WAREHOUSE", "table": "ml.My Log", "timestamp": "ts"}), 29)
+    views = evaluate_until(
+        write(tmp_path, source={"url_env": "WAREHOUSE", "table": "ml.My Log", "timestamp": "ts"}), 29
+    )
     assert views.metric("mean", "price")["value"].item() == pytest.approx(23 / 6)
     assert views.metric("share:good", 'a"b')["value"].item() == pytest.approx(0.5)
     assert views.metric("share:true", "flag")["value"].item() == pytest.approx(0.2)
@@ -32,13 +34,13 @@ def test_a_query_cannot_write(postgres, tmp_path, monkeypatch):
     monkeypatch.setenv("WAREHOUSE", postgres)
     source = {"url_env": "WAREHOUSE", "query": "SELECT now() AS ts, nextval('counter') AS x", "timestamp": "ts"}
     with pytest.raises(InputError, match="read-only"):
-        judge(write(tmp_path, source=source), 31)
+        evaluate_until(write(tmp_path, source=source), 31)
 
 
 def test_a_warehouse_that_is_down_is_a_service_error_with_no_password(tmp_path, monkeypatch):
     monkeypatch.setenv("WAREHOUSE", f"postgresql://me:hunter2@127.0.0.1:{free_port()}/x")
     path = write(tmp_path, source={"url_env": "WAREHOUSE", "table": "t", "timestamp": "ts"})
     with pytest.raises(ServiceError) as raised:
-        judge(path, 31)
+        evaluate_until(path, 31)
     assert "hunter2" not in str(raised.value)
     assert Views(path).windows.empty

@@ -3,7 +3,7 @@
 import pytest
 
 from driftloop.errors import InputError
-from tests.support import between, features, judge, logs, write
+from tests.support import between, evaluate_until, features, logs, write
 from tests.warehouse.support import DAYS, awkward_log, monitor_source, without_zones
 
 LOG = awkward_log()
@@ -56,7 +56,7 @@ def test_a_text_file_gives_what_parquet_does(text, source, tmp_path, views_from_
 def test_an_ambiguous_file_is_refused_with_the_cause(text, message, tmp_path):
     (tmp_path / "log.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        judge(write(tmp_path, source={"path": "log.csv", "timestamp": "ts"}), DAYS)
+        evaluate_until(write(tmp_path, source={"path": "log.csv", "timestamp": "ts"}), DAYS)
 
 
 @pytest.mark.parametrize("name", ["a", "z"], ids=["read first", "read last"])
@@ -65,5 +65,5 @@ def test_a_file_that_lacks_a_column_gives_missing_values(name, tmp_path):
     lacks_column = between(frame, 28) & (frame.index % 2 == 0)
     frame[lacks_column].drop(columns="heat").to_parquet(tmp_path / f"{name}.parquet")
     frame[~lacks_column].to_parquet(tmp_path / "m.parquet")
-    views = judge(write(tmp_path, source={"path": "*.parquet", "timestamp": "ts"}), 29)
+    views = evaluate_until(write(tmp_path, source={"path": "*.parquet", "timestamp": "ts"}), 29)
     assert views.metric("missing_rate", "heat")["value"].tolist() == [0.5]

@@ -39,7 +39,7 @@ class Signal(NamedTuple):
     upper: float = np.nan
 
 
-class Reading(NamedTuple):
+class ExpectedAndValue(NamedTuple):
     """A series' value in one window, beside what was expected of it."""
 
     expected: float
@@ -80,14 +80,14 @@ class ChartResult:
         row = bisect_left(self.recent, moment, key=lambda window: window.start)
         return min(row, len(self.recent) - 1)
 
-    def reading(self, key: Key) -> Reading:
+    def expected_and_value(self, key: Key) -> ExpectedAndValue:
         """A series' value in this window, beside its chart's centre or, without a chart, the reference's value."""
         if key not in self.index:
-            return Reading(np.nan, np.nan)
+            return ExpectedAndValue(np.nan, np.nan)
         position = self.index[key]
         center = self.center[position]
         expected = self.series[position].center if np.isnan(center) else center
-        return Reading(expected, self.metric_values.values[position])
+        return ExpectedAndValue(expected, self.metric_values.values[position])
 
     def mean_effect(self, key: Key, since: datetime) -> float:
         """A series' mean effect from that time on. NaN if there is no such series."""

@@ -6,8 +6,6 @@ from typing import Literal
 
 from driftloop.core.data.windows import Window
 
-TaskName = Literal["binary", "multiclass", "regression"]  # OLD-API
-Loss = Literal["error", "brier", "log_loss", "mae", "mse"]  # OLD-API
 Action = Literal["none", "wait", "investigate", "fix_data", "escalate", "retrain"]
 ChartName = Literal["ewma", "cusum", "moving_average"]
 RuleSet = Literal["western_electric", "nelson", "none"]

@@ -64,7 +64,7 @@ class DiagnosisContext:
         """How old the rows are whose labels count in this window, in whole windows."""
         if self.labels is None:
             return timedelta(0)
-        hours = np.nan_to_num(self.labels.reading(self.label_key(DELAY)).value)
+        hours = np.nan_to_num(self.labels.expected_and_value(self.label_key(DELAY)).value)
         return round(hours * HOUR / self.calendar.size) * self.calendar.size
 
     def delay_of(self, finding: Finding) -> timedelta:

@@ -25,7 +25,7 @@ class _LabelCharts:
         return self.result.mean_effect(("", self.column, metric), self.since)
 
     def expected(self, metric: str) -> float:
-        return self.result.reading(("", self.column, metric)).expected
+        return self.result.expected_and_value(("", self.column, metric)).expected
 
     def change(self, metric: str) -> float:
         """The mean shift, in the metric's own unit."""

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from driftloop.core.alarms.chart_result import Reading
+from driftloop.core.alarms.chart_result import ExpectedAndValue
 from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.core.incidents.formatting import format_pair, format_share
 from driftloop.core.incidents.model import Finding
@@ -30,13 +30,13 @@ class _Facts:
             self.segment = ""  # the change is not confined to it, so the figures for all rows are quoted
         self.name = f"{self.column} in {self.segment}" if self.segment else self.column
         self.level = self.metric.partition(":")[2]
-        self.expected, self.value = self.reading(self.metric)
+        self.expected, self.value = self.expected_and_value(self.metric)
         self.moved = _verb(finding.direction)
         self.note = result.metric_values.notes.get(result.index[finding.key])
 
-    def reading(self, metric: str) -> Reading:
+    def expected_and_value(self, metric: str) -> ExpectedAndValue:
         """Another metric of the same column and segment."""
-        return self.result.reading((self.segment, self.column, metric))
+        return self.result.expected_and_value((self.segment, self.column, metric))
 
 
 def describe(finding: Finding, context: DiagnosisContext) -> str:
@@ -53,8 +53,8 @@ def _verb(direction: float) -> str:
     return "rose" if direction > 0 else "fell"
 
 
-def _from_about(reading: Reading) -> str:
-    before, after = format_pair(reading.expected, reading.value)
+def _from_about(values: ExpectedAndValue) -> str:
+    before, after = format_pair(values.expected, values.value)
     return f"from about {before} to {after}"
 
 
@@ -62,7 +62,7 @@ def _unit_change(facts: _Facts) -> str | None:
     conversion = find_conversion(facts.column, facts.context)
     if conversion is None:
         return None
-    median = facts.result.reading(("", facts.column, "median"))
+    median = facts.result.expected_and_value(("", facts.column, "median"))
     return f"{facts.column} {_verb(median.value - median.expected)} {_from_about(median)}; it fits {conversion.name}"
 
 
@@ -78,7 +78,7 @@ def _any_metric(facts: _Facts) -> str:
     subject = f"{facts.metric.removeprefix('arrived_')} of {facts.name or 'the rows'}"
     if math.isnan(facts.expected):
         return f"{subject} reached {facts.value:.3g}, past its threshold,"
-    return f"{subject} {facts.moved} {_from_about(facts.reading(facts.metric))}"
+    return f"{subject} {facts.moved} {_from_about(facts.expected_and_value(facts.metric))}"
 
 
 def _row_count(facts: _Facts) -> str:
@@ -105,14 +105,14 @@ def _share(facts: _Facts) -> str:
 def _level_or_spread(facts: _Facts) -> str:
     """The column's mean, or its standard deviation if only that has moved. Ranks mean nothing to a reader."""
     shift = facts.result.effect[-1, facts.result.index[facts.segment, facts.column, "rank_mean"]]
-    spread = facts.reading("std")
+    spread = facts.expected_and_value("std")
     only_spread_moved = facts.finding.metric == "rank_spread" and abs(shift) < _SHIFT_OVER_SPREAD
     if only_spread_moved and math.isfinite(spread.expected + spread.value):
         return f"the standard deviation of {facts.name} went {_from_about(spread)}"
-    level = facts.reading("mean")
+    level = facts.expected_and_value("mean")
     mean_agrees = (level.value - level.expected) * shift > 0  # outliers can pull it the other way
     if not mean_agrees and not facts.segment:
-        level = facts.reading("median")
+        level = facts.expected_and_value("median")
     return f"{facts.name} {_verb(shift)} {_from_about(level)}"
 
 

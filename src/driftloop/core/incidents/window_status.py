@@ -42,7 +42,7 @@ def decide_window_status(
         return WindowStatus("not_evaluated", f"muted: {mute_reason}")
     if alerts := [_headline(incident) for incident in open_incidents if incident.out_of_control]:
         return WindowStatus("alert", "; ".join(alerts))
-    has_typical_rows = rows >= _TYPICAL_ROWS_SHARE * context.inputs.reading(VOLUME).expected
+    has_typical_rows = rows >= _TYPICAL_ROWS_SHARE * context.inputs.expected_and_value(VOLUME).expected
     if rows < _FEW_ROWS and not has_typical_rows:
         return WindowStatus("not_evaluated", f"too little data: {rows} rows")
     if np.isnan(context.inputs.z[-1]).all():

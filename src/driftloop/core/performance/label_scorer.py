@@ -49,7 +49,7 @@ class LabelScorer:
         self._outputs = outputs
         self._binned = BinnedFeatures(inputs.schema, chunk)
         self._error_detectors = [detector.name for detector in inputs.settings.sequential if detector.column is None]
-        self.segment_rows = inputs.schema.members(chunk)
+        self.segment_rows = inputs.schema.segment_rows(chunk)
         self.expectations = estimator.expectations(outputs, self._binned) if estimator.models else None
         scores = estimator.row_scores(outputs, self.expectations)
         self._score_names = list(scores.by_metric)

@@ -64,10 +64,6 @@ class WindowPerformance:
             labels=self.labels.for_storage() if self.labels else None,
         )
 
-    @property
-    def evidence(self) -> dict[datetime, ArrivedLabels]:  # OLD-API
-        return self.arrivals
-
 
 def _merge_by_key(first: dict[Key, Totals], second: dict[Key, Totals]) -> dict[Key, Totals]:
     merged = dict(first)
@@ -127,7 +123,7 @@ class PerformanceReader:
         outputs, arrivals = self.task.read(chunk), Arrivals.of(chunk)
         labelled = arrivals.valid(micros(self.cutoff(window))) & outputs.has_label
         if self.baseline is None:
-            groups = self.groups(chunk, self.schema.members(chunk))
+            groups = self.groups(chunk, self.schema.segment_rows(chunk))
             return self._realised(chunk, outputs, arrivals, labelled, groups)
 
         scorer = LabelScorer(self._inputs, self.baseline.estimator, self.baseline.slices, chunk, outputs)

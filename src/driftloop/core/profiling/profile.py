@@ -58,7 +58,7 @@ class Profile(msgspec.Struct, frozen=True, rename={"sketches": "summaries", "der
     def of(cls, schema: ProfileSchema, chunk: Chunk, only: Container[str] | None = None) -> Self:
         """The profile of a chunk. Columns that are not in `only` are left empty."""
         profile = cls.empty(schema)
-        segment_rows = schema.members(chunk)
+        segment_rows = schema.segment_rows(chunk)
         profile.rows[:] = [len(chunk), *map(len, segment_rows)]
         positions = [position for name, position in schema.index.items() if only is None or name in only]
         parts = chunk.map_columns(lambda position: schema.columns[position].profile(chunk, segment_rows), positions)
@@ -102,10 +102,10 @@ class Profile(msgspec.Struct, frozen=True, rename={"sketches": "summaries", "der
             self.unseen[position] = part.unseen
             if part.buckets is not None:
                 self.buckets[schema.columns[position].name][:] = part.buckets
-        self.present[:] = schema.total(self.counts)
+        self.present[:] = schema.sum_by_column(self.counts)
 
     @property
-    def seen(self) -> Ints:
+    def counted(self) -> Ints:
         """All the rows that were counted, by segment and column."""
         return self.present + self.missing + self.nonfinite
 

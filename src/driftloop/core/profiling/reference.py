@@ -41,10 +41,10 @@ class Reference(msgspec.Struct, frozen=True, dict=True, rename={"schema": "grid"
         column's own shape, and no outlier can move it far.
         """
         schema, counts = self.schema, self.profile.counts[0]
-        rows = np.maximum(self.profile.present[0], 1)[schema.owner]
+        rows = np.maximum(self.profile.present[0], 1)[schema.column_of_bin]
         running_total = np.cumsum(counts)
         in_earlier_columns = (running_total - counts)[schema.offsets[:-1]]
-        cumulative = running_total - in_earlier_columns[schema.owner]
+        cumulative = running_total - in_earlier_columns[schema.column_of_bin]
         low, high = ndtri((cumulative - counts) / rows), ndtri(cumulative / rows)
         density_gap = (np.exp(-low * low / 2) - np.exp(-high * high / 2)) / np.sqrt(2 * np.pi)
         extreme = ndtri(1 - 0.5 / np.maximum(rows, _MIN_ROWS_FOR_EXTREME))
@@ -53,7 +53,7 @@ class Reference(msgspec.Struct, frozen=True, dict=True, rename={"schema": "grid"
             below, above = self._overflow_bins(step)
             scores[above] = np.minimum(extreme[above] * multiple, _MAX_SCORE)
             scores[below] = -scores[above]
-        return np.where(schema.mask(NumericColumn)[schema.owner], scores, 0)
+        return np.where(schema.mask(NumericColumn)[schema.column_of_bin], scores, 0)
 
     def scores_of(self, position: int) -> Floats:
         """The normal scores of one column's bins."""
@@ -66,12 +66,12 @@ class Reference(msgspec.Struct, frozen=True, dict=True, rename={"schema": "grid"
         return np.array(scores).reshape(len(positions), len(chunk))
 
     @cached_property
-    def chances(self) -> Floats:
+    def bin_probabilities(self) -> Floats:
         """Each bin's probability, by segment. Half a row is added on each side of a numeric column's range."""
         counts = self.profile.counts.astype(float)
         for just_outside in self._overflow_bins(0):
             counts[:, just_outside] += 0.5
-        return ratio(counts, self.schema.total(counts)[:, self.schema.owner], 0)
+        return ratio(counts, self.schema.sum_by_column(counts)[:, self.schema.column_of_bin], 0)
 
     def _overflow_bins(self, step: int) -> tuple[Ints, Ints]:
         """Each numeric column's bins that lie `step` further than the nearest below its range, and above it."""

@@ -86,19 +86,3 @@ def _mix(hashes: Array) -> Array:
     hashes = (hashes ^ (hashes >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     hashes = (hashes ^ (hashes >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return hashes ^ (hashes >> np.uint64(31))
-
-
-sample_rows = reference_sample_rows  # OLD-API
-
-
-class Sample(Sampler):  # OLD-API
-    @classmethod
-    def of(cls, table: pa.Table, size: int, by: Sequence[str]) -> "Sample":
-        sample = cls(size, by)
-        sample.add(table)
-        return sample
-
-    def merge(self, other: "Sample") -> "Sample":
-        both = values.concat([self.rows, other.rows])
-        self.rows, self._hashes = self._smallest(both, np.concatenate([self._hashes, other._hashes]))  # type: ignore
-        return self

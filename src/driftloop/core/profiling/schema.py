@@ -9,12 +9,7 @@ import numpy as np
 
 from driftloop.core.data.arrays import Array, Bools, Ints
 from driftloop.core.data.chunk import Chunk
-from driftloop.core.profiling.columns.base import MAX_KNOWN_LEVELS as MAX_KNOWN_LEVELS  # OLD-API
-from driftloop.core.profiling.columns.base import Column as Column
-from driftloop.core.profiling.columns.base import ColumnRecord, ColumnScan
-from driftloop.core.profiling.columns.categorical import MAX_LEVELS as MAX_LEVELS  # OLD-API
-from driftloop.core.profiling.columns.numeric import NumericColumn
-from driftloop.core.profiling.columns.numeric_bins import OVERFLOW_BINS as OVERFLOW_BINS  # OLD-API
+from driftloop.core.profiling.columns.base import Column, ColumnRecord, ColumnScan
 from driftloop.core.profiling.columns.registry import load_column
 from driftloop.core.profiling.derived import DerivedMetric
 from driftloop.errors import InputError
@@ -84,11 +79,7 @@ class ProfileSchema(
         return {}
 
     @property
-    def numeric(self) -> Bools:  # OLD-API
-        return self.mask(NumericColumn)
-
-    @property
-    def sources(self) -> list[str]:
+    def input_columns(self) -> list[str]:
         """Every column of the log that a profile reads."""
         derived_inputs = [name for metric in self.derived_metrics for name in metric.inputs]
         return list(dict.fromkeys([*self.index, *derived_inputs]))
@@ -102,7 +93,7 @@ class ProfileSchema(
         """The names of these columns' segments, as `plan=free`."""
         return [f"{name}={level}" for name in columns for level in self.segment_levels.get(name, ())]
 
-    def members(self, chunk: Chunk) -> list[Ints]:
+    def segment_rows(self, chunk: Chunk) -> list[Ints]:
         """The chunk's rows in each segment after the first."""
         members = []
         for name, segment_levels in self.segment_levels.items():
@@ -121,7 +112,7 @@ class ProfileSchema(
         return np.cumsum([0, *(column.width for column in self.columns)])
 
     @cached_property
-    def owner(self) -> Ints:
+    def column_of_bin(self) -> Ints:
         """The position of each bin's column."""
         return np.repeat(np.arange(len(self.records)), np.diff(self.offsets))
 
@@ -129,6 +120,6 @@ class ProfileSchema(
         """Where one column's bins lie."""
         return slice(self.offsets[position], self.offsets[position + 1])
 
-    def total(self, by_bin: Array) -> Array:
+    def sum_by_column(self, by_bin: Array) -> Array:
         """Sum each column's bins."""
         return np.add.reduceat(by_bin, self.offsets[:-1], axis=-1)

@@ -57,7 +57,7 @@ class LagComparisons(Statistic):
 
     def series(self) -> Iterator[Series]:
         """For each earlier period, the reported series and then the charted ones."""
-        score_sds = np.sqrt(self.schema.total(self.reference.chances[0] * self.reference.scores**2))
+        score_sds = np.sqrt(self.schema.sum_by_column(self.reference.bin_probabilities[0] * self.reference.scores**2))
         for comparison in self.reference.settings.comparisons:
             charted = _versus("rank_mean", comparison)
             for column, metric in self._reported:
@@ -93,7 +93,7 @@ class LagComparisons(Statistic):
         return reduce(Profile.merge, data.resources.past(data.window, comparison), empty)
 
     def _mean_scores(self, profile: Profile) -> Floats:
-        return ratio(self.schema.total(profile.counts[:1] * self.reference.scores), profile.present[:1])
+        return ratio(self.schema.sum_by_column(profile.counts[:1] * self.reference.scores), profile.present[:1])
 
 
 def _versus(metric: str, comparison: LagComparison) -> str:

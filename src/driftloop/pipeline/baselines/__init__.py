@@ -1,1 +1,1 @@
-"""Fits baselines, and decides which one judges which window."""
+"""Fits baselines, and decides which one each window is evaluated against."""

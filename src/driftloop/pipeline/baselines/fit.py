@@ -54,7 +54,6 @@ def fit_baseline(
     It evaluates windows from `earliest`, which is where the stored ones end. The logs are complete up to
     `complete_until`. `live` says that the period's outputs are not this model's, so the first window's stand in.
     """
-    context.__dict__.setdefault("sources", context)  # OLD-API
     monitor, sources = context.monitor, context.sources
     roles, target = watched_columns.roles(monitor, sources.log), watched_columns.target_of(monitor)
     start = _first_window_start(sources, period, earliest, complete_until)

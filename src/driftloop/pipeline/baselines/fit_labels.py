@@ -30,7 +30,6 @@ def fit_labels(
     context: RunContext, baseline: Baseline, tried: datetime | None, complete_until: datetime
 ) -> tuple[LabelBaseline | None, datetime | None]:
     """The fit if one is now possible, and the last time at which one was tried. `tried` is that time so far."""
-    context.__dict__.setdefault("sources", context)  # OLD-API
     if tried is None and baseline.period is None and (fitted := _fit_to_table(context, baseline)):
         return fitted, baseline.start
     for moment in _attempt_times(context.monitor.calendar, baseline, complete_until):

@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import driftloop
 from driftloop.errors import InputError
 
 MONITORS_FOLDER = Path("include/monitors")
@@ -28,7 +27,7 @@ def copy_files(directory: Path, *, example: bool = True) -> None:
 
 def _template_folder() -> Path:
     """A wheel carries the project's files inside the package. In a checkout they are at the top."""
-    package = Path(driftloop.__file__).parent
+    package = Path(__file__).parents[2]
     packaged = package / "project"
     return packaged if packaged.is_dir() else package.parent.parent
 

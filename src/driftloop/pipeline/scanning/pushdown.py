@@ -27,7 +27,7 @@ from driftloop.warehouse.sampling import fetch_sample
 
 logger = logging.getLogger(__name__)
 
-WHOLE_ROWS = 100_000  # a span with no more than this is streamed, since its sample could be as large
+MAX_STREAMED_ROWS = 100_000  # a span with no more than this is streamed, since its sample could be as large
 _DERIVED_SCALE = 1e-3  # small beside a probability, so that fine bins are narrow enough for exact powers
 
 
@@ -46,7 +46,7 @@ class PushedDownSpan:
         if not log.pushes_down:
             return None
         aggregates = Aggregates(log, span, row_count=row_count)
-        if aggregates.count <= WHOLE_ROWS:
+        if aggregates.count <= MAX_STREAMED_ROWS:
             return None
         sample = fetch_sample(aggregates, columns, sample_rows)
         if sample is None:
@@ -110,7 +110,7 @@ class PushedDownSpan:
     def _segment_sizes(self, schema: ProfileSchema) -> Ints:
         (groups,) = self.aggregates.level_counts([list(schema.segment_levels)])
         sizes = np.empty(0, np.int64) if groups.weights is None else groups.weights
-        return np.array([self.aggregates.count, *(sizes[rows].sum() for rows in schema.members(groups))])
+        return np.array([self.aggregates.count, *(sizes[rows].sum() for rows in schema.segment_rows(groups))])
 
     def _aggregate_columns(self, profile: Profile, schema: ProfileSchema, columns: list[Column], sample: Chunk) -> None:
         """Fill in these columns, and the derived metrics that the warehouse can work out."""

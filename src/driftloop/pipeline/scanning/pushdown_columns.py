@@ -74,7 +74,7 @@ class NumericPushDown:
         for segment_column in schema.segment_levels:
             segments = [schema.segments.index(segment) for segment in schema.segments_of([segment_column])]
             for column, bins in zip(columns, aggregates.histograms(coarse_quantities, [segment_column]), strict=True):
-                members = schema.members(bins.chunk())
+                members = schema.segment_rows(bins.chunk())
                 for segment in segments:
                     bins.fill_segment(parts[column.name], column, segment, members[segment - 1])
         return parts
@@ -109,7 +109,7 @@ class CategoricalPushDown:
         for chosen, max_groups in ((watched, MAX_GROUPS), (identifiers, MAX_LEVELS)):
             keys = [[column.name, *schema.segment_levels] for column in chosen]
             for column, groups in zip(chosen, aggregates.level_counts(keys, max_groups), strict=True):
-                part = parts[column.name] = column.profile(groups, schema.members(groups))
+                part = parts[column.name] = column.profile(groups, schema.segment_rows(groups))
                 # What the query's limit left out is too rare to be a level of its own.
                 part.counts[:, column.unknown_bin] += segment_sizes - part.counts.sum(1) - part.missing
         return parts

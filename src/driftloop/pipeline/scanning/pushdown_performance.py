@@ -66,7 +66,7 @@ def _accumulate(labelled: PushedDownSpan, reader: PerformanceReader, task: Task)
     groups = _group_rows(labelled, task, keys)
     outputs = task.read(groups)
     has_label = outputs.has_label
-    segments = reader.groups(groups, reader.schema.members(groups))
+    segments = reader.groups(groups, reader.schema.segment_rows(groups))
     return {name: task.accumulate(outputs.take(rows[has_label[rows]])) for name, rows in segments.items()}
 
 

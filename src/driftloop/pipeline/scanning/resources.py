@@ -28,7 +28,6 @@ class PipelineResources:
 
     def __init__(self, context: RunContext, stored_profile: Callable[[datetime], Profile | None] | None = None) -> None:
         """`stored_profile` finds the profile of the window that starts at a time."""
-        context.__dict__.setdefault("sources", context)  # OLD-API
         self._context, self._monitor, self._stored_profile = context, context.monitor, stored_profile
         self.profiles: dict[datetime, Profile] = {}  # of windows that are not in the store, by their start
         self.function = cache(self._load_function)

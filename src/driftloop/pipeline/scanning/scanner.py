@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
-from typing import Any
 
 import pyarrow as pa
 
@@ -60,12 +59,8 @@ class WindowScan:
         """What statistics may look at. That leaves out the labels, which in a catch-up would be from the future."""
         rows = self.sampler.rows if self.sampler else pa.table({})
         present = set(rows.column_names)
-        sample = Chunk(rows.select([name for name in (TIME, *schema.sources) if name in present]))
+        sample = Chunk(rows.select([name for name in (TIME, *schema.input_columns) if name in present]))
         return WindowData(self.profile or Profile.empty(schema), sample, self.window, resources)
-
-    observed = data  # OLD-API
-    sample = property(lambda self: self.sampler)  # OLD-API
-    outcomes = property(lambda self: self.performance)  # OLD-API
 
 
 def performance_reader(
@@ -93,7 +88,7 @@ class WindowScanner:
     ) -> None:
         """`extra_columns` are wanted only in the samples."""
         self._log, self._schema, self._reader = log, schema, reader
-        self._columns = [*(schema.sources if schema else ()), *(reader.columns if reader else ()), *extra_columns]
+        self._columns = [*(schema.input_columns if schema else ()), *(reader.columns if reader else ()), *extra_columns]
 
     def scan(self, windows: list[Window], typical_rows: float) -> Iterator[WindowScan]:
         """Each window's scan, in order. `typical_rows` is how many a window is expected to have."""
@@ -149,11 +144,3 @@ class WindowScanner:
         elif reader:
             WindowScanner(log, reader=reader)._stream([scan])
         return True
-
-
-def reader_for(sources: Any, *arguments: Any) -> Any:  # OLD-API
-    return performance_reader(sources.monitor, *arguments)
-
-
-def scan(sources: Any, windows: Any, schema: Any, reader: Any, typical_rows: Any, extra: Any = ()) -> Any:  # OLD-API
-    return WindowScanner(sources.log, schema, reader, extra or ()).scan(windows, typical_rows)

@@ -9,7 +9,7 @@ from driftloop.config import load_monitor
 from driftloop.core.data.settings import MeasurementSettings
 from driftloop.core.statistics.example import show
 from driftloop.pipeline.context import open_context
-from tests.support import judge, logs, write
+from tests.support import evaluate_until, logs, write
 
 
 def test_robustness_runs_the_registered_model(tmp_path, mlflow):
@@ -18,7 +18,7 @@ def test_robustness_runs_the_registered_model(tmp_path, mlflow):
     with open_context(load_monitor(path)) as context:
         model = LogisticRegression().fit(frame[["a", "b"]], frame["label"])
         context.registry.set_alias(context.registry.register(model, "demo", "first"))
-    views = judge(path, 31)
+    views = evaluate_until(path, 31)
     random, worst = (views.metric(f"flip_rate_{way}") for way in ("random", "worst"))
     # Moving both features by 0.05 sd flips the rows within 0.07 sd of the boundary.
     assert worst["value"].mean() == approx(2 * stats.norm.cdf(0.1 / 2**0.5) - 1, abs=0.025)

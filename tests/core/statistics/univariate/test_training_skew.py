@@ -1,6 +1,6 @@
 """Skew, through a whole monitor."""
 
-from tests.support import between, features, judge, logs, write
+from tests.support import between, evaluate_until, features, logs, write
 
 
 def test_skew_in_schema_distribution_and_between_online_and_offline(tmp_path):
@@ -13,7 +13,7 @@ def test_skew_in_schema_distribution_and_between_online_and_offline(tmp_path):
     offline.to_parquet(tmp_path / "offline.parquet")
     source = {"path": "log.parquet", "timestamp": "ts", "id": "key"}
     skew = {"training": "training.parquet", "offline": "offline.parquet"}
-    views = judge(write(tmp_path, frame, source=source, skew=skew), 32)
+    views = evaluate_until(write(tmp_path, frame, source=source, skew=skew), 32)
     alerts = views.signals.query("status == 'alert'")[["column_name", "metric"]]
     assert set(alerts.itertuples(index=False, name=None)) == {
         ("b", "schema_skew"),

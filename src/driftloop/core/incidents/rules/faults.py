@@ -23,7 +23,7 @@ class AlarmEvidence:
         self.finding = finding
         self.context = context
         self.broad_change = broad_change  # many features moved in this window, so fewer things are faults
-        self.expected, self.value = context.inputs.reading(finding.key)
+        self.expected, self.value = context.inputs.expected_and_value(finding.key)
 
     @cached_property
     def values_changed_abruptly(self) -> bool:
@@ -105,7 +105,7 @@ def levels_were_recoded(alarm: AlarmEvidence) -> bool:
     """Most of a feature's rows have levels that the reference lacked."""
     if alarm.finding.metric != "unseen_rate" or alarm.finding.about != "feature" or not alarm.values_changed_abruptly:
         return False
-    usual_repeats = alarm.context.inputs.reading(("", alarm.finding.column, "repeat_rate")).expected
+    usual_repeats = alarm.context.inputs.expected_and_value(("", alarm.finding.column, "repeat_rate")).expected
     repeats_without_runs = min(alarm.commonest_reference_share + thresholds.RUNS_EXCESS_SHARE, thresholds.RUNS_SHARE)
     comes_in_runs = usual_repeats > repeats_without_runs
     return alarm.value >= thresholds.RECODED_MIN_SHARE and not comes_in_runs

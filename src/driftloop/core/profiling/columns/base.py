@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -125,11 +125,6 @@ class Column(ABC):
         self.name, self.role = record.name, record.role
         self.coarse = record.coarse  # the first bin of each of the wider bins that PSI and other divergences use
         self.buckets = record.buckets  # the edges by which an output is reported; the outer two buckets are open
-
-    def __getattr__(self, name: str) -> Any:  # OLD-API
-        if name == "record":
-            raise AttributeError(name)
-        return getattr(self.record, name)
 
     @classmethod
     @abstractmethod

@@ -89,6 +89,7 @@ class CategoricalColumn(Column):
         return self._bins_of(levels)[codes]
 
     def profile(self, chunk: Chunk, segment_rows: Sequence[Ints]) -> ColumnProfile:
+        """Rows are counted by level and levels by bin, so only distinct values are looked up."""
         codes, levels = chunk.levels(self.name)
         bins = self._bins_of(levels)
         profile = ColumnProfile.empty(1 + len(segment_rows), self.width)

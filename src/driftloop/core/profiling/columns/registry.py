@@ -18,7 +18,7 @@ def infer_kind(values: pa.ChunkedArray, untyped: bool) -> type[Column]:
 
 
 def is_identifier(kind: type[Column], values: pa.ChunkedArray) -> bool:
-    """Is it an id, a row counter or a date, to judge by its first rows?"""
+    """Is it an id, a row counter or a date, going by its first rows?"""
     return kind.looks_like_identifier(values.slice(0, _INSPECTED_ROWS).drop_null())
 
 

@@ -39,7 +39,7 @@ class Correlations(Statistic):
     def fit(cls, reference: Reference, sample: Chunk, resources: Resources | None) -> Fitted:
         """Choose the pairs. `first` and `second` index `positions`, and `usual` is each pair's z in the reference."""
         schema = reference.schema
-        largest_bin_share = np.maximum.reduceat(reference.chances[0], schema.offsets[:-1])
+        largest_bin_share = np.maximum.reduceat(reference.bin_probabilities[0], schema.offsets[:-1])
         positions = [
             position
             for position, column in schema.columns_of(NumericColumn)

@@ -87,7 +87,7 @@ class DivergenceCalculator:
             [offset + column.coarse for offset, column in zip(schema.offsets[:-1], schema.columns, strict=True)]
         )
         self._offsets = np.cumsum([0, *(len(column.coarse) for column in schema.columns)])
-        self._column_of_bin = schema.owner[self._bin_starts]
+        self._column_of_bin = schema.column_of_bin[self._bin_starts]
         self._reference_counts, self._reference_rows = self._coarse_counts(reference.profile)
 
     def compare(self, profile: Profile) -> DivergenceValues:

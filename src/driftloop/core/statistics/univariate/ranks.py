@@ -71,8 +71,8 @@ class Ranks(Statistic):
     def _centred(self, bin_scores: Floats) -> Floats:
         """Shift each column's scores so that their mean over the reference is 0."""
         profile = self.reference.profile
-        means = ratio(self.schema.total(bin_scores * profile.counts[0]), profile.present[0], 0)
-        return bin_scores - means[self.schema.owner]
+        means = ratio(self.schema.sum_by_column(bin_scores * profile.counts[0]), profile.present[0], 0)
+        return bin_scores - means[self.schema.column_of_bin]
 
     def series(self) -> Iterator[Series]:
         for metric in self._metrics:
@@ -80,11 +80,11 @@ class Ranks(Statistic):
 
     def _series_of(self, metric: _RankMetric) -> Iterator[Series]:
         """Each cell's series, with the mean, sd and skew of one row's score in the reference."""
-        schema, profile, chances = self.schema, self.reference.profile, self.reference.chances
+        schema, profile, chances = self.schema, self.reference.profile, self.reference.bin_probabilities
         centers = self._means(profile, metric)
-        deviations = metric.bin_scores - np.nan_to_num(centers)[:, schema.owner]
-        sds = np.sqrt(schema.total(chances * deviations**2))
-        skews = ratio(schema.total(chances * deviations**3), sds**3, 0)
+        deviations = metric.bin_scores - np.nan_to_num(centers)[:, schema.column_of_bin]
+        sds = np.sqrt(schema.sum_by_column(chances * deviations**2))
+        skews = ratio(schema.sum_by_column(chances * deviations**3), sds**3, 0)
         if metric.family == "location":
             units = np.maximum(sds[0], MIN_LOCATION_UNIT).tolist()
         else:
@@ -110,4 +110,4 @@ class Ranks(Statistic):
 
     def _means(self, profile: Profile, metric: _RankMetric) -> Floats:
         """The mean score of the profile's rows, by segment and column."""
-        return ratio(self.schema.total(profile.counts * metric.bin_scores), profile.present)
+        return ratio(self.schema.sum_by_column(profile.counts * metric.bin_scores), profile.present)

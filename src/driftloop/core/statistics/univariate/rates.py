@@ -59,7 +59,10 @@ class Rates(Statistic):
         schema = self.schema
         self._first_bins, self._last_bins = schema.offsets[:-1], schema.offsets[1:] - 1
         bins = np.arange(schema.offsets[-1])
-        from_first, from_last = bins - self._first_bins[schema.owner], self._last_bins[schema.owner] - bins
+        from_first, from_last = (
+            bins - self._first_bins[schema.column_of_bin],
+            self._last_bins[schema.column_of_bin] - bins,
+        )
         self._is_overflow_bin = np.minimum(from_first, from_last) < OVERFLOW_BINS  # in a numeric column
         self._is_single_level_bin = from_last > 1  # in a categorical column, whose last two are rare and unseen levels
         self._has_too_many_levels = {
@@ -108,7 +111,9 @@ class Rates(Statistic):
                 metric="out_of_range_rate",
                 family="range",
                 cells=numeric,
-                count_rows=lambda profile: self.schema.total(np.where(self._is_overflow_bin, profile.counts[:1], 0)),
+                count_rows=lambda profile: self.schema.sum_by_column(
+                    np.where(self._is_overflow_bin, profile.counts[:1], 0)
+                ),
                 unit=0.2,
             ),
             _Rate(
@@ -144,7 +149,7 @@ class Rates(Statistic):
         """Each rate's series, centred on the reference's own rate."""
         profile = self.reference.profile
         for rate in self._rates:
-            centers = ratio(rate.count_rows(profile), profile.seen)
+            centers = ratio(rate.count_rows(profile), profile.counted)
             if rate.metric == "repeat_rate":  # it depends on the number of rows, so the pooled value is no guide
                 centers[:] = np.nan
             for cell in rate.cells:
@@ -167,6 +172,6 @@ class Rates(Statistic):
         return self.reference.unavailable_reasons[cell.position] if rate.needs_reference_values else ""
 
     def measure(self, data: WindowData) -> Iterator[Block]:
-        rows = data.profile.seen
+        rows = data.profile.counted
         for rate in self._rates:
             yield rate.cells.block(rate.metric, ratio(rate.count_rows(data.profile), rows), rows)

@@ -43,7 +43,7 @@ class TrainingSkew(Statistic):
         self._positions: list[int] = []  # of the features that have values in the training table
         if fitted:
             self._differences = dict(fitted["differences"].tolist())
-            trained = np.flatnonzero(self.schema.total(fitted["counts"])).tolist()
+            trained = np.flatnonzero(self.schema.sum_by_column(fitted["counts"])).tolist()
             self._positions = [position for position in trained if self.schema.columns[position].role == "feature"]
         self._keys = tuple(("", self.schema.columns[position].name, "training_linf") for position in self._positions)
 
