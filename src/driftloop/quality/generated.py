@@ -18,7 +18,7 @@ from dataclasses import dataclass
 
 from driftloop.core.baseline import Baseline
 from driftloop.core.profiling.columns.base import Column, ColumnProfile
-from driftloop.core.profiling.columns.categorical import CategoricalColumn
+from driftloop.core.profiling.columns.categorical import MAX_LEVELS, CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.quality import tolerances
 from driftloop.quality.raw_columns import RawColumn, RawType
@@ -33,9 +33,8 @@ _NUMBER_TYPES = (
     *("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "REAL", "DOUBLE", "DOUBLE PRECISION", "FLOAT", "NUMERIC"),
 )
 _BOOLEAN_TYPES = ("bool", "BooleanDtype", "BOOLEAN")
-# A column is long-tailed, and gets no value set, if it has more levels than a person would review,
+# A column is long-tailed, and gets no value set, if it has more levels than a profile counts one by one,
 # or if more of its rows than this can be expected to bring a new level.
-_MAX_SET_SIZE = 200
 _MAX_NEW_LEVEL_SHARE = 0.01
 
 
@@ -99,7 +98,7 @@ class _ColumnExpectations:
             )
 
     def _of_levels(self, column: CategoricalColumn, has_reliable_type: bool) -> Iterator[Expectation]:
-        if column.role == "identifier" or not column.all_known or len(column.levels) > _MAX_SET_SIZE:
+        if column.role == "identifier" or not column.all_known or len(column.levels) > MAX_LEVELS:
             return
         levels = sorted(column.levels)
         if has_reliable_type and self.raw.holds_booleans(levels):

@@ -12,7 +12,7 @@ from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.core.statistics.blocks import Block
 
 
-class Cell(NamedTuple):
+class ProfileCell(NamedTuple):
     """One column in one segment."""
 
     segment: str
@@ -25,7 +25,7 @@ class Cell(NamedTuple):
         return self.at[1]
 
 
-class Cells:
+class ProfileCells:
     """The cells that a metric applies to. Their names and their values come from one index, so they cannot disagree.
 
     `columns` is a mask of the schema's columns, or None for all. Without `by_segment`, only the first segment, which
@@ -46,9 +46,9 @@ class Cells:
         self._columns = [schema.columns[position].name for position in self._positions.tolist()]
         self._keys: dict[str, tuple[Key, ...]] = {}
 
-    def __iter__(self) -> Iterator[Cell]:
+    def __iter__(self) -> Iterator[ProfileCell]:
         indices = zip(self._rows.tolist(), self._positions.tolist(), strict=True)
-        return map(Cell, self._segments, self._columns, indices)
+        return map(ProfileCell, self._segments, self._columns, indices)
 
     def block(
         self, metric: str, values: Array, sizes: Array, *, p_values: Array | None = None, note: Note | None = None

@@ -14,7 +14,7 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Statistic, WindowData
 from driftloop.core.statistics.blocks import Block
-from driftloop.core.statistics.cells import Cells
+from driftloop.core.statistics.cells import ProfileCells
 from driftloop.core.statistics.common import two_sample_size
 from driftloop.core.statistics.statistic_set import compare_profiles
 from driftloop.core.statistics.univariate.ranks import MIN_LOCATION_UNIT
@@ -52,8 +52,8 @@ class LagComparisons(Statistic):
         ]
 
     @cached_property
-    def _numeric(self) -> Cells:
-        return Cells(self.schema, self.schema.mask(NumericColumn))
+    def _numeric(self) -> ProfileCells:
+        return ProfileCells(self.schema, self.schema.mask(NumericColumn))
 
     def series(self) -> Iterator[Series]:
         """For each earlier period, the reported series and then the charted ones."""

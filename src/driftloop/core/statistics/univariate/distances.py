@@ -11,7 +11,7 @@ from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Fitted, Statistic, WindowData
 from driftloop.core.statistics.blocks import Block
-from driftloop.core.statistics.cells import Cells
+from driftloop.core.statistics.cells import ProfileCells
 from driftloop.core.statistics.common import two_sample_size
 
 
@@ -31,7 +31,7 @@ class Distances(Statistic):
 
     def __init__(self, reference: Reference, fitted: Fitted) -> None:
         super().__init__(reference, fitted)
-        self._cells = Cells(self.schema, self.schema.mask(NumericColumn))
+        self._cells = ProfileCells(self.schema, self.schema.mask(NumericColumn))
         self._positions = [cell.position for cell in self._cells]
 
     def series(self) -> Iterator[Series]:

@@ -12,7 +12,7 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Fitted, Statistic, WindowData
 from driftloop.core.statistics.blocks import Block
-from driftloop.core.statistics.cells import Cells
+from driftloop.core.statistics.cells import ProfileCells
 
 
 class DivergenceValues(NamedTuple):
@@ -55,8 +55,8 @@ class Divergences(Statistic):
     def __init__(self, reference: Reference, fitted: Fitted) -> None:
         super().__init__(reference, fitted)
         self._calculator = DivergenceCalculator(reference)
-        self._overall = Cells(self.schema)
-        self._segmented = Cells(self.schema, by_segment=True)
+        self._overall = ProfileCells(self.schema)
+        self._segmented = ProfileCells(self.schema, by_segment=True)
 
     def series(self) -> Iterator[Series]:
         present = self.reference.profile.present

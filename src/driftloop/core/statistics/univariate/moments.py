@@ -11,7 +11,7 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Fitted, Statistic, WindowData
 from driftloop.core.statistics.blocks import Block
-from driftloop.core.statistics.cells import Cell, Cells
+from driftloop.core.statistics.cells import ProfileCell, ProfileCells
 
 
 class Moments(Statistic):
@@ -32,8 +32,8 @@ class Moments(Statistic):
 
     def __init__(self, reference: Reference, fitted: Fitted) -> None:
         super().__init__(reference, fitted)
-        self._overall = Cells(self.schema, self.schema.mask(NumericColumn))
-        segmented = Cells(self.schema, self.schema.mask(NumericColumn), by_segment=True)
+        self._overall = ProfileCells(self.schema, self.schema.mask(NumericColumn))
+        segmented = ProfileCells(self.schema, self.schema.mask(NumericColumn), by_segment=True)
         self._cells = {"mean": segmented, "std": segmented, "median": self._overall, "iqr": self._overall}
         self._reference_values = _summaries(reference.profile)
         self._reference_sds = np.nan_to_num(self._reference_values["std"])
@@ -45,7 +45,7 @@ class Moments(Statistic):
             for cell in self._overall:
                 yield self._change_series(metric, cell)
 
-    def _value_series(self, metric: str, cell: Cell) -> Series:
+    def _value_series(self, metric: str, cell: ProfileCell) -> Series:
         """The series of a summary itself. Only the mean and the standard deviation are charted."""
         center = self._reference_values[metric][cell.at]
         if metric not in ("mean", "std"):
@@ -62,7 +62,7 @@ class Moments(Statistic):
             unit=sd or 1.0,
         )
 
-    def _change_series(self, metric: str, cell: Cell) -> Series:
+    def _change_series(self, metric: str, cell: ProfileCell) -> Series:
         reason = self.reference.unavailable_reasons[cell.position]
         if not reason and self._reference_values[metric][cell.at] == 0:
             reason = f"the reference's {metric} is zero"

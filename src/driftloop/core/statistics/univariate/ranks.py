@@ -12,7 +12,7 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Fitted, Statistic, WindowData
 from driftloop.core.statistics.blocks import Block
-from driftloop.core.statistics.cells import Cells
+from driftloop.core.statistics.cells import ProfileCells
 
 MIN_LOCATION_UNIT = 0.25  # for a column that barely varies, whose scores have an sd near 0
 _SPREAD_AND_SHAPE_UNIT = 1.5
@@ -26,7 +26,7 @@ class _RankMetric(NamedTuple):
 
     name: str
     family: Family
-    cells: Cells
+    cells: ProfileCells
     bin_scores: Floats
 
 
@@ -56,8 +56,8 @@ class Ranks(Statistic):
 
     def __init__(self, reference: Reference, fitted: Fitted) -> None:
         super().__init__(reference, fitted)
-        overall = Cells(self.schema, self.schema.mask(NumericColumn))
-        segmented = Cells(self.schema, self.schema.mask(NumericColumn), by_segment=True)
+        overall = ProfileCells(self.schema, self.schema.mask(NumericColumn))
+        segmented = ProfileCells(self.schema, self.schema.mask(NumericColumn), by_segment=True)
         z = reference.scores
         spread_z, shape_z = np.clip(z, -_SPREAD_CLIP, _SPREAD_CLIP), np.clip(z, -_SHAPE_CLIP, _SHAPE_CLIP)
         # Centring removes the polynomials' constant terms, so they are left out.
@@ -80,11 +80,11 @@ class Ranks(Statistic):
 
     def _series_of(self, metric: _RankMetric) -> Iterator[Series]:
         """Each cell's series, with the mean, sd and skew of one row's score in the reference."""
-        schema, profile, chances = self.schema, self.reference.profile, self.reference.bin_probabilities
+        schema, profile, probabilities = self.schema, self.reference.profile, self.reference.bin_probabilities
         centers = self._means(profile, metric)
         deviations = metric.bin_scores - np.nan_to_num(centers)[:, schema.column_of_bin]
-        sds = np.sqrt(schema.sum_by_column(chances * deviations**2))
-        skews = ratio(schema.sum_by_column(chances * deviations**3), sds**3, 0)
+        sds = np.sqrt(schema.sum_by_column(probabilities * deviations**2))
+        skews = ratio(schema.sum_by_column(probabilities * deviations**3), sds**3, 0)
         if metric.family == "location":
             units = np.maximum(sds[0], MIN_LOCATION_UNIT).tolist()
         else:

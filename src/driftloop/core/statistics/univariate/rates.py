@@ -15,7 +15,7 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Fitted, Statistic, WindowData
 from driftloop.core.statistics.blocks import Block
-from driftloop.core.statistics.cells import Cell, Cells
+from driftloop.core.statistics.cells import ProfileCell, ProfileCells
 
 
 class _Rate(NamedTuple):
@@ -23,7 +23,7 @@ class _Rate(NamedTuple):
 
     metric: str
     family: Family
-    cells: Cells
+    cells: ProfileCells
     count_rows: Callable[[Profile], Array]  # by segment and column
     unit: float  # the least change in the rate that counts as an effect of 1
     side: int = 1
@@ -72,12 +72,12 @@ class Rates(Statistic):
 
     def _define_rates(self) -> list[_Rate]:
         """The rates, in the order of their series."""
-        numeric = Cells(self.schema, self.schema.mask(NumericColumn))
+        numeric = ProfileCells(self.schema, self.schema.mask(NumericColumn))
         return [
             _Rate(
                 metric="missing_rate",
                 family="quality",
-                cells=Cells(self.schema, by_segment=True),
+                cells=ProfileCells(self.schema, by_segment=True),
                 count_rows=lambda profile: profile.missing,
                 unit=0.2,
                 side=0,
@@ -103,7 +103,7 @@ class Rates(Statistic):
             _Rate(
                 metric="unseen_rate",
                 family="range",
-                cells=Cells(self.schema, self.schema.mask(CategoricalColumn)),
+                cells=ProfileCells(self.schema, self.schema.mask(CategoricalColumn)),
                 count_rows=lambda profile: profile.counts[:, self._last_bins],
                 unit=0.1,
             ),
@@ -127,7 +127,7 @@ class Rates(Statistic):
             _Rate(
                 metric="repeat_rate",
                 family="quality",
-                cells=Cells(self.schema),
+                cells=ProfileCells(self.schema),
                 count_rows=self._count_repeats,
                 unit=1.0,
                 store_on_alarm_only=True,
@@ -166,7 +166,7 @@ class Rates(Statistic):
                     unavailable_reason=self._unavailable_reason(rate, cell),
                 )
 
-    def _unavailable_reason(self, rate: _Rate, cell: Cell) -> str:
+    def _unavailable_reason(self, rate: _Rate, cell: ProfileCell) -> str:
         if rate.metric == "unseen_rate" and cell.position in self._has_too_many_levels:
             return f"over {MAX_KNOWN_LEVELS:,} levels in the reference"
         return self.reference.unavailable_reasons[cell.position] if rate.needs_reference_values else ""

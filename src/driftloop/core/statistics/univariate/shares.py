@@ -12,7 +12,7 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Fitted, Statistic, WindowData
 from driftloop.core.statistics.blocks import Block
-from driftloop.core.statistics.cells import Cell, Cells
+from driftloop.core.statistics.cells import ProfileCell, ProfileCells
 
 # How many of a column's most common levels get a series of their own, by the column's role.
 _MAX_CHARTED_LEVELS = {"feature": 30, "identifier": 0}
@@ -22,7 +22,7 @@ _MAX_CHARTED_CLASSES = 200  # for every other role
 class _Share(NamedTuple):
     """The share of a cell's rows that lie in a run of the profile's bins."""
 
-    cell: Cell
+    cell: ProfileCell
     level: str | None  # None for all the reference's levels that have no series of their own
     first_bin: int
     end_bin: int
@@ -49,7 +49,7 @@ class Shares(Statistic):
 
     def __init__(self, reference: Reference, fitted: Fitted) -> None:
         super().__init__(reference, fitted)
-        cells = Cells(self.schema, self.schema.mask(CategoricalColumn), by_segment=True)
+        cells = ProfileCells(self.schema, self.schema.mask(CategoricalColumn), by_segment=True)
         columns = dict(self.schema.columns_of(CategoricalColumn))
         shares = [share for cell in cells for share in self._shares_of(cell, columns[cell.position])]
         self._share_keys = tuple((share.cell.segment, share.cell.column, share.metric) for share in shares)
@@ -60,7 +60,7 @@ class Shares(Statistic):
         self._count_keys = tuple(("", shares[index].cell.column, f"count:{shares[index].level}") for index in counted)
         self._counted = np.array(counted, int)
 
-    def _shares_of(self, cell: Cell, column: CategoricalColumn) -> Iterator[_Share]:
+    def _shares_of(self, cell: ProfileCell, column: CategoricalColumn) -> Iterator[_Share]:
         offset = self.schema.offsets[cell.position]
         charted = column.levels[: _MAX_CHARTED_LEVELS.get(column.role, _MAX_CHARTED_CLASSES)]
         for bin_index, level in enumerate(charted, start=offset):

@@ -8,7 +8,7 @@ from driftloop.core.data.series import Series
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Fitted, Statistic, WindowData
 from driftloop.core.statistics.blocks import Block
-from driftloop.core.statistics.cells import Cells
+from driftloop.core.statistics.cells import ProfileCells
 
 
 class Volume(Statistic):
@@ -27,7 +27,7 @@ class Volume(Statistic):
     def __init__(self, reference: Reference, fitted: Fitted) -> None:
         super().__init__(reference, fitted)
         self._segment_keys = tuple((segment, "", "count") for segment in self.schema.segments)
-        self._cells = Cells(self.schema, by_segment=True)
+        self._cells = ProfileCells(self.schema, by_segment=True)
 
     def series(self) -> Iterator[Series]:
         yield Series(segment="", column="", metric="count", family="volume", noise="rate")
