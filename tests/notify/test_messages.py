@@ -9,6 +9,7 @@ from aiosmtpd.controller import Controller
 from driftloop.config import load_monitor
 from driftloop.errors import ServiceError
 from driftloop.pipeline.context import open_context
+from driftloop.pipeline.retraining import lifecycle
 from driftloop.pipeline.steps.notify import notify
 from tests.notify.support import NOTIFY, webhook
 from tests.postgres import free_port
@@ -71,3 +72,20 @@ def test_a_change_of_kind_and_a_retrains_outcome_are_sent(tmp_path, monkeypatch,
         run(path, 37)
     titles = [message["title"].removeprefix("demo: ").replace("demo-20250205-0000-1", "it") for message in received]
     assert titles == ["feature incident it", "it is now concept", "retrain awaiting approval"]
+
+
+def test_nobody_is_asked_to_approve_an_automatic_promotion_that_a_crash_interrupted(tmp_path, monkeypatch, mlflow):
+    (tmp_path / "train.py").write_text(TRAINER)
+    retrain = {"trainer": "train.py:train", "promote": "auto"}
+    path = write(tmp_path, logs(35, 300, flip_from=30), notify=NOTIFY, retrain=retrain)
+
+    def crash(*arguments):
+        raise KeyboardInterrupt
+
+    with webhook() as (address, received):
+        monkeypatch.setenv(NOTIFY["url_env"], address)
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(lifecycle, "begin_promotion", crash)
+            run(path, 35)
+        run(path, 35)
+    assert [message["title"] for message in received if "retrain" in message["title"]] == ["demo: retrain promoted"]

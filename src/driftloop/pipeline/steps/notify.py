@@ -107,7 +107,12 @@ def _incident_notices(context: RunContext, sent_states: dict[str, str]) -> Itera
 
 
 def _retrain_notices(context: RunContext) -> Iterator[Notice]:
+    """A notice for each of the newest retrains that has ended, or that needs a person's answer."""
+    settings = context.monitor.retrain
+    promotes_itself = settings is not None and settings.promote == "auto"
     for record in context.store.retrains.all()[-_NOTIFIED_RETRAINS:]:
+        if record.outcome == "awaiting_approval" and promotes_itself:
+            continue  # it is between the gate and its promotion, and nobody is being asked
         if record.outcome in _NOTIFIED_OUTCOMES:
             version = f"Version {record.challenger_version}: " if record.challenger_version else ""
             yield Notice(
