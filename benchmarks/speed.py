@@ -5,7 +5,7 @@
   catch_up                     fit a baseline and monitor 112 days, as a whole process
 
 In each case every tool gets a process of its own, one untimed warm-up on a small input, and the same number of timed
-repeats. A time is their median, with their range. All the cases together take about 20 minutes on two cores.
+repeats. A time is their median, with their range. All the cases together take about 15 minutes on two cores.
 """
 
 import os
