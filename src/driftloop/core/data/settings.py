@@ -7,6 +7,9 @@ from typing import Literal
 from driftloop.core.data.windows import Window
 
 Action = Literal["none", "wait", "investigate", "fix_data", "escalate", "retrain"]
+Kind = Literal[
+    "data_fault", "skew", "feature", "prediction", "label", "concept", "reality", "release", "feedback", "bias"
+]
 ChartName = Literal["ewma", "cusum", "moving_average"]
 RuleSet = Literal["western_electric", "nelson", "none"]
 

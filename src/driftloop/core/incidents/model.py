@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from driftloop.core.data.series import Family, Key
-from driftloop.core.data.settings import Action
+from driftloop.core.data.settings import Action, Kind
 
-Kind = Literal["data_fault", "skew", "feature", "prediction", "label", "concept", "reality", "feedback", "bias"]
+Severity = Literal["page", "notice"]
+Resolution = Literal["recovered", "settled", "accepted", "dismissed", "retrained", "withdrawn"]
 ANSWERED_BY_RETRAINING: tuple[Kind, ...] = ("concept", "label", "reality")
 
 # What a finding is about. `label` is the labels' mix; `performance` is how they relate to the model's output.
@@ -91,6 +92,22 @@ class Errors(NamedTuple):
     reference: float  # while in control
 
 
+class Event(NamedTuple):
+    """One thing that the evaluator saw happen to an incident."""
+
+    at: datetime  # the start of the window that showed it
+    event: Literal["opened", "changed", "paged", "closed"]
+    note: str
+
+
+class Answer(NamedTuple):
+    """A person's answer to an incident, which closes it."""
+
+    incident: str  # its name
+    resolution: Literal["accepted", "dismissed"]
+    window: datetime  # the start of the newest window that had been evaluated when it was given
+
+
 class Incident(msgspec.Struct, rename={"hysteresis_windows": "linger", "degraded": "hurt"}):
     """One change, with every finding that it explains. Its times are the starts of windows."""
 
@@ -112,6 +129,9 @@ class Incident(msgspec.Struct, rename={"hysteresis_windows": "linger", "degraded
     columns: list[str] = msgspec.field(default_factory=list)  # most to blame first
     segments: list[str] = msgspec.field(default_factory=list)
     summary: str = ""
+    severity: Severity = "page"
+    resolution: Resolution | None = None
+    events: list[Event] = msgspec.field(default_factory=list)
 
     @property
     def name(self) -> str:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from driftloop.core.data.settings import Kind
 from driftloop.core.data.windows import Calendar
 from driftloop.core.incidents import thresholds
-from driftloop.core.incidents.model import About, Fault, Finding, Incident, Kind
+from driftloop.core.incidents.model import About, Fault, Finding, Incident
 
 # For each kind of incident, what its leading findings are about.
 _LEADING: dict[Kind, tuple[About, ...]] = {
