@@ -5,9 +5,8 @@ from enum import StrEnum
 from typing import Literal, NamedTuple, Self
 
 from driftloop.core.data.results import Status
-from driftloop.core.data.settings import Action
+from driftloop.core.data.settings import Action, Kind
 from driftloop.core.data.windows import Window
-from driftloop.core.incidents.model import Kind
 
 # What a person did about an incident. `to_accept` is a request that the next run carries out.
 Response = Literal["acknowledged", "to_accept", "accepted"]

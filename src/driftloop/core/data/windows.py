@@ -80,6 +80,19 @@ class Calendar:
         local = moment.astimezone(self.zone)
         return f"{local.day} {local:%B %Y}" + (f" {local:%H:%M}" if self.size < DAY else "")
 
+    def period(self, span: Window) -> str:
+        """A run of windows as a sentence dates it.
+
+        >>> days = Calendar(DAY, ZoneInfo("UTC"))
+        >>> first, last = days.at(datetime(2025, 6, 12, tzinfo=UTC)), days.at(datetime(2025, 6, 14, tzinfo=UTC))
+        >>> days.period(first), days.period(Window(first.start, last.end))
+        ('on 12 June 2025', 'from 12 June 2025 to 14 June 2025')
+        """
+        if self.size < DAY:
+            return f"from {self.name(span.start)} to {self.name(span.end)}"
+        first_day, last_day = self.name(span.start), self.name(span.end - HOUR)
+        return f"on {first_day}" if first_day == last_day else f"from {first_day} to {last_day}"
+
     def _midnight(self, day: date) -> datetime:
         return self.utc(datetime.combine(day, time()))
 

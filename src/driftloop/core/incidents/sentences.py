@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import partial
 
 from driftloop.core.alarms.chart_result import ExpectedAndValue
+from driftloop.core.data.formatting import format_pair, format_share
 from driftloop.core.incidents.context import DiagnosisContext
-from driftloop.core.incidents.formatting import format_pair, format_share
 from driftloop.core.incidents.model import Finding
 from driftloop.core.incidents.rules.unit_changes import find_conversion
 

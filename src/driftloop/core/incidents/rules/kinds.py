@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from driftloop.core.data.formatting import format_pair
 from driftloop.core.data.settings import Action, Kind
 from driftloop.core.incidents.context import DiagnosisContext
-from driftloop.core.incidents.formatting import format_pair
 from driftloop.core.incidents.model import Incident
 from driftloop.core.incidents.rules.evidence import IncidentEvidence
 from driftloop.core.tasks.factory import task_for
