@@ -2,11 +2,13 @@
 
 import re
 from datetime import date, datetime, time, timedelta
-from typing import Annotated
+from typing import Annotated, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 
+from driftloop.core.data.public_holidays import subdivisions_by_country
+from driftloop.core.data.settings import Kind
 from driftloop.errors import nearest
 
 _UNITS = {
@@ -16,6 +18,7 @@ _UNITS = {
     "m": timedelta(minutes=1),
     "s": timedelta(seconds=1),
 }
+_KIND_SCHEMA = {"enum": list(get_args(Kind))}
 
 
 class Section(BaseModel):
@@ -75,6 +78,21 @@ def _parse_timezone(name: str) -> str:
     return name
 
 
+def _parse_holiday_code(code: str) -> str:
+    """A country's code, or a country's and a subdivision's, with its letter case corrected if need be."""
+    country, has_subdivision, subdivision = code.upper().replace("_", "-").partition("-")
+    known = subdivisions_by_country()
+    if country not in known:
+        raise ValueError(f"no holidays are known for {code!r}; give a country's ISO 3166 code, such as GB or US-CA")
+    if not has_subdivision:
+        return country
+    codes = {name.upper(): f"{country}-{name}" for name in known[country]}
+    if subdivision not in codes:
+        choices = ", ".join([country, *codes.values()])
+        raise ValueError(f"no holidays are known for {code!r}. Choose from: {choices}.")
+    return codes[subdivision]
+
+
 def _check_variable_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name):
         # Not echoed: it is probably a URL with a password in it.
@@ -111,5 +129,13 @@ Names = Annotated[
 ]
 ClassName = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 TimeZone = Annotated[str, AfterValidator(_parse_timezone)]
+HolidayCode = Annotated[
+    str, AfterValidator(_parse_holiday_code), WithJsonSchema({"type": "string", "examples": ["GB", "US-CA"]})
+]
+Kinds = Annotated[
+    tuple[Kind, ...],
+    BeforeValidator(_wrap_single_name),
+    WithJsonSchema({"anyOf": [_KIND_SCHEMA, {"type": "array", "items": _KIND_SCHEMA}]}),
+]
 VariableName = Annotated[str, AfterValidator(_check_variable_name)]
 FunctionSpec = Annotated[str, AfterValidator(_check_function_spec)]

@@ -12,7 +12,15 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from driftloop.config import sections
 from driftloop.config.fields import Duration, Moment, Names, Section, TimeZone, format_duration
-from driftloop.core.data.settings import AlarmSettings, LagComparison, MeasurementSettings, Sequential, Threshold
+from driftloop.core.data.public_holidays import PublicHolidays
+from driftloop.core.data.settings import (
+    AlarmSettings,
+    ColumnMute,
+    LagComparison,
+    MeasurementSettings,
+    Sequential,
+    Threshold,
+)
 from driftloop.core.data.windows import Calendar, Window
 from driftloop.core.statistics.registry import OPTIONAL, SEQUENTIAL
 from driftloop.core.tasks.registry import TaskSpec, task_spec
@@ -155,7 +163,18 @@ class Monitor(Section):
             charts=alarms.charts,
             rules=alarms.rules,
             thresholds=_thresholds(alarms.thresholds) + self.retrain_rules,
-            mutes=tuple((self._utc_period(mute.start, mute.end), mute.reason) for mute in alarms.mute),
+            mutes=tuple(
+                (self._utc_period(mute.start, mute.end), mute.reason)
+                for mute in alarms.mute
+                if mute.start and mute.end and not mute.column
+            ),
+            muted_columns=tuple(
+                ColumnMute(mute.column, mute.segment, mute.reason, self._utc(mute.start), self._utc(mute.end))
+                for mute in alarms.mute
+                if mute.column
+            ),
+            page_on=frozenset(alarms.page_on),
+            holidays=PublicHolidays(alarms.holidays, self.calendar.zone) if alarms.holidays else None,
         )
 
     @property
@@ -164,6 +183,9 @@ class Monitor(Section):
         included: dict[str, bool | set[str]] = {**dict.fromkeys(_MEASURED_KEYS, True), **_MEASURED_SECTION_KEYS}
         measured = self.model_dump(mode="json", exclude_defaults=True, include=included)
         return hashlib.sha256(json.dumps(measured, sort_keys=True).encode()).hexdigest()[:16]
+
+    def _utc(self, moment: datetime | None) -> datetime | None:
+        return self.calendar.utc(moment) if moment else None
 
     def _utc_period(self, start: datetime, end: datetime) -> Window:
         return Window(self.calendar.utc(start), self.calendar.utc(end))
@@ -203,7 +225,8 @@ class Monitor(Section):
         self._check_comparisons()
         self._check_loss()
         self._check_sensitive()
-        self._check_periods()
+        self._check_reference_period()
+        self._check_mutes()
         return self
 
     def _check_labels(self) -> None:
@@ -251,11 +274,21 @@ class Monitor(Section):
         if self.sensitive and any(check.name == "robustness" for check in self.checks):
             raise ValueError("checks: robustness runs the model on sampled rows, which hold no sensitive values")
 
-    def _check_periods(self) -> None:
+    def _check_reference_period(self) -> None:
         if self.period and self.period.end <= self.period.start:
             raise ValueError("reference: end must be after start (end is exclusive)")
-        if any(period.end <= period.start for period, _ in self.alarm_settings.mutes):
-            raise ValueError("alarms.mute: end must be after start (end is exclusive)")
+
+    def _check_mutes(self) -> None:
+        segment_columns = {name.casefold() for name in self.segment_columns}
+        for mute in self.alarms.mute:
+            start, end = self._utc(mute.start), self._utc(mute.end)
+            if start and end and end <= start:
+                raise ValueError("alarms.mute: end must be after start (end is exclusive)")
+            segment_column, has_level, _ = mute.segment.partition("=")
+            if mute.segment and not (has_level and segment_column.casefold() in segment_columns):
+                raise ValueError(
+                    f"alarms.mute: {mute.segment!r} is not a segment; write column=level, with a column of segments"
+                )
 
     @property
     def _task_spec(self) -> TaskSpec:

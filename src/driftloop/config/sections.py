@@ -9,7 +9,17 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from driftloop.config.fields import ClassName, Duration, FunctionSpec, Moment, Names, Section, VariableName
+from driftloop.config.fields import (
+    ClassName,
+    Duration,
+    FunctionSpec,
+    HolidayCode,
+    Kinds,
+    Moment,
+    Names,
+    Section,
+    VariableName,
+)
 from driftloop.core.data.settings import ChartName, RuleSet
 from driftloop.core.statistics.registry import OPTIONAL, SEQUENTIAL, STATISTICS
 from driftloop.core.tasks.registry import Loss, TaskName, task_spec
@@ -207,11 +217,21 @@ class ComparisonConfig(Section):
 
 
 class MuteConfig(Section):
-    """A period whose windows are not evaluated, such as a sale."""
+    """A period whose windows are not evaluated, such as a sale; or a column that raises nothing."""
 
-    start: Moment
-    end: Moment
+    start: Moment | None = None
+    end: Moment | None = None
+    column: str | None = None
+    segment: str = ""
     reason: str = "a known event"
+
+    @model_validator(mode="after")
+    def _check_period_or_column(self) -> Self:
+        if self.segment and not self.column:
+            raise ValueError("segment needs column, the column to mute in that segment")
+        if not (self.column or (self.start and self.end)):
+            raise ValueError("give start and end to mute whole windows, or column to mute one column")
+        return self
 
 
 class ThresholdConfig(Section):
@@ -239,6 +259,8 @@ class AlarmsConfig(Section):
     charts: tuple[ChartName, ...] = ("ewma",)
     rules: RuleSet = "western_electric"
     thresholds: tuple[ThresholdConfig, ...] = ()
+    page_on: Kinds = ()
+    holidays: HolidayCode | None = None
     mute: tuple[MuteConfig, ...] = ()
 
 

@@ -1,9 +1,10 @@
 """What the core needs to know of a monitor's configuration."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
+from driftloop.core.data.public_holidays import PublicHolidays
 from driftloop.core.data.windows import Window
 
 Action = Literal["none", "wait", "investigate", "fix_data", "escalate", "retrain"]
@@ -32,6 +33,30 @@ class Threshold:
 
 
 @dataclass(frozen=True)
+class ColumnMute:
+    """A column that raises nothing, in one segment or in all of them. With no `start` or `end`, that side is open."""
+
+    column: str
+    segment: str = ""  # as `region=north`; empty for every row
+    reason: str = ""
+    start: datetime | None = None
+    end: datetime | None = None
+
+    def names(self, column: str) -> bool:
+        """Is it about that column, whatever its letter case?"""
+        return self.column.casefold() == column.casefold()
+
+    def covers(self, column: str, segment: str = "") -> bool:
+        """Does it silence a change in that column which is confined to that segment, or to none?"""
+        return self.names(column) and self.segment.casefold() in ("", segment.casefold())
+
+    def overlaps(self, window: Window) -> bool:
+        has_begun = self.start is None or self.start < window.end
+        has_ended = self.end is not None and self.end <= window.start
+        return has_begun and not has_ended
+
+
+@dataclass(frozen=True)
 class AlarmSettings:
     """The `alarms` section. Changing it needs no new baseline."""
 
@@ -42,6 +67,9 @@ class AlarmSettings:
     rules: RuleSet = "western_electric"
     thresholds: tuple[Threshold, ...] = ()
     mutes: tuple[tuple[Window, str], ...] = ()  # each period with its reason
+    muted_columns: tuple[ColumnMute, ...] = ()
+    page_on: frozenset[Kind] = frozenset()  # kinds that page even when nothing shows harm
+    holidays: PublicHolidays | None = None
 
     def muted(self, window: Window) -> str | None:
         """The reason of a mute period that overlaps the window, if one does."""
@@ -49,6 +77,14 @@ class AlarmSettings:
             if period.start < window.end and window.start < period.end:
                 return reason
         return None
+
+    def column_mutes(self, window: Window) -> list[ColumnMute]:
+        """The columns that are muted for some or all of the window."""
+        return [mute for mute in self.muted_columns if mute.overlaps(window)]
+
+    def holiday(self, window: Window) -> str | None:
+        """The name of a public holiday that overlaps the window, if one does."""
+        return self.holidays.during(window) if self.holidays else None
 
 
 @dataclass(frozen=True)
