@@ -46,7 +46,7 @@ def alarming_checks(monitor, measured, *, count_sequential_warnings=False):
         for series in registry.statistic(name)(baseline.reference, fitted).series():
             check_of_series[series.key] = name
     checks = defaultdict(set)
-    for window in replay.evaluate(monitor, measured).windows:
+    for window in replay.evaluate(monitor, measured, with_signals=True).windows:
         for signal in window.signals:
             if signal.rule in registry.SEQUENTIAL:
                 if signal.status == "alert" or count_sequential_warnings:

@@ -16,6 +16,7 @@ from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.pipeline.baselines.fit import fit_baseline
 from driftloop.pipeline.baselines.fit_labels import fit_labels
 from driftloop.pipeline.context import open_context
+from driftloop.pipeline.retraining.samples import ProbeRunner
 from driftloop.pipeline.scanning.resources import PipelineResources
 from driftloop.pipeline.scanning.scanner import WindowScanner, performance_reader
 from driftloop.pipeline.steps.evaluate import evaluator_for, policy_for
@@ -33,8 +34,10 @@ class EvaluatedWindow(NamedTuple):
     """What was concluded about one window."""
 
     start: datetime
+    rows: int
     status: str
     action: str
+    open_severities: set[str]  # of the incidents that were open after it
     signals: list
 
 
@@ -49,8 +52,11 @@ class EvaluatedLog(NamedTuple):
         return len([window for window in self.windows if window.status == "alert"])
 
 
-def measure(monitor, until, baselines_from=None):
-    """Fit the baselines, or take those of the MeasuredLog `baselines_from`, and measure the windows up to `until`."""
+def measure(monitor, until, baselines_from=None, *, with_probes=True):
+    """Fit the baselines, or take those of the MeasuredLog `baselines_from`, and measure the windows up to `until`.
+
+    Probes train fresh models. They take time, and only the decision to retrain needs them.
+    """
     unused_store = f"sqlite:///{monitor.file.with_name('unused.db')}"
     with open_context(monitor, store_url=unused_store) as context:
         if baselines_from:
@@ -58,10 +64,14 @@ def measure(monitor, until, baselines_from=None):
         else:
             baseline = fit_baseline(context, monitor.period, None, until)
             label_baseline = fit_labels(context, baseline, None, until)[0] if monitor.labels else None
-        return MeasuredLog(baseline, label_baseline, list(_measure_windows(context, baseline, label_baseline, until)))
+        probes = None
+        if with_probes and label_baseline and baseline.target.has_outputs:
+            probes = ProbeRunner(context.sources, baseline, label_baseline.delay, until)
+        measurements = list(_measure_windows(context, baseline, label_baseline, probes, until))
+        return MeasuredLog(baseline, label_baseline, measurements)
 
 
-def _measure_windows(context, baseline, label_baseline, until):
+def _measure_windows(context, baseline, label_baseline, probes, until):
     monitor, schema = context.monitor, baseline.reference.schema
     reader = performance_reader(monitor, baseline, label_baseline, baseline.start, until)
     windows = list(monitor.calendar.complete(baseline.start, until))
@@ -80,16 +90,26 @@ def _measure_windows(context, baseline, label_baseline, until):
             metric_values=baseline.statistics.measure(data),
             arrived_labels=reduce(ArrivedLabels.merge, arrivals) if arrivals else None,
             load_profile=lambda profile=stored_profile: profile,
+            probe=probes.probe_after(scan.window) if probes else None,
         )
 
 
-def evaluate(monitor, measured):
-    """Evaluate a MeasuredLog's windows in order, under this monitor's alarm settings."""
+def evaluate(monitor, measured, *, with_signals=False):
+    """Evaluate a MeasuredLog's windows in order, under this monitor's alarm settings. Signals take time to list."""
     policy = policy_for(monitor, measured.baseline)
     evaluator = evaluator_for(monitor, measured.baseline, measured.label_baseline, policy)
     incidents, windows = {}, []
     for measurement in measured.measurements:
         result = evaluator.evaluate(measurement)
         incidents |= {incident.name: incident for incident in evaluator.state.incidents}
-        windows.append(EvaluatedWindow(measurement.window.start, result.status, result.decision.action, result.signals))
+        windows.append(
+            EvaluatedWindow(
+                start=measurement.window.start,
+                rows=measurement.rows,
+                status=result.status,
+                action=result.decision.action,
+                open_severities={incident.severity for incident in evaluator.state.incidents if incident.is_open},
+                signals=result.signals if with_signals else [],
+            )
+        )
     return EvaluatedLog(list(incidents.values()), windows)

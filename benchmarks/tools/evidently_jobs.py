@@ -45,3 +45,17 @@ def daily_alerts(path, features, reference_end):
         any_column.append(drifted["value"]["count"] > 0)
         data_set.append(drifted["value"]["share"] >= drifted["config"]["drift_share"])
     return {"any_column": any_column, "data_set": data_set}
+
+
+def alerts_by_day(reference_path, paths):
+    """For each table, and each day of its `ts`: did any of its other columns drift?"""
+    reference = pd.read_parquet(reference_path)
+
+    def has_drifted(rows):
+        return _drift_report(reference[rows.columns], rows).dict()["metrics"][0]["value"]["count"] > 0
+
+    alerts = []
+    for table in map(pd.read_parquet, paths):
+        days = table.pop("ts").dt.date
+        alerts.append([has_drifted(rows) for _, rows in table.groupby(days)])
+    return {"alerts": alerts}

@@ -1,6 +1,8 @@
 """NannyML's side of each benchmark."""
 
 from contextlib import closing
+from copy import deepcopy
+from functools import cache
 
 import nannyml as nml
 import pandas as pd
@@ -96,6 +98,22 @@ def daily_alerts(path, features, reference_end):
     reference, analysis = _split_simulated_log(path, reference_end)
     result = nml.UnivariateDriftCalculator(features, **DAILY).fit(reference).calculate(analysis)
     return {"any_column": _analysis(result, "alert").any(axis=1).tolist()}
+
+
+def alerts_by_day(reference_path, paths):
+    """For each table, and each day of its `ts`: does the default univariate method alert on any other column?"""
+    reference = pd.read_parquet(reference_path)
+
+    @cache
+    def calculator(*columns):
+        return nml.UnivariateDriftCalculator(list(columns), timestamp_column_name="ts", chunk_period="D").fit(reference)
+
+    alerts = []
+    for table in map(pd.read_parquet, paths):
+        # A calculator adds each result to those before it.
+        result = deepcopy(calculator(*table.columns.drop("ts"))).calculate(table)
+        alerts.append(_analysis(result, "alert").any(axis=1).tolist())
+    return {"alerts": alerts}
 
 
 def estimate(reference_path, analysis_path, outputs, metrics, window_rows):

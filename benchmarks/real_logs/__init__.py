@@ -1,0 +1,1 @@
+"""The benchmark of alarms on prediction logs made from public data."""
