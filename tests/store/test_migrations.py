@@ -11,15 +11,17 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from driftloop.config import load_monitor
+from driftloop.core.incidents.model import Answer
 from driftloop.errors import ServiceError
 from driftloop.pipeline import environment
 from driftloop.pipeline.context import open_context
 from driftloop.report import pages
 from driftloop.store import tables, views
 from driftloop.store.database import VERSION_TABLE, Database
+from driftloop.store.incidents import Incidents
 from tests import postgres as pg
 from tests.stores import make
-from tests.support import Views, evaluate_until
+from tests.support import Views, day, evaluate_until
 
 SAVED_STORES = sorted(Path(make.__file__).parent.glob("*.sql.gz"))
 
@@ -52,8 +54,8 @@ def test_a_store_that_an_earlier_version_wrote_opens_whole_and_carries_on(tmp_pa
     before = Views(path)
     assert (len(before.metrics), before.metrics["value"].sum()) == pytest.approx(metric_totals)
     with open_context(load_monitor(path)) as context:
-        for view in views.VIEWS:
-            assert len(list(context.store.views.rows(view))) == row_counts.get(f"v_{view}", 0)
+        for name, count in row_counts.items():
+            assert len(list(context.store.views.rows(name.removeprefix("v_")))) == count
         assert context.store.baselines.all()[-1].fingerprint == context.monitor.fingerprint
         assert "Evidence for" in pages.monitor_page(context.store.database, "demo")
     after = evaluate_until(path, make.DAYS + 2)
@@ -61,10 +63,11 @@ def test_a_store_that_an_earlier_version_wrote_opens_whole_and_carries_on(tmp_pa
     assert after.incidents["incident_id"].tolist() == before.incidents["incident_id"].tolist()
 
 
-def test_roles_that_read_the_views_of_schema_0002_can_read_the_suite_results(postgres, monkeypatch):
+def test_roles_that_read_the_views_of_schema_0002_can_read_the_newer_views(postgres, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("driftloop.store.database.REVISION", "0002")
         patch.delitem(views.VIEWS, "suite_results")
+        patch.delitem(views.VIEWS, "events")
         with closing(Database(postgres)) as database:
             views.grant(database, 'old "BI" %s')
     pg.execute(
@@ -72,8 +75,60 @@ def test_roles_that_read_the_views_of_schema_0002_can_read_the_suite_results(pos
         "CREATE ROLE fleet_only; GRANT USAGE ON SCHEMA driftloop TO fleet_only; "
         "GRANT SELECT ON driftloop.v_fleet TO fleet_only",
     )
+    pg.execute(postgres, "CREATE VIEW public.mine AS SELECT * FROM driftloop.v_incidents")
     Database(postgres).close()
-    query = "SELECT COUNT(*) FROM driftloop.v_suite_results"
-    assert pg.execute(postgres, f'SET ROLE "old ""BI"" %s"; {query}') == [(0,)]
-    with pytest.raises(psycopg2.errors.InsufficientPrivilege):
-        pg.execute(postgres, f"SET ROLE fleet_only; {query}")
+    assert pg.execute(postgres, "SELECT * FROM public.mine") == []
+    assert pg.execute(postgres, "SET ROLE fleet_only; SELECT severity FROM driftloop.v_fleet") == []
+    for view in ("v_suite_results", "v_events", "v_incidents"):
+        query = f"SELECT COUNT(*) FROM driftloop.{view}"
+        assert pg.execute(postgres, f'SET ROLE "old ""BI"" %s"; {query}') == [(0,)]
+        with pytest.raises(psycopg2.errors.InsufficientPrivilege):
+            pg.execute(postgres, f"SET ROLE fleet_only; {query}")
+
+
+ROWS_OF_SCHEMA_0003 = """
+    INSERT INTO windows (monitor, window_start) VALUES ('m', '2025-01-15 00:00:00');
+    INSERT INTO retrains (monitor, window_start, settled_window)
+        VALUES ('m', '2025-01-09 00:00:00', '2025-01-10 00:00:00');
+    INSERT INTO incidents (monitor, incident_id, kind, last_off_window, closed_window) VALUES
+        ('m', 'm-open', 'feature', '2025-01-15 00:00:00', NULL),
+        ('m', 'm-requested', 'feature', '2025-01-15 00:00:00', NULL),
+        ('m', 'm-recovered', 'data_fault', '2025-01-08 00:00:00', '2025-01-10 00:00:00'),
+        ('m', 'm-retrained', 'concept', '2025-01-10 00:00:00', '2025-01-10 00:00:00'),
+        ('m', 'm-accepted', 'feature', '2025-01-12 00:00:00', '2025-01-12 00:00:00'),
+        ('m', 'm-closed-with-it', 'concept', '2025-01-12 00:00:00', '2025-01-12 00:00:00');
+    UPDATE incidents SET opened_window = '2025-01-07 00:00:00', "columns" = '[]', segments = '[]', evidence = '[]';
+    INSERT INTO responses (monitor, incident_id, response, responded_at, note) VALUES
+        ('m', 'm-accepted', 'acknowledged', '2025-01-08 09:00:00', 'looking'),
+        ('m', 'm-accepted', 'to_accept', '2025-01-13 08:00:00', NULL),
+        ('m', 'm-accepted', 'accepted', '2025-01-13 09:00:00', NULL),
+        ('m', 'm-requested', 'to_accept', '2025-01-16 09:00:00', 'ada: meant')"""
+
+
+def test_the_incidents_of_schema_0003_get_resolutions_and_events(store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("driftloop.store.database.REVISION", "0003")
+        with closing(Database(environment.store_url())) as database, database.transaction() as connection:
+            if store == "postgres":
+                connection.exec_driver_sql("SET LOCAL search_path TO driftloop; SET LOCAL TIME ZONE 'UTC'")
+            for statement in ROWS_OF_SCHEMA_0003.split(";"):
+                connection.exec_driver_sql(statement)
+    with closing(Database(environment.store_url())) as database:
+        incidents = Incidents(database, "m")
+        endings = {
+            record.incident_id: (record.resolution, [event.event for event in incidents.events(record.incident_id)])
+            for record in incidents.all()
+        }
+        assert endings == {
+            "m-open": (None, ["opened"]),
+            "m-requested": ("accepted", ["opened", "accepted"]),
+            "m-recovered": ("recovered", ["opened", "closed"]),
+            "m-retrained": ("retrained", ["opened", "closed"]),
+            "m-accepted": ("accepted", ["opened", "acknowledged", "accepted"]),
+            "m-closed-with-it": (None, ["opened", "closed"]),
+        }
+        assert {record.severity for record in incidents.all()} == {"page"}
+        assert incidents.answers() == [Answer("accepted", "accepted", day(6)), Answer("requested", "accepted", day(9))]
+        accepted = incidents.get("m-accepted")
+        assert (accepted.note, accepted.acknowledged_at.day, accepted.accepted_at.hour) == ("looking", 8, 9)
+        assert incidents.get("m-requested").note == "ada: meant"

@@ -145,15 +145,26 @@ def test_errors_become_pages_with_a_status_for_their_cause(host):
 def test_an_acknowledgement_is_stored_with_its_author(host, store, incident_path, headers):
     response = client(host, "editor").post(incident_path, data=ACKNOWLEDGE | {"note": "on\0 it é"}, headers=headers)
     assert (response.status_code, response.headers["location"]) == (303, f"/mounted{incident_path}")
-    assert store.incidents.all()[0].note == "editor: on it é"
+    (incident,) = store.incidents.all_open()
+    assert store.incidents.events(incident.incident_id)[-1][1:] == ("acknowledged", "editor", "on it é")
 
 
-def test_accepting_leaves_a_request_for_the_next_run(host, store, incident_path):
+@pytest.mark.parametrize(("button", "resolution"), [("accept", "accepted"), ("dismiss", "dismissed")])
+def test_an_answer_closes_the_incident_at_once(host, store, incident_path, button, resolution):
     editor = client(host, "editor")
-    assert "<form" in editor.get(incident_path).text
-    editor.post(incident_path, data={"response": "accept", "note": ""}, headers=OWN_PAGE)
-    assert list(store.incidents.acceptance_requests().values()) == ["editor"]
-    assert "next run makes the new baseline" in editor.get(incident_path).text
+    assert f'value="{button}"' in editor.get(incident_path).text
+    editor.post(incident_path, data={"response": button, "note": ""}, headers=OWN_PAGE)
+    assert store.incidents.all()[0].resolution == resolution
+    page = editor.get(incident_path).text
+    assert f"<td>{resolution}</td><td>editor</td>" in page
+    assert "<form" not in page
+    again = editor.post(incident_path, data={"response": button}, headers=OWN_PAGE)
+    assert (again.status_code, f"already closed as {resolution}" in again.text) == (409, True)
+
+
+def test_an_unknown_button_does_nothing(host, store, incident_path):
+    assert client(host, "editor").post(incident_path, data={"response": "x"}, headers=OWN_PAGE).status_code == 422
+    assert store.incidents.all()[0].acknowledged_at is None
 
 
 def test_a_form_needs_edit_rights_and_our_own_page(host, store, incident_path):

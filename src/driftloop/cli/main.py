@@ -23,6 +23,7 @@ COMMANDS = [
     monitors.run,
     monitors.acknowledge,
     monitors.accept,
+    monitors.dismiss,
     results.status,
     results.export,
     results.report,

@@ -1,5 +1,7 @@
 """Commands that run a monitor, and that answer its incidents."""
 
+import getpass
+import os
 import sys
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +13,7 @@ from driftloop.cli.monitor_context import open_monitor
 from driftloop.cli.options import fail_on_alert, monitor_file, time_option
 
 if TYPE_CHECKING:
+    from driftloop.store.records import IncidentRecord, Response
     from driftloop.store.store import Store
 
 _note_option = click.option("--note", help="Stored with the incident.")
@@ -38,9 +41,12 @@ def run(monitor: Path, until: datetime | None, restate_from: datetime | None, fa
 
 
 def _has_alert(store: "Store", since: datetime | None) -> bool:
-    """Whether any new window is in alert, or the newest of all if there is no new one."""
-    windows = store.results.since(since) or store.results.before(None, limit=1)
-    return any(window.status == "alert" for window in windows)
+    """Whether any new window is in alert. With no new window, whether the newest is and its page is still open."""
+    if new_windows := store.results.since(since):
+        return any(window.status == "alert" for window in new_windows)
+    latest = store.results.latest()
+    page_is_open = any(incident.pages for incident in store.incidents.all_open())
+    return latest is not None and latest.status == "alert" and page_is_open
 
 
 @click.command()
@@ -49,10 +55,7 @@ def _has_alert(store: "Store", since: datetime | None) -> bool:
 @_note_option
 def acknowledge(monitor: Path, incident: str, note: str | None) -> None:
     """Record that someone is looking into an incident."""
-    from driftloop.pipeline import incidents
-
-    with open_monitor(monitor) as context:
-        incidents.acknowledge(context.store, incident, note)
+    _respond(monitor, incident, "acknowledged", note)
     click.echo(f"Acknowledged {incident}.")
 
 
@@ -61,11 +64,32 @@ def acknowledge(monitor: Path, incident: str, note: str | None) -> None:
 @click.argument("incident")
 @_note_option
 def accept(monitor: Path, incident: str, note: str | None) -> None:
-    """Accept an incident as the new normal, which makes a new baseline."""
-    from driftloop.pipeline import incidents
+    """Close an incident, and make its change the new normal."""
+    record = _respond(monitor, incident, "accepted", note)
+    click.echo(f"Accepted {incident}. Its change is normal from now on.")
+    if record.redefined_column:
+        click.echo("A later run fits a new baseline, once there are enough windows and no other incident is open.")
+
+
+@click.command()
+@monitor_file
+@click.argument("incident")
+@_note_option
+def dismiss(monitor: Path, incident: str, note: str | None) -> None:
+    """Close an incident as not worth raising."""
+    _respond(monitor, incident, "dismissed", note)
+    click.echo(f"Dismissed {incident}. The same change is not raised again; a different or larger one is.")
+
+
+def _respond(monitor: Path, incident_id: str, response: "Response", note: str | None) -> "IncidentRecord":
+    from driftloop.pipeline.incidents import respond
 
     with open_monitor(monitor) as context:
-        period = incidents.accept(context, incident, note)
-    calendar = context.monitor.calendar
-    start, end = calendar.name(period.start), calendar.name(period.end)
-    click.echo(f"Closed {incident}. The new baseline's reference runs from {start} to {end}.")
+        return respond(context.store, incident_id, response, _user_name(), note)
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run as a user who has no name
+        return f"uid {os.getuid()}"

@@ -76,7 +76,10 @@ def _print_status_tables(monitors: Sequence["MonitorSummary"]) -> None:
 @click.argument("view")
 @format_option("json")
 def export(monitor: Path, view: str, output_format: OutputFormat) -> None:
-    """Print a view: fleet, windows, metrics, signals, validations, suite_results, incidents, decisions or retrains."""
+    """Print a view of a monitor's results.
+
+    VIEW is fleet, windows, metrics, signals, validations, suite_results, incidents, events, decisions or retrains.
+    """
     from driftloop.cli.output import print_rows
 
     view = view.removeprefix("v_")

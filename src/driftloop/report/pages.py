@@ -49,7 +49,7 @@ def column_page(
 
 
 def incident_page(database: Database, name: str, incident_id: str, may_edit: bool, links: Links = NO_LINKS) -> str:
-    """An incident with its evidence, and the form to acknowledge or accept it if the reader `may_edit`."""
+    """An incident with its events and evidence, and the form to respond to it if the reader `may_edit`."""
     history = MonitorHistory.around_incident(database, name, incident_id)
     incident = next(incident for incident in history.incidents if incident.incident_id == incident_id)
     return render(
@@ -57,7 +57,7 @@ def incident_page(database: Database, name: str, incident_id: str, may_edit: boo
         history=history,
         detail=incident_detail(history, incident),
         may_edit=may_edit,
-        is_being_accepted=incident_id in Incidents(database, name).acceptance_requests(),
+        events=Incidents(database, name).events(incident_id),
         links=links,
     )
 

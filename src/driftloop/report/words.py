@@ -1,5 +1,6 @@
 """What pages say of statuses, rules, metrics and actions, and how they write numbers and times."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -39,6 +40,11 @@ NEXT_STEPS = {
     "gate before it is promoted.",
     "escalate": "Bring in the model's owner before anything is retrained, and consider a fallback meanwhile.",
 }
+
+
+def mute_example(column: str) -> str:
+    """The lines of a monitor's file that mute a column. JSON's quoting is also YAML's."""
+    return f"alarms:\n  mute: [{{column: {json.dumps(column, ensure_ascii=False)}, reason: say why}}]"
 
 
 def number(value: float | None) -> str:

@@ -1,4 +1,4 @@
-"""Incidents, and people's responses to them."""
+"""Incidents, their events, and people's responses to them."""
 
 import json
 from collections.abc import Collection
@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from driftloop.core.data.results import finite_or_none
-from driftloop.core.incidents.model import Finding, Incident
+from driftloop.core.incidents.model import Answer, Finding, Incident
 from driftloop.errors import InputError, nearest
 from driftloop.store.database import Query, Row
-from driftloop.store.records import FindingRecord, IncidentRecord, Response
+from driftloop.store.records import EventRecord, FindingRecord, IncidentRecord, Response
 from driftloop.store.repository import Repository
-from driftloop.store.tables import incidents, responses
+from driftloop.store.tables import incident_events, incident_responses, incidents
 from driftloop.store.views import row_order, view_table
 
 # An incident can hold thousands of findings. Its row lists only the strongest.
@@ -20,7 +20,7 @@ _MAX_EVIDENCE = 20
 
 
 class Incidents(Repository):
-    """Reads incidents and records responses. Lists are ordered by the window in which the incidents opened."""
+    """Stores and reads incidents. Lists are ordered by the window in which the incidents opened."""
 
     def all(self) -> list[IncidentRecord]:
         return self._fetch(self._query())
@@ -45,30 +45,76 @@ class Incidents(Repository):
             statement = statement.where(incidents.c.kind.in_(kinds))
         self.execute(statement.values(closed_window=window_start))
 
-    def save_response(self, incident_id: str, response: Response, note: str | None) -> None:
-        """Record a response, in place of any earlier one of the same kind."""
-        row = {
-            "monitor": self.monitor,
+    def events(self, incident_id: str) -> list[EventRecord]:
+        """What happened to an incident, in order."""
+        view = view_table(self.database, "events")
+        query = self.select(view, *EventRecord._fields).where(view.c.incident_id == incident_id)
+        return self.fetch_all(query.order_by(view.c.sequence), EventRecord)
+
+    def answers(self) -> list[Answer]:
+        """Every acceptance and dismissal, in the order of the windows after which they were given."""
+        query = self.select(incident_responses, "incident_id", "response", "window_start").where(
+            incident_responses.c.response != "acknowledged", incident_responses.c.window_start.is_not(None)
+        )
+        return [
+            Answer(row.incident_id.removeprefix(public_id(self.monitor, "")), row.response, row.window_start)
+            for row in self.database.read(query.order_by("window_start", "responded_at", "incident_id"))
+        ]
+
+    def add_response(
+        self, incident_id: str, response: Response, actor: str, note: str | None, newest_window: datetime
+    ) -> None:
+        """Add to what people did about an incident. Only `pipeline.incidents` calls this, under its lock."""
+        earlier = self.select(incident_responses, sa.func.max(incident_responses.c.number))
+        last_number = self.fetch_value(earlier.where(incident_responses.c.incident_id == incident_id)) or 0
+        row = self.window_key(newest_window) | {
             "incident_id": incident_id,
+            "number": last_number + 1,
             "response": response,
             "responded_at": datetime.now(UTC),
+            "actor": actor,
             "note": note,
         }
-        with self.database.transaction() as connection:
-            self.database.upsert(connection, responses, row)
+        self.execute(incident_responses.insert().values(row))
 
-    def acceptance_requests(self) -> dict[str, str | None]:
-        """The ids of the incidents that someone has asked to accept, with their notes.
+    def save(self, connection: sa.Connection, window_start: datetime, changed: list[Incident]) -> None:
+        """Store the incidents that changed in a window, with their events, in the transaction of its results."""
+        self._delete_opened_in(connection, window_start)
+        for incident in changed:
+            row = _to_row(self.monitor, incident)
+            if incident.closed and incident.resolution is None:
+                # It closed before the evaluator kept resolutions and events, so the store's own are all there is.
+                del row["resolution"]
+            else:
+                self._replace_events(connection, incident)
+            self.database.upsert(connection, incidents, row)
 
-        A page can only ask, since fitting the new baseline needs the warehouse. The next run does it.
-        """
-        query = self.select(responses, "incident_id", "note").where(responses.c.response == "to_accept")
-        return {row.incident_id: row.note for row in self.database.read(query.order_by("incident_id"))}
-
-    def delete_acceptance_request(self, incident_id: str) -> None:
-        self.execute(
-            self.delete(responses).where(responses.c.incident_id == incident_id, responses.c.response == "to_accept")
+    def _delete_opened_in(self, connection: sa.Connection, window_start: datetime) -> None:
+        """What an earlier evaluation of a window opened may not open this time. It goes, unless it was answered."""
+        answered = self.select(incident_responses, "incident_id").where(incident_responses.c.response != "acknowledged")
+        opened = self.select(incidents, "incident_id").where(
+            incidents.c.opened_window == window_start, incidents.c.incident_id.not_in(answered)
         )
+        if incident_ids := connection.scalars(opened).all():
+            for table in (incidents, incident_events):
+                connection.execute(self.delete(table).where(table.c.incident_id.in_(incident_ids)))
+
+    def _replace_events(self, connection: sa.Connection, incident: Incident) -> None:
+        incident_id = public_id(self.monitor, incident.name)
+        # One that opened before the evaluator kept events has its first only in the store.
+        first_number = 1 if any(event.event == "opened" for event in incident.events) else 2
+        connection.execute(
+            self.delete(incident_events).where(
+                incident_events.c.incident_id == incident_id, incident_events.c.number >= first_number
+            )
+        )
+        rows = [
+            self.window_key(event.at)
+            | {"incident_id": incident_id, "number": number, "event": event.event, "note": event.note or None}
+            for number, event in enumerate(incident.events, first_number)
+        ]
+        if rows:
+            connection.execute(incident_events.insert(), rows)
 
     @property
     def _view(self) -> sa.Table:
@@ -86,7 +132,7 @@ def public_id(monitor: str, incident_name: str) -> str:
     return f"{monitor}-{incident_name}"
 
 
-def to_row(monitor: str, incident: Incident) -> dict[str, object]:
+def _to_row(monitor: str, incident: Incident) -> dict[str, object]:
     """An incident as a row of its table."""
     faults_then_strongest = sorted(incident.findings, key=lambda finding: (not finding.fault, -finding.peak))
     evidence = [_to_evidence(finding)._asdict() for finding in faults_then_strongest[:_MAX_EVIDENCE]]
@@ -105,6 +151,8 @@ def to_row(monitor: str, incident: Incident) -> dict[str, object]:
         "columns": json.dumps(incident.columns),
         "segments": json.dumps(incident.segments),
         "evidence": json.dumps(evidence),
+        "severity": incident.severity,
+        "resolution": incident.resolution,
     }
 
 

@@ -7,9 +7,12 @@ from typing import Literal, NamedTuple, Self
 from driftloop.core.data.results import Status
 from driftloop.core.data.settings import Action, Kind
 from driftloop.core.data.windows import Window
+from driftloop.core.incidents.model import Resolution, Severity
 
-# What a person did about an incident. `to_accept` is a request that the next run carries out.
-Response = Literal["acknowledged", "to_accept", "accepted"]
+# What a person did about an incident. The last two are answers, which close it.
+Response = Literal["acknowledged", "accepted", "dismissed"]
+# The evidence of the faults that leave a column's values meaning what they did.
+_FAULTS_OF_COUNTS = ("nulls", "missing_rate", "count")
 
 
 class MonitorRecord(NamedTuple):
@@ -64,6 +67,7 @@ class BaselineRecord(NamedTuple):
     fingerprint: str  # of the monitor's settings when it was fitted
     origin: Origin
     starts_at: datetime  # the start of the first window that is evaluated against it
+    reference_start: datetime | None  # None where the reference is a table
     has_labels: bool  # whether its label baseline has been fitted
     labels_tried: datetime | None  # when that was last attempted
     hold: timedelta
@@ -170,10 +174,36 @@ class IncidentRecord(NamedTuple):
     acknowledged_at: datetime | None
     accepted_at: datetime | None
     note: str | None
+    severity: Severity
+    resolution: Resolution | None
 
     @property
     def is_open(self) -> bool:
         return self.closed_window is None
+
+    @property
+    def pages(self) -> bool:
+        return self.severity == "page"
+
+    @property
+    def redefined_column(self) -> bool:
+        """Whether it is an accepted fault in a column's values or schema, so that earlier rows are unlike later ones.
+
+        A fault of volume, duplicates or nulls is not one.
+        """
+        if self.kind != "data_fault" or self.resolution != "accepted" or not self.evidence:
+            return False
+        fault = self.evidence[0]
+        return bool(fault.column) and fault.metric not in _FAULTS_OF_COUNTS
+
+
+class EventRecord(NamedTuple):
+    """A row of v_events: one thing that happened to an incident."""
+
+    at: datetime
+    event: str
+    actor: str | None  # None for what the evaluator saw
+    note: str | None
 
 
 class FleetRecord(NamedTuple):
@@ -188,3 +218,4 @@ class FleetRecord(NamedTuple):
     reason: str | None
     last_retrain_window: datetime | None
     last_retrain_outcome: str | None
+    severity: Severity | None  # the highest among its open incidents

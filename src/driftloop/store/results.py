@@ -11,14 +11,13 @@ from driftloop.core.evaluator import EvaluatorState, WindowMeasurement, WindowRe
 from driftloop.core.incidents.model import Incident
 from driftloop.store import codec
 from driftloop.store.database import Query
-from driftloop.store.incidents import public_id, to_row
+from driftloop.store.incidents import Incidents, public_id
 from driftloop.store.records import MetricPoint, WindowRecord
 from driftloop.store.repository import Repository
 from driftloop.store.tables import (
     IS_UNPUBLISHED,
     decisions,
     evidence,
-    incidents,
     metrics,
     profiles,
     signals,
@@ -107,10 +106,7 @@ class Results(Repository):
             self.database.insert(connection, metrics, key | {"restated": False}, result.metrics)
             self.database.insert(connection, signals, key, result.signals)
             self.database.upsert(connection, windows, window_row)
-            # An incident that an earlier evaluation of this window opened may not have opened this time.
-            connection.execute(self.delete(incidents).where(incidents.c.opened_window == start))
-            for incident in changed_incidents:
-                self.database.upsert(connection, incidents, to_row(self.monitor, incident))
+            Incidents(self.database, self.monitor).save(connection, start, changed_incidents)
             self.database.upsert(connection, decisions, decision_row)
             self._finish_window(connection, start)
 

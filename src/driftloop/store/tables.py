@@ -192,14 +192,29 @@ incidents = _table(
     Column("columns", Text),
     Column("segments", Text),
     Column("evidence", Text),
+    Column("severity", Text),
+    Column("resolution", Text),  # as the evaluator has it; the view lays a person's answer over it
 )
 
-# What people did about incidents.
-responses = _table(
-    "responses",
+# What the evaluator saw happen to incidents. A replay rewrites these with their incident.
+incident_events = _table(
+    "incident_events",
     _key("incident_id", Text),
-    _key("response", Text),
+    _key("number", Integer),  # from 1, for each incident
+    Column("window_start", Time),
+    Column("event", Text),
+    Column("note", Text),
+)
+
+# What people did about incidents. Rows are only ever added.
+incident_responses = _table(
+    "incident_responses",
+    _key("incident_id", Text),
+    _key("number", Integer),  # from 1, for each incident
+    Column("window_start", Time),  # of the newest window that had been evaluated
+    Column("response", Text),  # a records.Response
     Column("responded_at", Time),
+    Column("actor", Text),
     Column("note", Text),
 )
 

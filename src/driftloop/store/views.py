@@ -1,7 +1,6 @@
 """Reads the views as users see them, and grants access to them."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -22,11 +21,12 @@ VIEWS = {
     "validations": ("window_start", "suite", "expectation", "column_name"),
     "suite_results": ("window_start", "column_name", "expectation"),
     "incidents": ("opened_window", "incident_id"),
+    "events": ("incident_id", "sequence"),
     "decisions": ("window_start",),
     "retrains": ("window_start",),
 }
 # A view's column has the type of the tables' column of the same name, apart from these, which are renamed.
-_RENAMED_TIMES = ("acknowledged_at", "accepted_at", "last_window_end", "last_retrain_window")
+_RENAMED_TIMES = ("at", "acknowledged_at", "accepted_at", "last_window_end", "last_retrain_window")
 _COLUMN_TYPES = {column.name: column.type for table in metadata.tables.values() for column in table.c}
 _COLUMN_TYPES |= dict.fromkeys(_RENAMED_TIMES, Time())
 _ROWS_PER_FETCH = 5000
@@ -38,13 +38,10 @@ class Views(Repository):
     def columns(self, view: str) -> list[str]:
         return list(view_table(self.database, view).c.keys())
 
-    def rows(self, view: str, since: datetime | None = None) -> Iterator[dict[str, Any]]:
-        """Stream a view's rows in order. `since` is the earliest window to include."""
+    def rows(self, view: str) -> Iterator[dict[str, Any]]:
+        """Stream a view's rows in order."""
         table = view_table(self.database, view)
-        order = row_order(self.database, view)
-        query = self.select(table).order_by(*order)
-        if since:
-            query = query.where(order[0] >= since)
+        query = self.select(table).order_by(*row_order(self.database, view))
         names = self.columns(view)
         with self.database.transaction(writes=False) as connection:
             for row in connection.execute(query.execution_options(yield_per=_ROWS_PER_FETCH)):

@@ -3,17 +3,25 @@
 from collections.abc import Collection
 from datetime import UTC, datetime
 from http import HTTPStatus
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, Request
 from fastapi.responses import RedirectResponse, Response
 
 from driftloop.errors import InputError
-from driftloop.pipeline.incidents import acknowledge, request_acceptance
+from driftloop.pipeline.incidents import respond
 from driftloop.report import pages
+from driftloop.store import records
 from driftloop.store.store import Store
 from driftloop.web.forms import SizeLimitedRoute, require_same_origin
 from driftloop.web.host import Host
+
+Button = Literal["acknowledge", "accept", "dismiss"]
+_RESPONSES: dict[Button, records.Response] = {
+    "acknowledge": "acknowledged",
+    "accept": "accepted",
+    "dismiss": "dismissed",
+}
 
 
 def fleet_routes(host: Host) -> APIRouter:
@@ -73,7 +81,7 @@ def monitor_routes(host: Host) -> APIRouter:
 
 
 def incident_routes(host: Host) -> APIRouter:
-    """An incident's page, and its form to acknowledge or accept the incident."""
+    """An incident's page, and its form to acknowledge, accept or dismiss the incident."""
     router = APIRouter(route_class=SizeLimitedRoute)
 
     def require_own_page(request: Request) -> None:
@@ -87,24 +95,19 @@ def incident_routes(host: Host) -> APIRouter:
     form_guards = [Depends(host.auth.require_edit_access), Depends(require_own_page)]
 
     @router.post("/incidents/{incident_id}", dependencies=form_guards)
-    def respond(
+    def record_response(
         dag_id: str,
         incident_id: str,
         user_name: Annotated[str, Depends(host.auth.user_name)],
-        response: Annotated[str, Form()],
+        response: Annotated[Button, Form()],
         note: Annotated[str, Form()] = "",
     ) -> Response:
         store = Store(host.database(), host.monitor_name(dag_id))
-        record_response = request_acceptance if response == "accept" else acknowledge
-        record_response(store, incident_id, _signed_note(user_name, note))
+        storable_note = note.replace("\0", "")  # PostgreSQL cannot store NUL
+        respond(store, incident_id, _RESPONSES[response], user_name, storable_note)
         return RedirectResponse(str(host.links(dag_id).incident(incident_id)), HTTPStatus.SEE_OTHER)
 
     return router
-
-
-def _signed_note(user_name: str, note: str) -> str:
-    signed = f"{user_name}: {note}" if note else user_name
-    return signed.replace("\0", "")  # PostgreSQL cannot store NUL
 
 
 def _with_zone(moment: datetime | None) -> datetime | None:

@@ -1,7 +1,7 @@
 """Decides which baseline each window is evaluated against, and fits and stores a new one when it is needed.
 
-A monitor gets a new baseline for each `OriginKind`: at its first run, when its file changes what is measured, when a
-person accepts an incident, and when serving switches model after a promotion or a rollback.
+A monitor gets a new baseline for each `OriginKind`: at its first run, when its file changes what is measured, after a
+person accepts a fault that redefines a column, and when serving switches model after a promotion or a rollback.
 """
 
 import logging
@@ -20,6 +20,8 @@ from driftloop.core.evaluator import input_charts
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.retraining import plan, probe
+from driftloop.errors import InputError
+from driftloop.pipeline.baselines import accepted_faults
 from driftloop.pipeline.baselines.fit import fit_baseline
 from driftloop.pipeline.baselines.fit_labels import fit_labels
 from driftloop.pipeline.context import RunContext
@@ -100,11 +102,17 @@ def adopt_first_model(context: RunContext, training_period: Window, first_window
     save_baseline(context, baseline, Origin(OriginKind.REFERENCE))
 
 
-def adopt_period(context: RunContext, period: Window, incident_id: str) -> None:
-    """Make an accepted incident's windows the reference of a new baseline. A repeat changes nothing."""
-    origin = Origin(OriginKind.ACCEPTED, incident_id)
-    if context.store.baselines.all()[-1].origin != origin:
-        save_baseline(context, fit_baseline(context, period, period.end, period.end), origin)
+def adopt_accepted_fault(context: RunContext) -> None:
+    """Fit a baseline on the windows since an accepted fault began, if one is due."""
+    due = accepted_faults.due_reference(context.store)
+    if due is None or _retrain_without_baseline(context, context.store.baselines.all()[-1]):
+        return
+    try:
+        baseline = fit_baseline(context, due.period, due.period.end, due.period.end)
+    except InputError as error:  # such as a dropped column that the monitor still lists; the old baseline carries on
+        logger.warning("%s was accepted, but no new baseline can be fitted yet: %s", due.incident_id, error)
+        return
+    save_baseline(context, baseline, Origin(OriginKind.ACCEPTED, due.incident_id))
 
 
 def save_baseline(context: RunContext, baseline: Baseline, origin: Origin) -> None:
@@ -130,10 +138,8 @@ def find_cutover(context: RunContext, current: BaselineRecord, due: list[Window]
 
     Logs with no version column are taken to switch at once.
     """
-    retrain = context.store.retrains.latest("promoted", "rolled_back")
+    retrain = _retrain_without_baseline(context, current)
     if retrain is None or retrain.effective_at is None:
-        return None
-    if current.starts_at > retrain.effective_at or current.origin == _origin_of(retrain):
         return None
     candidates = [
         window
@@ -151,6 +157,15 @@ def find_cutover(context: RunContext, current: BaselineRecord, due: list[Window]
         if old_rows < _OLD_MODEL_SHARE * counts.total():
             return Cutover(retrain, window.start)
     return None
+
+
+def _retrain_without_baseline(context: RunContext, current: BaselineRecord) -> RetrainRecord | None:
+    """The latest promotion or rollback, unless the current baseline was fitted for it or after it."""
+    retrain = context.store.retrains.latest("promoted", "rolled_back")
+    if retrain is None or retrain.effective_at is None:
+        return None
+    has_baseline = current.starts_at > retrain.effective_at or current.origin == _origin_of(retrain)
+    return None if has_baseline else retrain
 
 
 def _commonest_version(baseline: Baseline) -> str | None:

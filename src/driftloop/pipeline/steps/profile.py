@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from driftloop.config import Monitor
 from driftloop.core.data.windows import Window
-from driftloop.pipeline import incidents, measurement, suite_evidence
+from driftloop.pipeline import measurement, suite_evidence
 from driftloop.pipeline.baselines import manager
 from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.scanning.planner import GAP_LOOKBACK, ScanJob, ScanPlanner
@@ -46,7 +46,7 @@ def profile(context: RunContext, until: datetime | None = None, restate_from: da
     with context.lock():
         label = monitor.labels.column if monitor.labels else None
         store.monitors.save_settings(timezone=monitor.timezone, window=monitor.window, label=label)
-        incidents.accept_requested(context)
+        manager.adopt_accepted_fault(context)
 
         stored_clock = store.monitors.clock()
         measured = _measure_windows(context, _run_times(monitor, now, stored_clock, until, restate_from))
