@@ -58,6 +58,7 @@ class WindowData:
     sample: Chunk
     window: Window | None = None
     resources: Resources | None = None
+    in_reference: bool = False  # its rows are among the reference's, so they fit it better than later rows will
 
 
 class Statistic(ABC):

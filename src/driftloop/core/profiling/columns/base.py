@@ -14,6 +14,8 @@ from driftloop.core.data.chunk import Chunk
 from driftloop.core.profiling.quantiles import EMPTY, QuantileSketch
 
 Role = Literal["feature", "score", "prediction", "label", "version", "identifier"]
+# What a calendar column tells of a row's time. `date` is any other function of the date, such as a month's sine.
+CalendarPart = Literal["", "year", "quarter", "month", "week", "day_of_year", "day", "date", "weekday", "hour"]
 
 MAX_KNOWN_LEVELS = 100_000  # bounds memory; beyond this, a new level cannot be told from a rare one
 _LEVELS_KEPT_ON_OVERFLOW = MAX_KNOWN_LEVELS // 10  # leaves room, so that the counts are not trimmed for every chunk
@@ -31,6 +33,8 @@ class ColumnRecord:
     levels: list[str]
     all_known: bool = True
     buckets: Floats = field(default_factory=lambda: np.empty(0))
+    level_rows: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # the reference's, for each of `levels`
+    calendar: CalendarPart = ""
 
 
 @dataclass
@@ -45,6 +49,7 @@ class ColumnProfile:
     invalid: int = 0  # values of the wrong type, which also count as missing
     sketch: QuantileSketch = EMPTY
     unseen: dict[str, int] = field(default_factory=dict)  # the commonest levels that the reference lacked
+    rare: dict[str, int] = field(default_factory=dict)  # the commonest of the levels that share the rare bin
     buckets: Ints | None = None
 
     @classmethod
@@ -100,6 +105,7 @@ class ColumnScan(ABC):
 
     def __init__(self, name: str, role: Role, is_segment: bool = False) -> None:
         self.name, self.role, self.is_segment = name, role, is_segment
+        self.calendar: CalendarPart = ""
         self.sketch = EMPTY  # of its numbers, if it has any
         self.levels = LevelCounts()  # if it has levels, or is a segment column
 
@@ -125,6 +131,12 @@ class Column(ABC):
         self.name, self.role = record.name, record.role
         self.coarse = record.coarse  # the first bin of each of the wider bins that PSI and other divergences use
         self.buckets = record.buckets  # the edges by which an output is reported; the outer two buckets are open
+        self.calendar = record.calendar  # set if it moves with the calendar, which is not drift
+
+    @property
+    def can_drift(self) -> bool:
+        """Is it a feature in which a change is news? A calendar column is a feature in which it is not."""
+        return self.role == "feature" and not self.calendar
 
     @classmethod
     @abstractmethod
@@ -185,6 +197,10 @@ class Column(ABC):
     @abstractmethod
     def group_bins(self, scores: Floats, most: int) -> Ints:
         """Each bin's group, among at most `most` groups that are large enough for a contingency table."""
+
+    @abstractmethod
+    def describe_group(self, scores: Floats, most: int, group: int) -> str:
+        """The values in one of the groups of `group_bins`, such as `above 40`."""
 
     @abstractmethod
     def slices(self, scores: Floats, width: int) -> Slices:

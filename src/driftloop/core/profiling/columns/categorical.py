@@ -1,7 +1,7 @@
 """Columns of levels: text, booleans and codes."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,7 @@ from driftloop.core.profiling.columns.base import (
 
 MAX_LEVELS = 1_000  # with a bin of their own, which bounds a profile's size; rarer levels share one
 UNSEEN_LEVELS_KEPT = 1_000  # by name, while a window's chunks are merged
+_RARE_LEVELS_KEPT = 20  # by name, of each chunk: enough to catch one that surges
 
 _MIN_IDENTIFIER_ROWS = 50  # in fewer, any column of many levels has no repeats
 _DISTINCT_SHARE_OF_IDENTIFIER = 0.95
@@ -41,6 +42,7 @@ class CategoricalColumn(Column):
     def __init__(self, record: ColumnRecord) -> None:
         super().__init__(record)
         self.levels = record.levels  # the reference's, commonest first
+        self.level_rows = record.level_rows  # empty if the baseline did not store them
         self.all_known = record.all_known  # false where the reference had too many to keep them all
         self.rare_bin = min(len(self.levels), MAX_LEVELS)
         self.unseen_bin = self.rare_bin + 1
@@ -74,6 +76,23 @@ class CategoricalColumn(Column):
         """Where a level goes that is not in `levels`: it can be called unseen only if they are complete."""
         return self.unseen_bin if self.all_known else self.rare_bin
 
+    @property
+    def unseen_chance(self) -> float:
+        """The chance that one more row like the reference's has a level that the reference lacks.
+
+        This is the Good-Turing estimate: the share of the reference's rows that have a level to themselves.
+        """
+        return float(ratio(np.count_nonzero(self.level_rows == 1), self.level_rows.sum(), 0))
+
+    @cached_property
+    def _rank_of_level(self) -> dict[str | None, int]:
+        return {level: rank for rank, level in enumerate(self.levels)}
+
+    def reference_rows_of(self, levels: Iterable[str | None]) -> Ints:
+        """How many of the reference's rows have each of these levels."""
+        ranks = [self._rank_of_level.get(level, -1) for level in levels]
+        return np.append(self.level_rows, 0)[np.array(ranks, np.int64)]
+
     @cached_property
     def _bin_of_level(self) -> dict[str | None, int]:
         bins: dict[str | None, int] = {level: min(rank, MAX_LEVELS) for rank, level in enumerate(self.levels)}
@@ -99,11 +118,9 @@ class CategoricalColumn(Column):
             level_counts = np.bincount(codes[rows], weights, len(levels))
             bin_counts = np.bincount(bins, level_counts, self.width + 1)
             profile.counts[segment], profile.missing[segment] = bin_counts[:-1], bin_counts[-1]
-            if segment == 0 and bin_counts[self.unseen_bin]:
-                unseen: Counter[str] = Counter()
-                for code in np.flatnonzero((bins == self.unseen_bin) & (level_counts > 0)):
-                    unseen[str(levels[code])] += int(level_counts[code])
-                profile.unseen = commonest_levels(unseen, UNSEEN_LEVELS_KEPT)
+            if segment == 0:
+                profile.unseen = _by_name(levels, level_counts * (bins == self.unseen_bin), UNSEEN_LEVELS_KEPT)
+                profile.rare = _by_name(levels, level_counts * (bins == self.rare_bin), _RARE_LEVELS_KEPT)
         return profile
 
     def as_number(self, chunk: Chunk, scores: Floats) -> Bools:
@@ -128,6 +145,10 @@ class CategoricalColumn(Column):
     def group_bins(self, scores: Floats, most: int) -> Ints:
         """The commonest levels, and then all the rest."""
         return np.minimum(np.arange(self.width), most - 1)
+
+    def describe_group(self, scores: Floats, most: int, group: int) -> str:
+        named = min(most - 1, len(self.levels))
+        return self.levels[group] if group < named else f"none of its {named} usual levels"
 
     def slices(self, scores: Floats, width: int) -> Slices:
         """The commonest levels, unless there is only one."""
@@ -181,8 +202,18 @@ class CategoricalScan(ColumnScan):
                 coarse=every_bin,
                 levels=levels,
                 all_known=self.levels.complete,
+                level_rows=np.array([self.levels.counts[level] for level in levels], np.int64),
+                calendar=self.calendar,
             )
         )
+
+
+def _by_name(levels: list[str | None], rows: Array, most: int) -> dict[str, int]:
+    """The rows of the commonest of a chunk's levels."""
+    counts: Counter[str] = Counter()
+    for code in np.flatnonzero(rows).tolist():
+        counts[str(levels[code])] += int(rows[code])
+    return commonest_levels(counts, most)
 
 
 def commonest_levels(counts: dict[str, int], most: int) -> dict[str, int]:

@@ -31,6 +31,7 @@ _NORMAL_QUINTILES = np.array([-0.84, -0.25, 0.25, 0.84])
 _BARS = 24
 _DRAWN_QUANTILES = [0.005, 0.995]  # the bars span these, so that an outlier does not squeeze the rest into one
 _FEW_WHOLE_NUMBERS = 100
+_BOUND_DIGITS = 7
 
 
 class NumericColumn(Column):
@@ -128,6 +129,15 @@ class NumericColumn(Column):
         """The reference's thirds."""
         return np.minimum(np.searchsorted(_NORMAL_TERCILES, scores), most - 1)
 
+    def describe_group(self, scores: Floats, most: int, group: int) -> str:
+        first_bin, last_bin = np.flatnonzero(self.group_bins(scores, most) == group)[[0, -1]]
+        bounds = []
+        if first_bin > 0:
+            bounds.append(describe_bound(self.edges[first_bin - 1], above=True))
+        if last_bin < len(self.edges):
+            bounds.append(describe_bound(self.edges[last_bin], above=False))
+        return " and ".join(bounds)
+
     def slices(self, scores: Floats, width: int) -> Slices:
         """The reference's fifths, or none if their edges would read alike."""
         bins = min(self.width, width)
@@ -169,6 +179,19 @@ class NumericColumn(Column):
         return Histogram(labels, [_rows_up_to(sketch, edges) for sketch in sketches])
 
 
+def describe_bound(edge: float, above: bool) -> str:
+    """The values on one side of a bin's edge. The edge that gives a repeated value its own bin lies just below it.
+
+    >>> describe_bound(5.0, above=True), describe_bound(np.nextafter(5.0, 0), above=True)
+    ('above 5', 'at least 5')
+    """
+    next_value = np.nextafter(edge, np.inf)
+    shown = f"{next_value:,.{_BOUND_DIGITS}g}"
+    if float(shown.replace(",", "")) == next_value:
+        return f"{'at least' if above else 'below'} {shown}"
+    return f"{'above' if above else 'at most'} {edge:,.{_BOUND_DIGITS}g}"
+
+
 def _rows_up_to(sketch: QuantileSketch, edges: Floats) -> Floats:
     """The rows between each edge and the one before, and then those above the last."""
     if not sketch.count:
@@ -189,5 +212,14 @@ class NumericScan(ColumnScan):
     def fit(self, bins: int) -> NumericColumn:
         edges, coarse, buckets = choose_bins(self.sketch, self.role, bins)
         return NumericColumn(
-            ColumnRecord(self.name, self.role, numeric=True, edges=edges, coarse=coarse, levels=[], buckets=buckets)
+            ColumnRecord(
+                self.name,
+                self.role,
+                numeric=True,
+                edges=edges,
+                coarse=coarse,
+                levels=[],
+                buckets=buckets,
+                calendar=self.calendar,
+            )
         )
