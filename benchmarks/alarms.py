@@ -14,6 +14,7 @@ from scipy import stats
 from benchmarks import logs
 from benchmarks.harness import argument_parser, print_header, print_row, scratch_folder
 from benchmarks.jobs import run_job
+from benchmarks.real_logs.scoring import runs_a_year
 from benchmarks.simulation import DEFAULT_BUDGET, QuietResult, quiet_log, simulate_changes, simulate_quiet
 
 OTHER_BUDGETS = (1, 12)
@@ -40,32 +41,59 @@ def format_yearly_rate(result):
     return f"{result.incidents_a_year:.1f} ({low / years:.1f} to {high / years:.1f})"
 
 
+def start_runs(pool, simulate, backgrounds, options):
+    """For each background, the results of its seeds. All are started at once, so that no worker is left idle."""
+    return {name: pool.map(partial(simulate, name), seeds_for(name, options)) for name in chosen(backgrounds, options)}
+
+
+def simulate_budgets(background, seed):
+    other_budgets = OTHER_BUDGETS if background in MAIN_BACKGROUNDS else ()
+    return simulate_quiet(background, seed, budgets=(DEFAULT_BUDGET, *other_budgets))
+
+
 def quiet(pool, options):
     print_header(
-        f"False incidents, with a budget of {DEFAULT_BUDGET} a year.",
-        *("Background", "Quiet days", "False incidents a year (95% interval)", "Windows in alert"),
+        f"False incidents, notices included, with a budget of {DEFAULT_BUDGET} a year.",
+        *("Background", "Quiet days", "False incidents a year (95% interval)", "Of which pages"),
         *(f"With a budget of {budget}" for budget in OTHER_BUDGETS),
     )
-    for background in chosen(logs.BACKGROUNDS, options):
-        budgets = (DEFAULT_BUDGET, *OTHER_BUDGETS) if background in MAIN_BACKGROUNDS else (DEFAULT_BUDGET,)
-        runs = list(pool.map(partial(simulate_quiet, background, budgets=budgets), seeds_for(background, options)))
-        totals = {budget: QuietResult.total(run[budget] for run in runs) for budget in budgets}
+    for background, results in start_runs(pool, simulate_budgets, logs.BACKGROUNDS, options).items():
+        runs = list(results)
+        totals = {budget: QuietResult.total(run[budget] for run in runs) for budget in runs[0]}
         default = totals[DEFAULT_BUDGET]
         others = [f"{totals[budget].incidents_a_year:.1f}" if budget in totals else "" for budget in OTHER_BUDGETS]
-        print_row(background, f"{default.days:,}", format_yearly_rate(default), f"{default.alert_share:.1%}", *others)
+        print_row(background, f"{default.days:,}", format_yearly_rate(default), f"{default.pages_a_year:.1f}", *others)
 
 
 def changes(pool, options):
     print_header(
-        f"Each change in {options.seeds} seeds. After `none` and `trivial` it is right to open no incident.",
-        *("Background", "Change", "Median delay", "Any incident", "Right", "Incidents"),
+        f"Each change in {options.seeds} seeds. Notices count as incidents. After `none` and `trivial` it is right to "
+        "open none, and after `storm` neither to page nor to retrain.",
+        *("Background", "Change", "Median delay", "Any incident", "Right", "Incidents", "Any page", "Any retrain"),
+        "Median windows from changed labels to retrain",
     )
-    for background in chosen(CHANGE_BACKGROUNDS, options):
-        runs = list(pool.map(partial(simulate_changes, background), seeds_for(background, options)))
-        for change in logs.CHANGES:
-            delays, incidents, is_correct = np.array([run[change] for run in runs]).T
-            shares = [f"{np.isfinite(delays).mean():.0%}", f"{is_correct.mean():.0%}"]
-            print_row(background, change, f"{np.median(delays):g}", *shares, f"{incidents.mean():.2f}")
+    simulate = partial(simulate_changes, changes=options.changes)
+    for background, results in start_runs(pool, simulate, CHANGE_BACKGROUNDS, options).items():
+        runs = list(results)
+        for change in options.changes:
+            delays, incidents, is_correct, pages, retrain_delays = np.array([run[change] for run in runs]).T
+            print_row(
+                background,
+                change,
+                format_median(delays),
+                f"{np.isfinite(delays).mean():.0%}",
+                f"{is_correct.mean():.0%}",
+                f"{incidents.mean():.2f}",
+                f"{pages.mean():.0%}",
+                f"{np.isfinite(retrain_delays).mean():.0%}",
+                format_median(retrain_delays),
+            )
+
+
+def format_median(delays):
+    """Empty if, in half of the runs or more, nothing came."""
+    median = np.median(delays)
+    return f"{median:g}" if np.isfinite(median) else ""
 
 
 def peers(pool, options):
@@ -76,7 +104,7 @@ def peers(pool, options):
         "NannyML: days with an alert",
         "Evidently: days with a drifted column",
         "Evidently: days with data set drift",
-        "Driftloop: incidents a year",
+        "Driftloop: incidents a year, notices included",
         "NannyML: runs of alerts a year",
     )
     backgrounds = chosen(PEER_BACKGROUNDS, options)
@@ -93,11 +121,8 @@ def compare_with_peers(background, seed):
         arguments = {"path": path, "features": log.features, "reference_end": f"{log.reference_end:%F}"}
         nannyml = np.array(run_job("nannyml", "daily_alerts", **arguments)["any_column"])
         evidently = run_job("evidently", "daily_alerts", **arguments)
-    # Consecutive days of alerts count as one alarm, as they would be one incident.
-    alert_the_day_before = np.r_[False, nannyml[:-1]]
-    alarms_a_year = np.mean(nannyml & ~alert_the_day_before) * 365
     shares = [driftloop.alert_share, nannyml.mean(), np.mean(evidently["any_column"]), np.mean(evidently["data_set"])]
-    rates = [driftloop.incidents_a_year, alarms_a_year]
+    rates = [driftloop.incidents_a_year, runs_a_year(nannyml)]
     return [background, *(f"{share:.0%}" for share in shares), *(f"{rate:.0f}" for rate in rates)]
 
 
@@ -107,6 +132,7 @@ PARTS = {part.__name__: part for part in (quiet, changes, peers)}
 def main():
     parser = argument_parser(__doc__, PARTS)
     parser.add_argument("--backgrounds", nargs="+", choices=logs.BACKGROUNDS, default=logs.BACKGROUNDS)
+    parser.add_argument("--changes", nargs="+", choices=logs.CHANGES, default=list(logs.CHANGES))
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--workers", type=int, default=2)

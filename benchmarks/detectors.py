@@ -62,16 +62,17 @@ def catches():
     print_header(title, "Change", "Checks")
     for change in logs.CHANGES:
         log = logs.generate("steady", change, quiet_days=0, changed_days=10 if change == "gradual" else 5)
-        checks = alarming_checks(*simulation.measure(log, checks=EVERY_CHECK))
+        checks = alarming_checks(*simulation.measure(log, {"checks": EVERY_CHECK}, with_probes=False))
         print_row(change, ", ".join(sorted(set().union(*checks.values()))))
 
 
 def budget():
-    print_header("Quiet logs, with every check on.", "Background", "Days", "False incidents a year", "Windows in alert")
+    title = "Quiet logs, with every check on. Notices count as incidents."
+    print_header(title, "Background", "Days", "False incidents a year", "Pages a year")
     for background in ("steady", "weekly"):
         runs = [simulation.simulate_quiet(background, seed, checks=EVERY_CHECK) for seed in range(BUDGET_SEEDS)]
         total = simulation.QuietResult.total(run[simulation.DEFAULT_BUDGET] for run in runs)
-        print_row(background, total.days, f"{total.incidents_a_year:.1f}", f"{total.alert_share:.1%}")
+        print_row(background, total.days, f"{total.incidents_a_year:.1f}", f"{total.pages_a_year:.1f}")
 
 
 def costs():
@@ -118,7 +119,7 @@ def insects():
     checks = [name for name in EVERY_CHECK if name != "lfr"]  # which is for two classes
     with scratch_folder() as folder:
         monitor = load_monitor(write(folder, log, model=model, labels={"column": "label"}, checks=checks))
-        measured = replay.measure(monitor, day(INSECTS_WINDOWS))
+        measured = replay.measure(monitor, day(INSECTS_WINDOWS), with_probes=False)
     delays = defaultdict(list)  # in rows, from the change to the end of each window in which a check alarms
     for start, names in alarming_checks(monitor, measured, count_sequential_warnings=True).items():
         last_row = ((start - day(0)) // timedelta(days=1) + 1) * INSECTS_WINDOW_ROWS

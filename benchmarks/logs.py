@@ -20,6 +20,7 @@ LOG_FILE = "logs.parquet"
 NOT_FEATURES = ["at", "known_at", "risk", "declined", "defaulted"]
 
 BRANCH_SHARES = {"city": 0.34, "suburb": 0.27, "town": 0.19, "rural": 0.14, "remote": 0.06}
+PARTNERS = [f"p{number}" for number in range(1, 25)]
 COEFFICIENTS = {"heat": 1.15, "balance": -0.95, "visits": 0.65, "usage": 0.5}  # other features are only logged
 INTERCEPT = -0.9
 NAMED_FEATURES = ["age", "income", "orders", "saturation", *COEFFICIENTS]
@@ -28,6 +29,7 @@ SHAPES = [lambda z: 55 + 11 * z, lambda z: 900 * np.exp(0.7 * z), lambda z: np.r
 LABEL_DELAY_DAYS = 2
 WEEKEND_TRAFFIC = 0.6
 BAD_DAY = 17
+STORM_DAYS = 2
 
 
 @dataclass(frozen=True)
@@ -70,15 +72,17 @@ BACKGROUNDS = {
 class Truth(NamedTuple):
     """The right diagnosis of a change."""
 
-    kind: str | None  # None if there should be no incident
+    kind: str | None  # None if there should be no incident, or none that pages
     columns: tuple[str, ...] = ()  # the top column must be one of these
-    actions: tuple[str, ...] = ("investigate",)  # the most drastic action must be one of these
+    actions: tuple[str, ...] = ("none", "wait", "investigate")  # the most drastic action must be one of these
     segment: str = ""
+    allows_notices: bool = False  # of any kind
 
 
 CHANGES = {
     "none": Truth(None),
     "trivial": Truth(None),
+    "storm": Truth(None, allows_notices=True),
     "units": Truth("data_fault", ("heat",), ("fix_data",)),
     "nulls": Truth("data_fault", ("visits",), ("fix_data",)),
     "stuck": Truth("data_fault", ("heat",), ("fix_data",)),
@@ -89,7 +93,7 @@ CHANGES = {
     "segment": Truth("feature", ("age",), segment="branch=remote"),
     "gradual": Truth("feature", ("age",)),
     "prediction": Truth("prediction", ("heat",)),
-    "label": Truth("label", actions=("investigate", "retrain")),
+    "label": Truth("label", actions=("none", "wait", "investigate", "retrain")),
     "concept": Truth("concept", actions=("retrain",)),
     "reality": Truth("reality", actions=("escalate",)),
 }
@@ -159,7 +163,7 @@ def _draw_times(rng, background, days):
     rows = np.round(expected_rows * np.exp(rng.normal(0, 0.05, days))).astype(int)
     day = np.repeat(np.arange(days), rows)
     hour = rng.uniform(0, 24, len(day))
-    return day, hour[np.lexsort((hour, day))]
+    return day, np.concatenate([np.sort(hours) for hours in np.split(hour, rows.cumsum()[:-1])])
 
 
 def _daily_levels(rng, background, days):
@@ -181,6 +185,8 @@ def _draw_rows(rng, levels, change):
     count = len(levels)
     latent, branch = _draw_latent(rng, levels, change)
     signal = _linear_signal(latent) + change.size("concept", 1.2) * latent["balance"]
+    # A cause that the model cannot see triples the odds of a default, and then passes.
+    signal += change.size("storm", np.log(3) * (change.day <= STORM_DAYS))
     defaulted = rng.random(count) < expit(signal * (1 - change.size("reality", 0.9)) + INTERCEPT)
 
     frame = pd.DataFrame({name: SHAPES[index % len(SHAPES)](latent[name]) for index, name in enumerate(latent)})
@@ -194,17 +200,22 @@ def _draw_rows(rng, levels, change):
     tier_draw = rng.random(count)
     gold_share = 0.1 + change.size("mix", 0.15)
     return frame.assign(
-        branch=branch,
-        tier=np.select([tier_draw < gold_share, tier_draw > 0.7], ["gold", "silver"], "bronze"),
-        partner=np.char.add("p", np.minimum(rng.geometric(0.18, count), 24).astype(str)),
+        branch=_text(list(BRANCH_SHARES), branch),
+        tier=_text(["gold", "silver", "bronze"], np.select([tier_draw < gold_share, tier_draw > 0.7], [0, 1], 2)),
+        partner=_text(PARTNERS, np.minimum(rng.geometric(0.18, count), len(PARTNERS)) - 1),
         risk=risk,
         declined=(risk > 0.5).astype(int),
         defaulted=defaulted.astype(int),
     )
 
 
+def _text(levels, positions):
+    """The level at each position. This is much quicker than converting an array of strings."""
+    return pd.Series(levels).array.take(positions)
+
+
 def _draw_latent(rng, levels, change):
-    """The numeric features in standard deviations, with any real drift, and each row's branch."""
+    """The numeric features in standard deviations, with any real drift, and the position of each row's branch."""
     count, width = levels.shape
     names = [*NAMED_FEATURES, *(f"extra{index}" for index in range(width - len(NAMED_FEATURES)))]
     latent = pd.DataFrame(rng.normal(size=levels.shape), columns=names)
@@ -213,11 +224,11 @@ def _draw_latent(rng, levels, change):
     latent["income"] *= 1 + change.size("spread", 0.3)
     new_population = np.where(np.arange(width) % 3 == 1, -0.8, 0.85)
     latent += levels + np.outer(change.size("reality", 1.0), new_population)
-    branch = rng.choice(list(BRANCH_SHARES), count, p=list(BRANCH_SHARES.values()))
+    branch = rng.choice(len(BRANCH_SHARES), count, p=list(BRANCH_SHARES.values()))
     latent["age"] += (
         change.size("trivial", 0.02) + change.size("shift", 0.2) + change.size("gradual", 0.02 * change.day)
     )
-    latent["age"] += np.where(branch == "remote", change.size("segment", 0.8), 0)
+    latent["age"] += np.where(branch == list(BRANCH_SHARES).index("remote"), change.size("segment", 0.8), 0)
     latent["heat"] += change.size("prediction", 0.6)
     return latent, branch
 
@@ -244,7 +255,7 @@ def write(folder, log, **settings):
         is_reference = frame["at"] < log.reference_end
         frame.loc[is_reference, [*log.features, "defaulted"]].to_parquet(folder / "training.parquet")
         frame, reference = frame[~is_reference], {"path": "training.parquet"}
-    frame.to_parquet(folder / LOG_FILE, index=False)
+    frame.to_parquet(folder / LOG_FILE, index=False, compression=None, use_dictionary=["branch", "tier", "partner"])
     monitor = {
         "name": "credit",
         "source": {"path": LOG_FILE, "timestamp": "at"},

@@ -52,10 +52,11 @@ class EvaluatedLog(NamedTuple):
         return len([window for window in self.windows if window.status == "alert"])
 
 
-def measure(monitor, until, baselines_from=None, *, with_probes=True):
+def measure(monitor, until, baselines_from=None, *, since=None, with_probes=True):
     """Fit the baselines, or take those of the MeasuredLog `baselines_from`, and measure the windows up to `until`.
 
-    Probes train fresh models. They take time, and only the decision to retrain needs them.
+    With `since`, earlier windows are left out, and so are their labels. Probes train fresh models, which takes time,
+    and only the decision to retrain needs them.
     """
     unused_store = f"sqlite:///{monitor.file.with_name('unused.db')}"
     with open_context(monitor, store_url=unused_store) as context:
@@ -67,14 +68,14 @@ def measure(monitor, until, baselines_from=None, *, with_probes=True):
         probes = None
         if with_probes and label_baseline and baseline.target.has_outputs:
             probes = ProbeRunner(context.sources, baseline, label_baseline.delay, until)
-        measurements = list(_measure_windows(context, baseline, label_baseline, probes, until))
+        windows = list(monitor.calendar.complete(since or baseline.start, until))
+        measurements = list(_measure_windows(context, baseline, label_baseline, probes, windows, until))
         return MeasuredLog(baseline, label_baseline, measurements)
 
 
-def _measure_windows(context, baseline, label_baseline, probes, until):
+def _measure_windows(context, baseline, label_baseline, probes, windows, until):
     monitor, schema = context.monitor, baseline.reference.schema
     reader = performance_reader(monitor, baseline, label_baseline, baseline.start, until)
-    windows = list(monitor.calendar.complete(baseline.start, until))
     resources = PipelineResources(context)
     # Labels count in the window in which they arrive, which is the prediction's own or a later one.
     arrivals_by_window = defaultdict(list)
