@@ -42,7 +42,14 @@ def airflow(server, tmp_path_factory):
     pg.load(url, "churn", drifted.assign(ts=drifted["ts"] + SHIFT, label_ts=drifted["label_ts"] + SHIFT))
     pg.load(url, "inputs", shifted.assign(ts=shifted["ts"] + SHIFT))
     monitor(project, "churn", "churn", model=MODEL, labels=LABELS, retrain={"trainer": "fit.py:train"})
-    monitor(project, "inputs", "inputs", segments=["region"], schedule={"assets": ["driftloop_churn"]})
+    monitor(
+        project,
+        "inputs",
+        "inputs",
+        segments=["region"],
+        schedule={"assets": ["driftloop_churn"]},
+        alarms={"page_on": ["feature"]},
+    )
     monitor(project, "own", "churn", model=MODEL, labels=LABELS, retrain={"dag_id": "own_training"})
     (project / "include" / "monitors" / "broken.yaml").write_text("name: broken\nwindwo: 1d\n")
     (project / "include" / "monitors" / "fit.py").write_text(TRAINER)
@@ -69,6 +76,8 @@ def test_a_scheduled_run_takes_the_retraining_branch(airflow):
 def test_new_results_trigger_a_monitor_that_waits_for_them(airflow):
     tasks = airflow.tasks(airflow.finished("driftloop_inputs", "asset_triggered"))
     assert [tasks[name] for name in ("investigate", "retrain", "done")] == ["success", "skipped", "success"]
+    extra = airflow.call("GET", "/assets/events?source_dag_id=driftloop_churn")["asset_events"][0]["extra"]
+    assert (extra["severity"], extra["action"], extra["incidents"][0]["kind"]) == ("page", "retrain", "concept")
 
 
 def test_a_broken_file_is_an_import_error(airflow):
@@ -156,7 +165,7 @@ def test_actions_need_edit_rights_and_our_own_page(airflow):
     assert viewer.post(path, data=form, headers={"Sec-Fetch-Site": "same-origin"}).status_code == 403
     for headers in ({"Sec-Fetch-Site": "cross-site"}, {"Origin": "http://other.invalid"}, {}):
         assert admin.post(path, data=form, headers=headers).status_code == 403
-    assert pg.execute(airflow.store, "SELECT COUNT(*) FROM driftloop.responses") == [(0,)]
+    assert pg.execute(airflow.store, "SELECT COUNT(*) FROM driftloop.incident_responses") == [(0,)]
 
 
 def test_tasks_link_to_the_report_and_to_mlflow_which_has_the_report_too(airflow):
@@ -193,9 +202,9 @@ def test_the_pages_in_a_browser(airflow):
         page.goto(f"{airflow.url}/plugin/drift/driftloop/dags/driftloop_inputs/incidents/{incident_of(airflow)}")
         frame.get_by_label("Note").fill("<b>on it</b>")
         frame.get_by_role("button", name="Acknowledge").click()
-        expect(frame.get_by_text("admin: <b>on it</b>")).to_be_visible()
+        expect(frame.get_by_role("row", name="acknowledged admin <b>on it</b>")).to_be_visible()
         frame.get_by_role("button", name="Accept as the new normal").click()
-        expect(frame.get_by_text("next run makes the new baseline")).to_be_visible()
+        expect(frame.get_by_text("A person accepted the change")).to_be_visible()
         for tail in ("", f"/runs/{airflow.runs('driftloop_churn')[0]['dag_run_id']}"):
             page.goto(f"{airflow.url}/dags/driftloop_churn{tail}")
             page.locator("a[href*='plugin/drift-dag']").click()

@@ -5,15 +5,18 @@ import json
 import numpy as np
 import pytest
 from aiosmtpd.controller import Controller
+from msgspec import structs
 
 from driftloop.config import load_monitor
+from driftloop.core.incidents.model import Incident
 from driftloop.errors import ServiceError
 from driftloop.pipeline.context import open_context
+from driftloop.pipeline.incidents import respond
 from driftloop.pipeline.retraining import lifecycle
 from driftloop.pipeline.steps.notify import notify
 from tests.notify.support import NOTIFY, webhook
 from tests.postgres import free_port
-from tests.support import TRAINER, between, evaluate_until, features, logs, run, write
+from tests.support import TRAINER, between, day, evaluate_until, features, logs, run, write
 
 
 def run_and_notify(path, until):
@@ -36,6 +39,29 @@ def test_one_message_as_an_incident_opens_and_closes_and_none_for_the_past(tmp_p
     assert "heat was missing in 100% of rows" in received[0]["message"]
     assert received[0]["message"].endswith("http://airflow.invalid/page/incidents/demo-20250212-0000-1")
     assert received[1]["title"].endswith("has closed")
+    assert received[1]["message"].startswith("Resolution: recovered. ")
+
+
+def test_a_notice_is_sent_only_once_it_pages_and_then_how_it_ended(tmp_path, monkeypatch):
+    path = write(tmp_path, features(logs(29, 50)), notify=NOTIFY)
+    evaluate_until(path, 29, read=False)
+    notice = Incident(1, opened=day(28), start=day(28), last_off=day(28), severity="notice", summary="It moved.")
+    with webhook() as (address, received), open_context(load_monitor(path)) as context:
+        monkeypatch.setenv("DRIFT_NOTIFY", address)
+
+        def messages_after(*incidents):
+            with context.store.database.transaction() as connection:
+                context.store.incidents.save(connection, day(29), list(incidents))
+            return notify(context)
+
+        assert messages_after(notice, structs.replace(notice, number=2)) == 0
+        assert messages_after(structs.replace(notice, severity="page")) == 1
+        assert messages_after(notice) == 0
+        for record in context.store.incidents.all():
+            respond(context.store, record.incident_id, "dismissed", "ada")
+        assert [messages_after(), messages_after()] == [1, 0]
+    assert received[0]["title"] == "demo: feature incident demo-20250203-0000-1"
+    assert received[1]["message"].startswith("Resolution: dismissed. ")
 
 
 def test_an_address_that_is_down_gets_its_message_later_and_the_other_no_repeat(tmp_path, monkeypatch):
@@ -65,7 +91,13 @@ def test_a_change_of_kind_and_a_retrains_outcome_are_sent(tmp_path, monkeypatch,
     frame = logs(37, 400, flip_from=30, delay=3)
     frame.loc[between(frame, 30), "heat"] += 8
     (tmp_path / "train.py").write_text(TRAINER)
-    path = write(tmp_path, frame, notify={"conn_id": "chat"}, retrain={"trainer": "train.py:train"})
+    path = write(
+        tmp_path,
+        frame,
+        notify={"conn_id": "chat"},
+        alarms={"page_on": ["feature"]},
+        retrain={"trainer": "train.py:train"},
+    )
     with webhook() as (address, received):
         monkeypatch.setenv("AIRFLOW_CONN_CHAT", json.dumps({"conn_type": "generic", "login": "x", "password": address}))
         run(path, 31)

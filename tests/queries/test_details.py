@@ -26,6 +26,14 @@ def test_a_chosen_metric_and_window_are_kept(history):
     assert chart.series.latest_value == pytest.approx(10, rel=0.2)
 
 
+@pytest.mark.parametrize(("check", "metric"), [("nulls", "missing_rate"), ("a new check", "mean")])
+def test_a_finding_of_a_check_is_drawn_with_a_stored_series(history, check, metric):
+    (incident,) = history.incidents
+    finding = incident.evidence[0]._replace(metric=check)
+    assert incident_detail(history, incident._replace(evidence=[finding])).chart.metric == metric
+    assert column_detail(history, "heat", metric=check, segment="", window=None).chart.metric == metric
+
+
 def test_an_unknown_column_is_refused(history):
     with pytest.raises(InputError, match="no results for a column 'heet'"):
         column_detail(history, "heet", metric=None, segment="", window=None)

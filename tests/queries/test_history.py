@@ -29,9 +29,9 @@ def test_a_time_before_the_first_window_is_refused(database):
 def test_a_look_at_the_past_has_no_later_incident_and_is_not_stale(database):
     now, past = MonitorHistory(database, "demo"), MonitorHistory(database, "demo", until=day(SHIFT_DAY))
     assert [incident.top_column for incident in now.open_incidents] == ["heat"]
-    assert now.is_stale
+    assert now.status == "stale"
     assert past.incidents == []
-    assert not past.is_stale
+    assert past.status != "stale"
 
 
 def test_performance_has_an_entry_for_every_window(database):

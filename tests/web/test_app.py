@@ -158,6 +158,7 @@ def test_an_answer_closes_the_incident_at_once(host, store, incident_path, butto
     page = editor.get(incident_path).text
     assert f"<td>{resolution}</td><td>editor</td>" in page
     assert "<form" not in page
+    assert "has a PSI of" in page
     again = editor.post(incident_path, data={"response": button}, headers=OWN_PAGE)
     assert (again.status_code, f"already closed as {resolution}" in again.text) == (409, True)
 

@@ -24,6 +24,7 @@ from driftloop.core.data.settings import Action
 from driftloop.pipeline.run import DECIDE, EVALUATE, MONITORING_STEPS, PROFILE, PUBLISH, REVIEW, VALIDATE, Step
 
 if TYPE_CHECKING:
+    from airflow.sdk.types import OutletEventAccessorsProtocol
     from airflow.sdk.types import RuntimeTaskInstanceProtocol as TaskInstance
 
     from driftloop.pipeline.retraining.request import RetrainRequest
@@ -74,15 +75,18 @@ def _time_param(description: str) -> Param:
 def _step_task(monitor: Monitor, step: Step) -> BaseOperator:
     """The task for a step. It also runs after a skipped one, since a skip only means that there was nothing new."""
     operator, function = _TASK_KINDS[step]
-    results = Asset(name=f"driftloop_{monitor.name}", uri=f"driftloop://results/{monitor.name}")
     return operator(
         task_id=step.name,
         python_callable=function,
         op_kwargs={"path": str(monitor.file)},
         trigger_rule="none_failed",
         pool=monitor.source.pool if step.reads_warehouse.holds_for(monitor) else None,
-        outlets=[results] if step is EVALUATE else None,
+        outlets=[_results_asset(monitor)] if step is EVALUATE else None,
     )
+
+
+def _results_asset(monitor: Monitor) -> Asset:
+    return Asset(name=f"driftloop_{monitor.name}", uri=f"driftloop://results/{monitor.name}")
 
 
 def _action_task(monitor: Monitor, action: Action) -> BaseOperator:
@@ -131,7 +135,7 @@ def _record_trigger_failure(path: str, dag_id: str, airflow_context: Context) ->
         notify(context, page_of(context.monitor.name))
 
 
-# What each task calls. Airflow fills in the arguments `params`, `ti` and `dag` by their names.
+# What each task calls. Airflow fills in the arguments `params`, `ti`, `dag` and `outlet_events` by their names.
 
 
 def _profile(path: str, params: dict[str, str | None]) -> int:
@@ -151,10 +155,15 @@ def _validate(path: str) -> int:
     return run_step(VALIDATE, path)
 
 
-def _evaluate(path: str) -> int:
+def _evaluate(path: str, outlet_events: "OutletEventAccessorsProtocol") -> int:
+    """The asset's event says how the monitor stands, so that a DAG which waits for it can tell a page from a notice."""
+    from driftloop.queries.fleet import headline
+
     window_count = run_step(EVALUATE, path)
     if window_count == 0:
         raise AirflowSkipException("No new results, so no asset event.")
+    with task_context(path, needs_mlflow=False) as context:
+        outlet_events[_results_asset(context.monitor)].extra.update(headline(context.store))
     return window_count
 
 
@@ -174,6 +183,8 @@ def _decide(path: str, ti: "TaskInstance") -> str:
     action, request = run_step(DECIDE, path)
     if request is not None:
         _push_request(request, ti)
+    with task_context(path, needs_mlflow=False) as context:
+        ti.xcom_push("severity", context.store.views.fleet_record().severity)
     return action
 
 

@@ -91,7 +91,7 @@ def _print_results(context: RunContext) -> None:
     """Print the incidents, the decisions with the model's accuracy under each, and the retrains."""
     history = MonitorHistory(context.store.database, context.monitor.name)
     incidents = [incident_row(incident) for incident in history.incidents]
-    print_table(incidents, ("opened", "closed", "kind", "summary"), "\nWhat was found")
+    print_table(incidents, ("opened", "closed", "resolution", "severity", "kind", "summary"), "\nWhat was found")
     decisions = [
         {
             "from": period.start,

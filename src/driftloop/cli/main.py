@@ -41,7 +41,7 @@ COMMANDS = [
 def driftloop() -> None:
     """Drift monitoring for ML models.
 
-    Exit status: 0 done, drift or not; 1 drift, under --fail-on-alert; 2 bad input; 3 a service failed.
+    Exit status: 0 done, drift or not; 1 an alert, under --fail-on-alert; 2 bad input; 3 a service failed.
     """
 
 
@@ -55,7 +55,7 @@ def main() -> None:
         click.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_status)
     except Exception:
-        # Python's own status for a crash is 1, which here means drift.
+        # Python's own status for a crash is 1, which here means an alert.
         logger.exception("Driftloop failed unexpectedly. Stored results are intact; please report this.")
         sys.exit(os.EX_SOFTWARE)
 

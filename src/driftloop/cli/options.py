@@ -12,7 +12,9 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 monitor_file = click.argument("monitor", type=click.Path(path_type=Path))
 output_file = click.Path(path_type=Path, dir_okay=False)
-fail_on_alert = click.option("--fail-on-alert", is_flag=True, help="Exit with status 1 if there is drift.")
+fail_on_alert = click.option(
+    "--fail-on-alert", is_flag=True, help="Exit with status 1 on an alert. A notice is not one."
+)
 
 
 def format_option(default: OutputFormat) -> Callable[[Command], Command]:

@@ -23,11 +23,13 @@ Row = Mapping[str, object]
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@]")
 _WIDTH_WITHOUT_TERMINAL = 140
-_UNWRAPPED_COLUMNS = ("incident_id", "opened", "closed", "kind", "status")
+_UNWRAPPED_COLUMNS = ("incident_id", "opened", "closed", "severity", "resolution", "kind", "status")
 _STYLES = {
     "ok": "green",
     "warning": "yellow",
     "alert": "bold red",
+    "page": "bold red",
+    "notice": "yellow",
     "stale": "bold red",
     "failed": "bold red",
     "not_evaluated": "dim",

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _STATUS_COLUMNS = (
     "monitor",
     "status",
+    "severity",
     "last_window_end",
     "open_incidents",
     "action",
@@ -66,9 +67,10 @@ def _print_status_tables(monitors: Sequence["MonitorSummary"]) -> None:
     from driftloop.cli.output import print_table
 
     print_table([_status_row(monitor) for monitor in monitors], _STATUS_COLUMNS)
-    incidents = [incident._asdict() for monitor in monitors for incident in monitor.open_incidents]
+    incidents = [incident for monitor in monitors for incident in monitor.open_incidents]
     if incidents:
-        print_table(incidents, ("incident_id", "kind", "summary"), "\nOpen incidents")
+        pages_first = [incident._asdict() for incident in sorted(incidents, key=lambda incident: not incident.pages)]
+        print_table(pages_first, ("incident_id", "severity", "kind", "summary"), "\nOpen incidents")
 
 
 @click.command()

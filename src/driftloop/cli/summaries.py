@@ -27,12 +27,23 @@ def print_run_summary(context: RunContext, since: datetime | None) -> None:
         incidents = [incident for incident in incidents if (incident.closed_window or since) >= since]
         retrains = [retrain for retrain in retrains if retrain.window_start >= since]
     if incidents:
-        rows = [incident_row(incident) for incident in incidents[-_MAX_INCIDENTS:]]
-        print_table(rows, ("incident_id", "opened", "closed", "kind", "summary"), "\nIncidents")
+        _print_incidents(incidents)
     if retrains:
         print_retrains(retrains)
     window_name = monitor.calendar.name(latest.window_start)
     print_text(f"\nDecision for {window_name}: {latest.action}. {latest.decision_reason}")
+
+
+def _print_incidents(incidents: Sequence[IncidentRecord]) -> None:
+    """Print those that page first. If there are too many, the open ones are kept, then pages, then the newest."""
+    most_important_last = sorted(incidents, key=lambda incident: (incident.is_open, incident.pages))
+    shown = sorted(
+        most_important_last[-_MAX_INCIDENTS:], key=lambda incident: (not incident.pages, incident.incident_id)
+    )
+    rows = [incident_row(incident) for incident in shown]
+    print_table(rows, ("incident_id", "severity", "kind", "closed", "resolution", "summary"), "\nIncidents")
+    if left_out := len(incidents) - len(shown):
+        print_text(f"And {left_out} more; `driftloop export MONITOR incidents` has them all.")
 
 
 def _count_statuses(windows: Sequence[WindowRecord]) -> str:
@@ -49,6 +60,8 @@ def incident_row(incident: IncidentRecord) -> Row:
         "incident_id": incident.incident_id,
         "opened": incident.opened_window,
         "closed": incident.closed_window or "open",
+        "resolution": incident.resolution,
+        "severity": incident.severity,
         "kind": incident.kind,
         "summary": incident.summary,
     }

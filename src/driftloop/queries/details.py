@@ -17,6 +17,12 @@ _PREFERRED_METRICS = (*HEADLINE_METRICS, "mean", "rank_mean", "share:")
 _UNITLESS_METRICS = ("rank_", "out_of_range", "extreme")
 # There is one of these for every level or bucket, which is too many to offer.
 _UNLISTED_METRICS = ("count:", "bucket:")
+# The series that show what a check of `core.faults` or `core.health` found, best first. Others get the clearest.
+_METRICS_BY_CHECK: dict[str, tuple[str, ...]] = {
+    "nulls": ("missing_rate",),
+    "stuck": ("repeat_rate", "std", "psi"),
+    "loss": HEADLINE_METRICS,
+}
 
 
 class SeriesDetail(NamedTuple):
@@ -97,18 +103,24 @@ def _distinct(findings: Sequence[FindingRecord]) -> list[FindingRecord]:
 def _series_detail(
     history: MonitorHistory, segment: str, column: str, metric: str | None, window: datetime | None
 ) -> SeriesDetail:
-    """Read one series. The metric and the window default to those of the column's latest alert."""
+    """Read one series. The metric and the window default to those of the column's latest alert.
+
+    In place of a metric that is not stored, such as the name of a check, a fitting one is read.
+    """
     signals = history.excerpts.signals(history.starts, segment, column)
     if window is None:
         window = _latest_alert_window(signals, metric) or history.starts[-1]
-    if metric is None:
+    series = history.series(segment, column, metric) if metric else None
+    if metric is None or series is None or series.is_empty:
         rows = [row for row in history.excerpts.column_metrics(window, column) if row.segment == segment]
-        metric = _clearest_metric(rows, [signal for signal in signals if signal.window_start == window])
+        signals_then = [signal for signal in signals if signal.window_start == window]
+        metric = _metric_for_check(metric, rows) or _clearest_metric(rows, signals_then)
+        series = history.series(segment, column, metric)
     return SeriesDetail(
         segment=segment,
         column=column,
         metric=metric,
-        series=history.series(segment, column, metric),
+        series=series,
         signals=[signal for signal in signals if signal.metric == metric],
         window=window,
         profiles=history.profiles(window),
@@ -121,6 +133,12 @@ def _latest_alert_window(signals: Sequence[Signal], metric: str | None) -> datet
         if signal.status == "alert" and metric in (None, signal.metric):
             return signal.window_start
     return None
+
+
+def _metric_for_check(check: str | None, rows: Sequence[MetricRow]) -> str | None:
+    """The metric among one window's that best shows what a check found, if one does."""
+    stored = {row.metric for row in rows}
+    return next((metric for metric in _METRICS_BY_CHECK.get(check or "", ()) if metric in stored), None)
 
 
 def _clearest_metric(rows: Sequence[MetricRow], signals: Sequence[Signal]) -> str:

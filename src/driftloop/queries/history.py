@@ -3,11 +3,11 @@
 It needs only the store, not the monitor's file or its warehouse.
 """
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
-from driftloop.core.data.results import Heat
+from driftloop.core.data.results import Heat, Status
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.tasks.registry import HEADLINE_METRICS
@@ -38,6 +38,13 @@ class ProfilePair(NamedTuple):
 
     reference: Reference
     profile: Profile
+
+
+class Distance(NamedTuple):
+    """A column's PSI against the reference, in one window."""
+
+    window_start: datetime
+    psi: float
 
 
 class MonitorHistory:
@@ -80,10 +87,9 @@ class MonitorHistory:
         return latest
 
     @property
-    def is_stale(self) -> bool:
-        """Whether the monitor has stopped running. A look at the past is never stale."""
-        stale_after = self._monitor.stale_after
-        return self.until is None and stale_after is not None and stale_after < datetime.now(UTC)
+    def status(self) -> Status | Literal["stale"]:
+        """The monitor's status, as v_fleet has it. A look at the past has its last window's."""
+        return self.windows[-1].status if self.until else self._store.views.fleet_record().status
 
     @cached_property
     def incidents(self) -> list[IncidentRecord]:
@@ -97,13 +103,13 @@ class MonitorHistory:
 
     @property
     def open_incidents(self) -> list[IncidentRecord]:
-        """Those that were still open after the last window: the urgent ones first, and then the newest."""
+        """Those that were still open after the last window: pages first, then the urgent, then the newest."""
         still_open = [
             incident
             for incident in reversed(self.incidents)
             if incident.closed_window is None or incident.closed_window > self.starts[-1]
         ]
-        return sorted(still_open, key=lambda incident: incident.action not in _URGENT_ACTIONS)
+        return sorted(still_open, key=lambda incident: (not incident.pages, incident.action not in _URGENT_ACTIONS))
 
     @cached_property
     def retrains(self) -> list[RetrainRecord]:
@@ -128,6 +134,13 @@ class MonitorHistory:
             if not realised.is_empty:
                 return Performance(metric, realised, estimated=self.series("", label, f"estimated_{metric}"))
         return None
+
+    def latest_distance(self, column: str) -> Distance | None:
+        """How far a column stands from the reference in the monitor's newest window, even if that is after these."""
+        latest = self._store.results.latest()
+        assert latest is not None  # there is at least one window
+        psi = self.excerpts.series([latest.window_start], "", column, "psi").latest_value
+        return None if psi is None else Distance(latest.window_start, psi)
 
     def series(self, segment: str, column: str, metric: str) -> MetricSeries:
         return self.excerpts.series(self.starts, segment, column, metric)

@@ -4,6 +4,9 @@ import json
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from driftloop.core.incidents.model import Resolution
+from driftloop.store.records import IncidentRecord
+
 # Each status has a shape as well as a colour.
 MARKS = {"alert": "✖", "stale": "◷", "warning": "▲", "not_evaluated": "?", "ok": "✓"}
 RULES = {
@@ -30,7 +33,15 @@ METRICS = {
     "extreme_rate": "share of rows far outside the reference's range",
     "count": "rows",
 }
-NEXT_STEPS = {
+RESOLUTIONS: dict[Resolution, str] = {
+    "recovered": "Things are back to normal.",
+    "settled": "The change has lasted with no sign of harm, so it is the recent normal.",
+    "accepted": "A person accepted the change as the new normal.",
+    "dismissed": "A person dismissed it as not worth raising.",
+    "retrained": "A retrained model was promoted.",
+    "withdrawn": "The rows were restated, and no longer show it.",
+}
+_NEXT_STEPS_BY_ACTION = {
     "fix_data": "Find who owns the feed and have it fixed. Retraining stays blocked, and these rows are left out of "
     "it. The incident closes by itself once the values are back; accept it only if the change was meant.",
     "investigate": "Find out whether this change is expected. Nothing shows that retraining would help. If it is "
@@ -40,6 +51,20 @@ NEXT_STEPS = {
     "gate before it is promoted.",
     "escalate": "Bring in the model's owner before anything is retrained, and consider a fallback meanwhile.",
 }
+_NEXT_STEP_FOR_RELEASE = (
+    "Roll this version back. The others do better on the same windows, so the release is at fault, and nothing is "
+    "retrained."
+)
+_NEXT_STEP_FOR_NOTICE = "None is needed. Nothing shows lasting harm, and a notice closes once it passes or settles."
+
+
+def next_step(incident: IncidentRecord) -> str:
+    """What a person should do about an open incident."""
+    if incident.kind == "release":
+        return _NEXT_STEP_FOR_RELEASE
+    if not incident.pages and incident.action != "retrain":
+        return _NEXT_STEP_FOR_NOTICE
+    return _NEXT_STEPS_BY_ACTION.get(incident.action, _NEXT_STEPS_BY_ACTION["investigate"])
 
 
 def mute_example(column: str) -> str:

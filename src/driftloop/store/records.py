@@ -186,6 +186,16 @@ class IncidentRecord(NamedTuple):
         return self.severity == "page"
 
     @property
+    def state(self) -> str:
+        """`open`, or else its resolution where that is known."""
+        return "open" if self.is_open else self.resolution or "closed"
+
+    @property
+    def standing(self) -> str:
+        """Its severity, kind and state, such as "page, data_fault, recovered"."""
+        return f"{self.severity}, {self.kind}, {self.state}"
+
+    @property
     def redefined_column(self) -> bool:
         """Whether it is an accepted fault in a column's values or schema, so that earlier rows are unlike later ones.
 

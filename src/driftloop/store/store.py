@@ -5,10 +5,10 @@ from driftloop.store.database import Database
 from driftloop.store.incidents import Incidents
 from driftloop.store.measurements import Measurements
 from driftloop.store.monitors import Monitors
-from driftloop.store.notices import Notices
 from driftloop.store.results import Results
 from driftloop.store.retention import Retention
 from driftloop.store.retrains import Retrains
+from driftloop.store.sent_messages import SentMessages
 from driftloop.store.suite_results import SuiteResults
 from driftloop.store.validations import Validations
 from driftloop.store.views import Views
@@ -27,6 +27,6 @@ class Store:
         self.results = Results(database, monitor)
         self.incidents = Incidents(database, monitor)
         self.retrains = Retrains(database, monitor)
-        self.notices = Notices(database, monitor)
+        self.sent_messages = SentMessages(database, monitor)
         self.retention = Retention(database, monitor)
         self.views = Views(database, monitor)

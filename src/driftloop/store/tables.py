@@ -246,7 +246,7 @@ retrains = _table(
     Column("published", Boolean),
 )
 
-# The notifications that have been sent.
+# The messages that have been sent, to people and to MLflow. It has nothing to do with the severity `notice`.
 notices = _table(
     "notices",
     _key("subject", Text),

@@ -9,7 +9,7 @@ from typing import get_args
 
 from driftloop.core.data.settings import Action
 from driftloop.core.data.windows import EPOCH
-from driftloop.store.records import MetricPoint, WindowRecord
+from driftloop.store.records import IncidentRecord, MetricPoint, WindowRecord
 from driftloop.store.retrains import RetrainRecord
 from driftloop.tracking.client import Tracking, mlflow
 
@@ -48,6 +48,17 @@ def publish(
         _log(tracking, run.run_id, metrics, tags=_column_tags(points) | _decision_tags(windows))
         tracking.client.set_terminated(run.run_id)
     return f"experiments/{run.experiment_id}/runs/{run.run_id}"
+
+
+def publish_incidents(tracking: Tracking, monitor: str, incidents: Sequence[IncidentRecord]) -> None:
+    """Give the monitor's run a tag for each incident, in place of any that it has."""
+    tags = {
+        f"incident.{incident.incident_id}": f"{incident.standing}: {incident.summary}"[:_MAX_TAG_LENGTH]
+        for incident in incidents
+    }
+    with tracking.as_service_errors():
+        run = tracking.find_or_create_run(monitor, _MONITORING_RUN)
+        _log(tracking, run.run_id, [], tags)
 
 
 def attach(tracking: Tracking, monitor: str, path: str, text: str) -> None:

@@ -28,4 +28,5 @@ def test_mlflow_gets_the_headlines_and_catches_up_after_an_outage(tmp_path, mlfl
     assert history["accuracy"] == approx(views.metric("accuracy")["value"].dropna().tolist())
     names = {value: key for key, value in found.data.tags.items() if key.startswith("column.")}
     assert {names[name].removeprefix("column.") for name in ("spend[7d]", "spend@7d")} < set(found.data.metrics)
+    assert found.data.tags["incident.demo-20250206-0000-1"].startswith("page, data_fault, recovered: heat")
     assert any(value.startswith("fix_data: heat was missing") for value in found.data.tags.values())

@@ -3,8 +3,8 @@ viz_type: table
 params:
   viz_type: table
   query_mode: raw
-  all_columns: [monitor, opened_window, closed_window, kind, top_column, summary]
-  order_by_cols: ['["opened_window", false]']
+  all_columns: [monitor, severity, opened_window, closed_window, resolution, kind, top_column, summary]
+  order_by_cols: ['["severity", false]', '["opened_window", false]']
   row_limit: 1000
   allow_render_html: false
   show_cell_bars: false

@@ -3,8 +3,8 @@ viz_type: table
 params:
   viz_type: table
   query_mode: raw
-  all_columns: [monitor, status, last_window_end, open_incidents, action, last_retrain_outcome]
-  order_by_cols: ['["open_incidents", false]']
+  all_columns: [monitor, status, severity, last_window_end, open_incidents, action, last_retrain_outcome]
+  order_by_cols: ['["is_paging", false]', '["open_incidents", false]']
   row_limit: 1000
   allow_render_html: false
   show_cell_bars: false

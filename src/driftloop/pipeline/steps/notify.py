@@ -1,4 +1,4 @@
-"""Sends people a message for each incident or retrain that has changed. It is part of the publish step."""
+"""Sends people a message for each paging incident or retrain that has changed. It is part of the publish step."""
 
 import os
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from driftloop.core.data.settings import Action
 from driftloop.core.retraining.feedback import Outcome
 from driftloop.errors import DriftloopError, InputError
 from driftloop.pipeline.context import RunContext
+from driftloop.report.words import RESOLUTIONS
 from driftloop.warehouse.connect import Connections, from_environment, password_of
 
 _URGENT_ACTIONS: tuple[Action, ...] = ("fix_data", "escalate")
@@ -18,8 +19,8 @@ _NOTIFIED_OUTCOMES: tuple[Outcome, ...] = ("awaiting_approval", "promoted", "rej
 _NOTIFIED_RETRAINS = 2
 
 
-class Notice(NamedTuple):
-    """A message. It is sent unless the address has already been sent this state of this subject."""
+class Message(NamedTuple):
+    """Something to tell people. It is sent unless the address has already been sent this state of this subject."""
 
     subject: str  # the incident or the retrain
     state: str
@@ -44,9 +45,9 @@ def notify(context: RunContext, page_url: str | None = None) -> int:
         for position, address in enumerate(read_addresses(monitor, context.connections)):
             record_prefix = f"{position} "
             try:
-                for notice in _unsent_notices(context, record_prefix):
-                    _send(context, address, notice, page_url)
-                    context.store.notices.mark_sent(record_prefix + notice.subject, notice.state)
+                for message in _unsent_messages(context, record_prefix):
+                    _send(context, address, message, page_url)
+                    context.store.sent_messages.mark_sent(record_prefix + message.subject, message.state)
                     sent_count += 1
             except DriftloopError as error:
                 failure = error
@@ -69,45 +70,47 @@ def read_addresses(monitor: Monitor, connections: Connections = from_environment
     return addresses
 
 
-def _unsent_notices(context: RunContext, record_prefix: str) -> list[Notice]:
-    """The notices that one address has not had. Its records in the store are those with this prefix."""
+def _unsent_messages(context: RunContext, record_prefix: str) -> list[Message]:
+    """The messages that one address has not had. Its records in the store are those with this prefix."""
     sent_states = {
         key.removeprefix(record_prefix): state
-        for key, state in context.store.notices.sent().items()
+        for key, state in context.store.sent_messages.sent().items()
         if key.startswith(record_prefix)
     }
-    notices = [*_incident_notices(context, sent_states), *_retrain_notices(context)]
-    return [notice for notice in notices if sent_states.get(notice.subject) != notice.state]
+    messages = [*_incident_messages(context, sent_states), *_retrain_messages(context)]
+    return [message for message in messages if sent_states.get(message.subject) != message.state]
 
 
-def _incident_notices(context: RunContext, sent_states: dict[str, str]) -> Iterator[Notice]:
-    """A notice for each open incident, and for each closed one that the address has heard of."""
+def _incident_messages(context: RunContext, sent_states: dict[str, str]) -> Iterator[Message]:
+    """A message for each open incident that pages, and for each closed one that the address has heard of."""
     name = context.monitor.name
     for incident in context.store.incidents.all():
         subject, kind = incident.incident_id, incident.kind.replace("_", " ")
         page_path = f"/incidents/{subject}"
         was_announced = subject in sent_states
-        if incident.is_open:
-            yield Notice(
+        if incident.is_open and incident.pages:
+            yield Message(
                 subject=subject,
                 state=incident.kind,
                 title=f"{name}: {subject} is now {kind}" if was_announced else f"{name}: {kind} incident {subject}",
                 body=incident.summary,
-                urgent=incident.action in _URGENT_ACTIONS,
+                urgent=incident.action in _URGENT_ACTIONS or incident.kind == "release",
                 page_path=page_path,
             )
-        elif was_announced:
-            yield Notice(
+        elif was_announced and not incident.is_open:
+            resolution = incident.resolution
+            ending = f"Resolution: {resolution}. {RESOLUTIONS[resolution]}\n" if resolution else ""
+            yield Message(
                 subject=subject,
                 state="closed",
                 title=f"{name}: {subject} has closed",
-                body=f"It was: {incident.summary}",
+                body=f"{ending}It was: {incident.summary}",
                 page_path=page_path,
             )
 
 
-def _retrain_notices(context: RunContext) -> Iterator[Notice]:
-    """A notice for each of the newest retrains that has ended, or that needs a person's answer."""
+def _retrain_messages(context: RunContext) -> Iterator[Message]:
+    """A message for each of the newest retrains that has ended, or that needs a person's answer."""
     settings = context.monitor.retrain
     promotes_itself = settings is not None and settings.promote == "auto"
     for record in context.store.retrains.all()[-_NOTIFIED_RETRAINS:]:
@@ -115,7 +118,7 @@ def _retrain_notices(context: RunContext) -> Iterator[Notice]:
             continue  # it is between the gate and its promotion, and nobody is being asked
         if record.outcome in _NOTIFIED_OUTCOMES:
             version = f"Version {record.challenger_version}: " if record.challenger_version else ""
-            yield Notice(
+            yield Message(
                 subject=f"retrain {record.window_start.isoformat()}",
                 state=record.outcome,
                 title=f"{context.monitor.name}: retrain {record.outcome.replace('_', ' ')}",
@@ -124,12 +127,12 @@ def _retrain_notices(context: RunContext) -> Iterator[Notice]:
             )
 
 
-def _send(context: RunContext, address: str, notice: Notice, page_url: str | None) -> None:
-    """Send a notice, with the best link to more that there is."""
+def _send(context: RunContext, address: str, message: Message, page_url: str | None) -> None:
+    """Send a message, with the best link to more that there is."""
     from driftloop.notify import send  # it loads Apprise, which is slow to import
 
     if page_url:
-        footer = page_url + notice.page_path
+        footer = page_url + message.page_path
     else:
         footer = context.store.monitors.tracking_url() or f"For more: driftloop report {context.monitor.file}"
-    send(address, notice.title, f"{notice.body}\n{footer}", urgent=notice.urgent)
+    send(address, message.title, f"{message.body}\n{footer}", urgent=message.urgent)

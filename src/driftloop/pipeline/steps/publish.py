@@ -23,6 +23,7 @@ def publish(context: RunContext, page_url: str | None = None) -> None:
         if context.mlflow is not None:
             with context.store.database.lock(f"publish {context.monitor.name}"):
                 _send_windows(context, context.mlflow)
+                _send_incidents(context, context.mlflow)
                 _send_retrains(context, context.mlflow)
                 _attach_reports(context, context.mlflow)
 
@@ -41,6 +42,24 @@ def _send_windows(context: RunContext, mlflow: MLflowConnection) -> None:
         store.results.mark_published(starts)
 
 
+def _send_incidents(context: RunContext, mlflow: MLflowConnection) -> None:
+    """Tag the monitor's run with each incident that is new, or whose severity, kind or resolution has changed."""
+    store = context.store
+    already_sent = store.sent_messages.sent()
+    changed = [
+        incident
+        for incident in store.incidents.all()
+        if already_sent.get(f"tag {incident.incident_id}") != incident.standing
+    ]
+    if not changed:
+        return
+    from driftloop.tracking import metrics
+
+    metrics.publish_incidents(mlflow.tracking, context.monitor.name, changed)
+    for incident in changed:
+        store.sent_messages.mark_sent(f"tag {incident.incident_id}", incident.standing)
+
+
 def _send_retrains(context: RunContext, mlflow: MLflowConnection) -> None:
     """Send each retrain whose outcome has changed. A bare request has nothing to show yet."""
     for record in context.store.retrains.all():
@@ -53,10 +72,10 @@ def _send_retrains(context: RunContext, mlflow: MLflowConnection) -> None:
 
 
 def _attach_reports(context: RunContext, mlflow: MLflowConnection) -> None:
-    """Attach the monitor's report to its MLflow run, once for each open incident."""
+    """Attach the monitor's report to its MLflow run, once for each open incident that pages."""
     name, store = context.monitor.name, context.store
-    already_sent = store.notices.sent()
-    open_ids = [incident.incident_id for incident in store.incidents.all_open()]
+    already_sent = store.sent_messages.sent()
+    open_ids = [incident.incident_id for incident in store.incidents.all_open() if incident.pages]
     without_report = [incident_id for incident_id in open_ids if f"report {incident_id}" not in already_sent]
     if not without_report:
         return
@@ -66,4 +85,4 @@ def _attach_reports(context: RunContext, mlflow: MLflowConnection) -> None:
     report = monitor_page(store.database, name)
     for incident_id in without_report:
         metrics.attach(mlflow.tracking, name, f"reports/{incident_id}.html", report)
-        store.notices.mark_sent(f"report {incident_id}", "attached")
+        store.sent_messages.mark_sent(f"report {incident_id}", "attached")

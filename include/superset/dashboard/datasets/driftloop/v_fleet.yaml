@@ -13,3 +13,5 @@ columns:
 - {column_name: open_incidents, type: BIGINT, is_dttm: false, groupby: true, filterable: true}
 - {column_name: action, type: TEXT, is_dttm: false, groupby: true, filterable: true}
 - {column_name: last_retrain_outcome, type: TEXT, is_dttm: false, groupby: true, filterable: true}
+- {column_name: severity, type: TEXT, is_dttm: false, groupby: true, filterable: true}
+- {column_name: is_paging, expression: "COALESCE(severity = 'page', FALSE)", type: BOOLEAN, is_dttm: false, groupby: true, filterable: true}

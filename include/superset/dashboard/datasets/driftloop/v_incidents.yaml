@@ -13,3 +13,5 @@ columns:
 - {column_name: kind, type: TEXT, is_dttm: false, groupby: true, filterable: true}
 - {column_name: top_column, type: TEXT, is_dttm: false, groupby: true, filterable: true}
 - {column_name: summary, type: TEXT, is_dttm: false, groupby: true, filterable: true}
+- {column_name: severity, type: TEXT, is_dttm: false, groupby: true, filterable: true}
+- {column_name: resolution, type: TEXT, is_dttm: false, groupby: true, filterable: true}

@@ -1,4 +1,4 @@
-"""The notifications that have been sent, so that none is sent twice."""
+"""The messages that have been sent, so that none is sent twice."""
 
 from datetime import UTC, datetime
 
@@ -6,7 +6,7 @@ from driftloop.store.repository import Repository
 from driftloop.store.tables import notices
 
 
-class Notices(Repository):
+class SentMessages(Repository):
     """Keeps the state that was last sent of each subject, such as an incident or a retrain."""
 
     def sent(self) -> dict[str, str]:
