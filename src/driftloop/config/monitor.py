@@ -155,6 +155,7 @@ class Monitor(Section):
 
     @property
     def alarm_settings(self) -> AlarmSettings:
+        """The `alarms` section as the core takes it, with its times in UTC."""
         alarms = self.alarms
         return AlarmSettings(
             false_per_year=alarms.false_per_year,

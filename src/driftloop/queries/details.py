@@ -110,17 +110,14 @@ def _series_detail(
     signals = history.excerpts.signals(history.starts, segment, column)
     if window is None:
         window = _latest_alert_window(signals, metric) or history.starts[-1]
-    series = history.series(segment, column, metric) if metric else None
-    if metric is None or series is None or series.is_empty:
+    if metric is None or history.series(segment, column, metric).is_empty:
         rows = [row for row in history.excerpts.column_metrics(window, column) if row.segment == segment]
-        signals_then = [signal for signal in signals if signal.window_start == window]
-        metric = _metric_for_check(metric, rows) or _clearest_metric(rows, signals_then)
-        series = history.series(segment, column, metric)
+        metric = _fitting_metric(metric, rows, [signal for signal in signals if signal.window_start == window])
     return SeriesDetail(
         segment=segment,
         column=column,
         metric=metric,
-        series=series,
+        series=history.series(segment, column, metric),
         signals=[signal for signal in signals if signal.metric == metric],
         window=window,
         profiles=history.profiles(window),
@@ -135,10 +132,13 @@ def _latest_alert_window(signals: Sequence[Signal], metric: str | None) -> datet
     return None
 
 
-def _metric_for_check(check: str | None, rows: Sequence[MetricRow]) -> str | None:
-    """The metric among one window's that best shows what a check found, if one does."""
+def _fitting_metric(check: str | None, rows: Sequence[MetricRow], signals: Sequence[Signal]) -> str:
+    """The metric among one window's that best shows what a check found, or else the clearest."""
     stored = {row.metric for row in rows}
-    return next((metric for metric in _METRICS_BY_CHECK.get(check or "", ()) if metric in stored), None)
+    for metric in _METRICS_BY_CHECK.get(check or "", ()):
+        if metric in stored:
+            return metric
+    return _clearest_metric(rows, signals)
 
 
 def _clearest_metric(rows: Sequence[MetricRow], signals: Sequence[Signal]) -> str:

@@ -28,7 +28,9 @@ def monitor_page(database: Database, name: str, until: datetime | None = None, l
     history = MonitorHistory(database, name, until)
     details = []
     if links is NO_LINKS:
-        pages_first = sorted(history.incidents[::-1], key=lambda incident: not incident.pages)
+        pages_first = sorted(
+            history.incidents, key=lambda incident: (incident.pages, incident.opened_window), reverse=True
+        )
         incidents = history.open_incidents or pages_first
         details = [incident_detail(history, incident) for incident in incidents[:_MAX_DETAILED_INCIDENTS]]
     return render("monitor", history=history, details=details, links=links)

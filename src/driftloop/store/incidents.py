@@ -100,8 +100,8 @@ class Incidents(Repository):
                 connection.execute(self.delete(table).where(table.c.incident_id.in_(incident_ids)))
 
     def _replace_events(self, connection: sa.Connection, incident: Incident) -> None:
+        """Rewrite an incident's events. If it opened before the evaluator kept any, the stored first one stays."""
         incident_id = public_id(self.monitor, incident.name)
-        # One that opened before the evaluator kept events has its first only in the store.
         first_number = 1 if any(event.event == "opened" for event in incident.events) else 2
         connection.execute(
             self.delete(incident_events).where(

@@ -7,9 +7,9 @@ else that a person accepts or dismisses needs a new baseline.
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from driftloop.core.data.windows import Window
+from driftloop.core.data.windows import HOUR, Window
 from driftloop.pipeline.baselines.fit import MAX_REFERENCE_WINDOWS
-from driftloop.store.records import BaselineRecord, IncidentRecord
+from driftloop.store.records import BaselineRecord, IncidentRecord, WindowRecord
 from driftloop.store.store import Store
 
 # A sound reference has each weekday twice, and enough windows to show how much they vary.
@@ -29,24 +29,27 @@ def due_reference(store: Store) -> NewReference | None:
     incidents = store.incidents.all()
     baselines = store.baselines.all()
     waiting = [incident for incident in incidents if incident.redefined_column and not _is_learnt(incident, baselines)]
-    if not waiting:
+    if not waiting or not _all_is_known_to_be_normal(store):
         return None
-    # Whatever an open incident is about, or a window that is yet to be evaluated shows, would become normal too.
-    latest = store.results.latest()
-    if any(incident.is_open for incident in incidents):
-        return None
-    if latest is None or latest.window_end != store.measurements.profiled_until():
-        return None
-
     last_unfit = max(_last_unfit_window(incident) for incident in incidents if incident.kind == "data_fault")
-    windows = [window for window in store.results.since(last_unfit) if window.window_start > last_unfit]
-    windows = windows[-MAX_REFERENCE_WINDOWS:]
-    if sum(window.row_count > 0 for window in windows) < MIN_REFERENCE_WINDOWS:
+    windows = store.results.since(last_unfit + timedelta(seconds=1))[-MAX_REFERENCE_WINDOWS:]
+    if not _are_enough(windows):
         return None
-    period = Window(windows[0].window_start, latest.window_end)
+    return NewReference(Window(windows[0].window_start, windows[-1].window_end), waiting[-1].incident_id)
+
+
+def _all_is_known_to_be_normal(store: Store) -> bool:
+    """Whatever an open incident is about, or a window that is yet to be evaluated holds, would be learnt too."""
+    latest = store.results.latest()
+    all_are_evaluated = latest is not None and latest.window_end == store.measurements.profiled_until()
+    return all_are_evaluated and not store.incidents.all_open()
+
+
+def _are_enough(windows: list[WindowRecord]) -> bool:
+    if sum(window.row_count > 0 for window in windows) < MIN_REFERENCE_WINDOWS:
+        return False
     # An hour's grace, since the clocks may have gone forward.
-    is_long_enough = period.end - period.start >= MIN_REFERENCE_TIME - timedelta(hours=1)
-    return NewReference(period, waiting[-1].incident_id) if is_long_enough else None
+    return windows[-1].window_end - windows[0].window_start >= MIN_REFERENCE_TIME - HOUR
 
 
 def _is_learnt(fault: IncidentRecord, baselines: list[BaselineRecord]) -> bool:
