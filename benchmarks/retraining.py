@@ -9,8 +9,8 @@ import time
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import argument_parser, data_folder, print_header, print_row, scratch_folder
-from benchmarks.real_data import BIKE_FEATURES, read_bike, read_fremont, read_metro
+from benchmarks.harness import argument_parser, print_header, print_row, scratch_folder
+from benchmarks.public_data import read, with_clock_features
 from driftloop.config import load_monitor
 from driftloop.pipeline.backtest.run import backtest
 from driftloop.pipeline.sources import Sources
@@ -18,31 +18,32 @@ from tests.support import write
 
 POLICIES = ("never", "always", "periodic", "driftloop")
 REFERENCE = pd.Timedelta(weeks=8)
+BIKE_FEATURES = ["hr", "holiday", "weekday", "workingday", "weathersit", "temp", "hum", "windspeed"]
 
 
-def elec2(data):
-    log = pd.read_parquet(data / "elec2.parquet").drop(columns="date")
+def elec2():
+    log = read("elec2").drop(columns="date")
     return log.rename(columns={"class": "y"}), {"task": "binary", "positive": "UP"}
 
 
-def bike(data):
-    log = read_bike(data)
+def bike():
+    log = read("bike_sharing_hourly")
     return log[["ts", *BIKE_FEATURES]].assign(y=log["cnt"]), {"task": "regression"}
 
 
-def insects(data):
-    log = pd.read_parquet(data / "insects_gradual_balanced.parquet").rename(columns={"class": "y"})
+def insects():
+    log = read("insects_gradual_balanced").rename(columns={"class": "y"})
     times = pd.Timestamp("2020-01-06") + np.arange(len(log)) * pd.Timedelta(weeks=1) / 300
     return log.assign(ts=times), {"task": "multiclass"}
 
 
-def fremont(data):
-    log = read_fremont(data).dropna().query("ts < '2021-07'")
+def fremont():
+    log = with_clock_features(read("fremont_bridge").query("ts >= '2019'")).dropna().query("ts < '2021-07'")
     return log[["ts", "hour", "weekday"]].assign(y=log["northbound"] + log["southbound"]), {"task": "regression"}
 
 
-def metro(data):
-    log = read_metro(data).query("ts >= '2016'")
+def metro():
+    log = with_clock_features(read("metro_traffic")).query("ts >= '2016'")
     columns = ["ts", "hour", "weekday", "temp", "rain_1h", "snow_1h", "clouds_all"]
     return log[columns].assign(y=log["traffic_volume"]), {"task": "regression"}
 
@@ -76,7 +77,7 @@ def main():
     )
     for name in streams:
         started = time.perf_counter()
-        results = run_backtest(*STREAMS[name](data_folder()))
+        results = run_backtest(*STREAMS[name]())
         never, always, periodic, driftloop = losses = [results[policy]["loss"] for policy in POLICIES]
         print_row(
             name,

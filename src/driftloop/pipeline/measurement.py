@@ -1,7 +1,7 @@
 """Carries out a run's scan jobs: reads each window from the logs, measures it, and stores the result."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
@@ -11,9 +11,10 @@ import pyarrow as pa
 from driftloop.core.alarms.performance_rows import PerformanceRows
 from driftloop.core.data.windows import Window
 from driftloop.core.profiling.schema import ProfileSchema
+from driftloop.core.retraining.probe import RetrainProbe
 from driftloop.pipeline.baselines.schema_check import find_schema_problems
 from driftloop.pipeline.context import RunContext
-from driftloop.pipeline.retraining.samples import ProbeRunner
+from driftloop.pipeline.retraining.probes import ProbeRunner
 from driftloop.pipeline.scanning.planner import ScanJob
 from driftloop.pipeline.scanning.resources import PipelineResources
 from driftloop.pipeline.scanning.scanner import WindowScan, WindowScanner, performance_reader
@@ -58,6 +59,9 @@ class _Batch:
             context.monitor, self._baseline, self._label_baseline, jobs[0].window.start, clock
         )
         self._performance_rows = PerformanceRows(self._baseline.target, self._baseline.reference, self._label_baseline)
+        earlier = [record for record in context.store.baselines.all() if record.number < baseline_number]
+        self._earlier_label_delay = next((record.delay for record in reversed(earlier) if record.has_labels), None)
+        self._probe_runners: dict[timedelta, ProbeRunner] = {}  # by the labels' delay
 
     def update_labels(self) -> None:
         """Measure only the labels of windows that are already stored."""
@@ -71,7 +75,6 @@ class _Batch:
         schema_problems = find_schema_problems(context.sources.log, baseline)
         resources = PipelineResources(context, partial(measurements.find_profile, self._baseline_number))
         resources.profiles |= baseline.profiles
-        probes = self._probe_runner()
         # The user's suite may look at any column. The sample is stored only for that suite to see.
         has_user_suite = context.monitor.validation is not None
         all_columns = [name for table in context.sources.log.tables for name in table.names]
@@ -85,7 +88,7 @@ class _Batch:
                 metric_values=baseline.statistics.measure(window_data),
                 problems=schema_problems if scan.profile else {},
                 sample=sample if has_user_suite else None,
-                probe=probes.probe_after(job.window) if probes else None,
+                probe=self._probe_after(job.window),
             )
             measurements.save_window(job.window, job.baseline, job.checksums, inputs, self._measure_labels(scan))
         return WindowSample(self._jobs[-1].window, self._baseline_number, sample)
@@ -110,10 +113,17 @@ class _Batch:
             arrivals=performance.arrivals,
         )
 
-    def _probe_runner(self) -> ProbeRunner | None:
-        """Probes are run only for a monitor that can retrain, and once it is known how late its labels come."""
-        baselines = self._context.store.baselines
-        if not self._context.monitor.can_gate or not any(record.has_labels for record in baselines.all()):
+    def _probe_after(self, window: Window) -> RetrainProbe | None:
+        """Probes need the model's outputs, and to know how late its labels come."""
+        delay, target = self._label_delay_at(window.end), self._baseline.target
+        if delay is None or target.label is None or not target.has_outputs:
             return None
-        label_delay = baselines.label_delays().delay
-        return ProbeRunner(self._context.sources, self._baseline, label_delay, until=self._jobs[-1].window.end)
+        if delay not in self._probe_runners:
+            until = self._jobs[-1].window.end
+            self._probe_runners[delay] = ProbeRunner(self._context.sources, self._baseline, delay, until)
+        return self._probe_runners[delay].probe_after(window)
+
+    def _label_delay_at(self, moment: datetime) -> timedelta | None:
+        """How late labels were known to come at that time. A catch-up must not use what was learnt later."""
+        labels = self._label_baseline
+        return labels.delay if labels and labels.since <= moment else self._earlier_label_delay

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from driftloop.core.data.arrays import Floats, Ints
+from driftloop.core.data.arrays import Array, Floats, Ints
 from driftloop.core.retraining.labelled_sample import MIN_TEST_ROWS
 from driftloop.core.tasks.losses import Gain, gain
 
@@ -22,11 +22,13 @@ class GateResult(NamedTuple):
     reason: str
 
 
-def evaluate(champion: Floats, challenger: Floats, segments: dict[str, Ints], loss: str) -> GateResult:
+def evaluate(champion: Floats, challenger: Floats, labels: Array, segments: dict[str, Ints], loss: str) -> GateResult:
     """Compare the models' row losses. The challenger must be better overall, and clearly worse in no segment."""
     overall = gain(champion, challenger)
     if overall.rows < MIN_TEST_ROWS:
         return GateResult(False, overall, f"only {overall.rows} held-out rows have a label and both models' outputs")
+    if labels.min() == labels.max():  # a model that has learnt a stuck label would have a perfect score
+        return GateResult(False, overall, f"all {len(labels):,} held-out rows have the same label")
     figures = f"{loss} {overall.second:.4g} against the champion's {overall.first:.4g}"
     summary = f"{figures}, on {overall.rows:,} held-out rows"
     if overall.z < _MIN_Z or overall.relative < _MIN_GAIN:

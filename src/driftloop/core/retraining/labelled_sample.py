@@ -1,6 +1,6 @@
 """A sample of recent rows, on which quick models show what a fresh model could do."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from driftloop.core.data.arrays import Bools, Floats, Ints
 from driftloop.core.data.arrivals import Arrivals
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.windows import Window, micros
+from driftloop.core.profiling.columns.base import Column
 from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.core.tasks.factory import task_for
 from driftloop.core.tasks.registry import Loss
@@ -23,15 +24,31 @@ _MAX_FEATURES = 100
 _MAX_MAGNITUDE = 1e30  # scikit-learn's decision trees work in 32-bit floats, and refuse infinities
 
 
+def quick_model_columns(schema: ProfileSchema, influence: Mapping[str, float]) -> list[Column]:
+    """The features that quick models read, in the schema's order. Of too many, those that most influence the output."""
+    features = [column for column in schema.columns if column.role == "feature"]
+    strongest = sorted((column.name for column in features), key=lambda name: -influence.get(name, 0))
+    kept = set(strongest[:_MAX_FEATURES])
+    return [column for column in features if column.name in kept]
+
+
 class LabelledSample:
     """Rows of the log with their labels, and the loss by which models are compared on them.
 
     Rows are passed around as indices into `chunk`. With no `loss` given, the task chooses one.
     """
 
-    def __init__(self, chunk: Chunk, schema: ProfileSchema, target: Target, loss: Loss | None) -> None:
+    def __init__(
+        self,
+        chunk: Chunk,
+        schema: ProfileSchema,
+        target: Target,
+        loss: Loss | None,
+        influence: Mapping[str, float] | None = None,
+    ) -> None:
         self.chunk = chunk
         self.schema = schema
+        self._influence = influence or {}
         self.task = task_for(target)
         self.arrivals = Arrivals.of(chunk)
         self.outputs = self.task.read(chunk)
@@ -56,7 +73,7 @@ class LabelledSample:
     @cached_property
     def features(self) -> Floats:
         """The features as trees take them, by row and feature. With no features there is one column of zeros."""
-        columns = [column for column in self.schema.columns if column.role == "feature"][:_MAX_FEATURES]
+        columns = quick_model_columns(self.schema, self._influence)
         if not columns:
             return np.zeros((len(self.chunk), 1))
         matrix = np.column_stack([column.tree_input(self.chunk) for column in columns])

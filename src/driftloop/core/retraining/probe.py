@@ -1,99 +1,126 @@
-"""Gathers evidence that a fresh model would do better, a round at a time.
+"""A probe: a fresh model is fitted to the weeks before a period, and compared with the period's logged outputs.
 
-A probe fits a quick model to the rounds before, and compares it with the logged outputs. Both face the same rows, so
-cases that merely got harder count for neither.
+Both face the same rows, so cases that merely got harder count for neither. The fresh model learns from many weeks and
+serves a whole one, so it gains little by knowing the latest weather.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from math import ceil, isfinite
 
 import msgspec
+import numpy as np
 
-from driftloop.core.data.windows import DAY, Calendar, Window
+from driftloop.core.baseline import Baseline
+from driftloop.core.data.arrays import Array, Bools, Floats, Ints
+from driftloop.core.data.chunk import Chunk
+from driftloop.core.data.values import concat
+from driftloop.core.data.windows import DAY, Calendar, Window, micros
+from driftloop.core.retraining.fresh_model import fresh_outputs
 from driftloop.core.retraining.labelled_sample import LabelledSample
-from driftloop.core.tasks.losses import gain
+from driftloop.core.retraining.period_sample import PeriodSample, draw_rows
+from driftloop.core.retraining.probe_losses import ProbeLoss, RowLosses, row_losses
+from driftloop.core.retraining.rounds import round_calendar as round_calendar
+from driftloop.core.tasks.registry import Loss
 
-TRAINING_ROUNDS = 4  # of a probe's quick model
-_ROWS_PER_ROUND = 120  # more would make each comparison surer, and a retrain later
-_MAX_ROUND_LENGTH = 28  # in days, or in windows if those are longer
-_DAYS_A_WEEK = 7
-
-_SLACK = 0.02  # a gain this small is not worth having
-_RETRAIN_AT = 0.2  # of regret: as 9% better for three rounds, or 22% for one
-_OVERWHELMING_AT = 3 * _RETRAIN_AT
-_MIN_Z = 1  # of the latest probe, so that a retrain does not start on old evidence alone
-_UNATTAINED_DECAY = 0.97  # each round, so that a rejection is forgotten in time
+_STUCK_P_VALUE = 1e-6  # far below 1 in the number of days, since real rows come in clumps that share a label
 
 
-def round_calendar(calendar: Calendar, typical_rows: float) -> Calendar:
-    """The monitor's rounds: the shortest runs of windows, at least a day, with enough rows to compare two models on.
+class DayLosses(msgspec.Struct, frozen=True, array_like=True):
+    """Both models' losses on one day. Sums are weighted, so that they stand for all the day's labelled rows."""
 
-    A round of several days is made whole weeks, so that each has the same weekdays.
-    """
-    unit = max(calendar.size, DAY)
-    rows_per_unit = max(typical_rows * (unit / calendar.size), 1)
-    units = min(ceil(_ROWS_PER_ROUND / rows_per_unit), _MAX_ROUND_LENGTH)
-    if unit == DAY and units > 1:
-        units = _DAYS_A_WEEK * ceil(units / _DAYS_A_WEEK)
-    return Calendar(unit * units, calendar.zone)
+    day: Window
+    rows: int  # that were compared
+    weight: float
+    logged: float
+    fresh: float
+    squared_difference: float  # summed over the rows, which gives the variance of `logged - fresh`
 
 
-def tested_round(rounds: Calendar, now: datetime, delay: timedelta) -> Window:
-    """The newest round whose labels are in, given how long labels take."""
-    incomplete = rounds.at(now - delay)
-    return rounds.at(incomplete.start - timedelta(seconds=1))
+class RetrainProbe(msgspec.Struct, frozen=True):
+    """How a fresh model and the logged outputs did in one period. It has no days if they could not be compared."""
+
+    tested: Window
+    trained: Window | None = None
+    loss: ProbeLoss | None = None
+    days: list[DayLosses] = msgspec.field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class RetrainProbe:
-    """How much better a quick fresh model did than the logged outputs, in one round."""
+class Prober:
+    """Probes the model that a baseline watches. `loss` is the monitor's own, if it names one."""
 
-    tested: Window
-    gain: float  # as a share of the loss
-    z: float
+    baseline: Baseline
+    calendar: Calendar
+    loss: Loss | None = None
+
+    def probe(self, trained: Window, tested: Window, samples: Sequence[PeriodSample]) -> RetrainProbe:
+        """`samples` are of the periods of `trained`, and last of `tested`."""
+        training_rows, test_rows = draw_rows(samples[:-1]), draw_rows(samples[-1:])
+        if training_rows is None or test_rows is None:
+            return RetrainProbe(tested)
+        baseline = self.baseline
+        chunk = Chunk(concat([training_rows.table, test_rows.table]))
+        sample = LabelledSample(chunk, baseline.reference.schema, baseline.target, self.loss, baseline.influence)
+        weights = np.concatenate([training_rows.weights, test_rows.weights])
+
+        days = list(Calendar(DAY, self.calendar.zone).cover(trained.start, tested.end))
+        times = sample.arrivals.time
+        day_of_row = np.searchsorted([micros(day.end) for day in days], times, "right")
+        usable = ~_has_stuck_labels(sample.outputs.label, day_of_row)
+        train = np.flatnonzero(usable & (times < micros(tested.start)))
+        # Rows from before the baseline began may have been served by another model.
+        test = np.flatnonzero(usable & (times >= micros(max(tested.start, baseline.start))))
+
+        fresh = fresh_outputs(sample, weights, train, test) if len(test) else None
+        if fresh is None:
+            return RetrainProbe(tested)
+        losses = row_losses(sample, weights, test, fresh, self.loss)
+        trained = Window(days[day_of_row[train].min()].start, trained.end)
+        return RetrainProbe(tested, trained, losses.loss, _sum_by_day(losses, weights[test], day_of_row[test], days))
 
 
-def run_probe(sample: LabelledSample, tested: Window, now: datetime) -> RetrainProbe | None:
-    """Probe a round with the labels that had arrived by now. None if they are too few."""
-    training_span = Window(tested.start - TRAINING_ROUNDS * (tested.end - tested.start), tested.start)
-    train, test = sample.labelled_rows(training_span, now), sample.labelled_rows(tested, now)
-    comparison = gain(sample.logged_losses[test], sample.quick_model_losses(train, test))
-    if not isfinite(comparison.first):
-        return None
-    return RetrainProbe(tested, comparison.relative, comparison.z)
+def _has_stuck_labels(labels: Array, day_of_row: Ints) -> Bools:
+    """Which rows are of a day whose labels are all the same, although the other days make that all but impossible.
 
-
-class Regret(msgspec.Struct, rename={"unattained_gain": "standing", "last_retrain": "answered"}):
-    """What has been lost by not retraining: a CUSUM of the probes' gains.
-
-    Each round, total = max(total + gain - unattained_gain - slack, 0).
+    Probes run before windows are evaluated, so no incident can tell them that the label feed was broken.
     """
+    values, value_of_row = np.unique(labels, return_inverse=True)
+    days_and_values = np.unique(day_of_row * len(values) + value_of_row)
+    is_constant = np.bincount(days_and_values // len(values))[day_of_row] == 1
+    if is_constant.all():
+        return np.zeros(len(labels), bool)
+    usual_shares = np.bincount(value_of_row[~is_constant], minlength=len(values)) / (~is_constant).sum()
+    others_that_day = np.bincount(day_of_row)[day_of_row] - 1
+    chance_of_constant = usual_shares[value_of_row] ** others_that_day
+    return np.asarray(is_constant & (chance_of_constant < _STUCK_P_VALUE))
 
-    total: float = 0.0
-    gain: float = 0.0  # of the latest probe
-    z: float = 0.0  # likewise
-    unattained_gain: float = 0.0  # what probes showed but the trainer could not deliver
-    last_retrain: datetime | None = None  # the latest that reset the total, by its decision's window
 
-    def add(self, probe: RetrainProbe) -> None:
-        self.gain, self.z = probe.gain, probe.z
-        self.total = max(self.total + probe.gain - self.unattained_gain - _SLACK, 0.0)
-        self.unattained_gain *= _UNATTAINED_DECAY
+def _sum_by_day(losses: RowLosses, weights: Floats, day_of_row: Ints, days: list[Window]) -> list[DayLosses]:
+    compared = np.isfinite(losses.logged + losses.fresh)
+    sums = []
+    for day in np.unique(day_of_row[compared]):
+        rows = compared & (day_of_row == day)
+        logged, fresh = weights[rows] * losses.logged[rows], weights[rows] * losses.fresh[rows]
+        sums.append(
+            DayLosses(
+                day=days[day],
+                rows=int(rows.sum()),
+                weight=float(weights[rows].sum()),
+                logged=float(logged.sum()),
+                fresh=float(fresh.sum()),
+                squared_difference=float(((logged - fresh) ** 2).sum()),
+            )
+        )
+    return sums
 
-    def reset_after(self, retrain: datetime, rejected: bool) -> None:
-        """Start again, once for each finished retrain. After a rejection, the same gain is no reason for another."""
-        if retrain == self.last_retrain:
-            return
-        self.last_retrain = retrain
-        self.total = 0.0
-        self.unattained_gain = max(self.gain, 0.0) if rejected else 0.0
 
-    @property
-    def justifies_retraining(self) -> bool:
-        return self.total > _RETRAIN_AT and self.z > _MIN_Z and self.gain > self.unattained_gain
+class Regret(msgspec.Struct):
+    """Stands in for `GainEvidence` until the evaluator uses that."""
 
-    @property
-    def is_overwhelming(self) -> bool:
-        """Whether fresh models have done so much better that retraining cannot be said to have stopped working."""
-        return self.total > _OVERWHELMING_AT
+    gain: float = 0.0
+    justifies_retraining: bool = False
+    is_overwhelming: bool = False
+
+    def add(self, probe: RetrainProbe) -> None: ...
+
+    def reset_after(self, retrain: object, rejected: bool) -> None: ...

@@ -116,7 +116,8 @@ class ChallengerEvaluation:
         held_out = Chunk(sample.chunk.table.take(rows))
         # The first segment is all the rows.
         rows_by_segment = dict(zip(schema.segments[1:], schema.segment_rows(held_out), strict=True))
-        result = gate.evaluate(champion_losses, challenger_losses, rows_by_segment, sample.loss)
+        labels = sample.outputs.label[rows]
+        result = gate.evaluate(champion_losses, challenger_losses, labels, rows_by_segment, sample.loss)
         return lifecycle.Assessment(result, sample.loss, feedback.measure_retrain(sample, rows, result.overall))
 
     def _load_champion(self) -> Model:

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 import numpy as np
 
 from driftloop.core.data.windows import Window
-from driftloop.core.incidents.model import ANSWERED_BY_RETRAINING
 from driftloop.core.retraining import gate
 from driftloop.core.retraining.feedback import Outcome
 from driftloop.core.tasks.losses import gain
@@ -127,7 +126,6 @@ def _move_alias(context: RunContext, record: RetrainRecord) -> RetrainRecord:
         latest = store.results.latest()
         assert record.challenger_version is not None and latest is not None
         context.registry.set_alias(record.challenger_version)
-        store.incidents.close_open(latest.window_start, ANSWERED_BY_RETRAINING)
         return lifecycle.finish_promotion(
             store, record.window_start, effective_at=_logs_clock(context), newest_window=latest.window_start
         )

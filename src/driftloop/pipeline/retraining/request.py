@@ -29,7 +29,7 @@ def create_retrain(context: RunContext, decided: WindowRecord) -> RetrainRecord:
         return lifecycle.request_ungated(store, window_start, decided.decision_reason)
     training_plan = _make_plan(context, decided.window_end)
     if training_plan is None:
-        reason = "too few labelled rows, outside data faults, to train and test on"
+        reason = "too few labelled rows, outside data faults and bad releases, to train and test on"
         return lifecycle.fail_to_plan(store, window_start, reason)
     return lifecycle.request(store, window_start, training_plan, decided.decision_reason)
 
@@ -73,5 +73,5 @@ def _make_plan(context: RunContext, now: datetime) -> plan.Plan | None:
         end=mature_until,
         as_of=now,
         change=max(changes, default=None),
-        excluded=samples.faulty_spans(context),
+        excluded=samples.faulty_spans(context) + samples.bad_release_spans(context),
     )
