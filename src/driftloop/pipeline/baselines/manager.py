@@ -19,7 +19,8 @@ from driftloop.core.data.windows import Window
 from driftloop.core.evaluator import input_charts
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
-from driftloop.core.retraining import plan, probe
+from driftloop.core.retraining import plan
+from driftloop.core.retraining.rounds import round_calendar
 from driftloop.errors import InputError
 from driftloop.pipeline.baselines import accepted_faults
 from driftloop.pipeline.baselines.fit import fit_baseline
@@ -188,7 +189,7 @@ def adopt_new_model(context: RunContext, previous: BaselineRecord, cutover: Cuto
     """
     calendar = context.monitor.calendar
     old = context.store.baselines.load(previous.number).baseline
-    trained_from = cutover.start - plan.MAX_TRAINING_ROUNDS * probe.round_calendar(calendar, old.typical_rows).size
+    trained_from = cutover.start - plan.MAX_TRAINING_ROUNDS * round_calendar(calendar, old.typical_rows).size
     if cutover.retrain.plan:
         trained_from = max(trained_from, cutover.retrain.training_plan().start)
     period = Window(calendar.at(trained_from).start, cutover.start)
