@@ -37,10 +37,15 @@ def _baselines(name, features_only):
     return _measure(dataset, rows, dataset.reference_end, features_only)[1]
 
 
+def monitor_rows(dataset, rows, until, features_only=False, **options):
+    """The EvaluatedLog of these rows of a data set. `options` are `replay.measure`'s."""
+    return replay.evaluate(*_measure(dataset, rows, until, features_only, **options))
+
+
 def monitor_intact(name, features_only=False):
     """The EvaluatedLog of a log with no fault put into it."""
     dataset, _, rows = served_log(name)
-    return replay.evaluate(*_measure(dataset, rows, dataset.until, features_only))
+    return monitor_rows(dataset, rows, dataset.until, features_only)
 
 
 def monitor_broken(name, kind_group, seed, features_only=False):
@@ -48,4 +53,4 @@ def monitor_broken(name, kind_group, seed, features_only=False):
     log = served_log(name)
     rows, faults = break_log(log, KIND_GROUPS[kind_group], seed)
     options = {"baselines_from": _baselines(name, features_only), "with_probes": False}
-    return replay.evaluate(*_measure(log.dataset, rows, log.dataset.until, features_only, **options)), faults
+    return monitor_rows(log.dataset, rows, log.dataset.until, features_only, **options), faults
