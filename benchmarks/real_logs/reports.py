@@ -41,7 +41,6 @@ def _print_trials(title, outcomes, *more):
 # Each row's title, its figure, how that is printed, and its target.
 _QUIET_ROWS = [
     ("Days in alert with no `retrain`", QuietScore.in_alert_without_retrain, _print_shares, "at most 5% on each"),
-    ("The same, of the days with no `retrain`", QuietScore.in_alert_among_days_without_retrain, _print_shares, ""),
     ("Pages a year", QuietScore.pages_a_year, _print_rates, "6 on average, at most 10"),
     ("Notices a year", QuietScore.notices_a_year, _print_rates, "15 on average"),
     ("Days with a notice open", QuietScore.notice_open, _print_shares, ""),

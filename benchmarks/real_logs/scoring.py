@@ -61,9 +61,6 @@ class QuietScore:
     def in_alert_without_retrain(self):
         return share(window.status == "alert" and window.action != "retrain" for window in self._judged)
 
-    def in_alert_among_days_without_retrain(self):
-        return share(window.status == "alert" for window in self._judged if window.action != "retrain")
-
     def alert_runs_a_year(self):
         return runs_a_year([window.status == "alert" for window in self._judged])
 
