@@ -86,9 +86,7 @@ class GainEvidence(msgspec.Struct):
     unattained_gain: float = 0.0  # what probes showed but the trainer could not deliver
     last_retrain: datetime | None = None  # the latest that reset the evidence, by its decision's window
 
-    def update(
-        self, window: Window, probe: RetrainProbe | None, incidents: Sequence[Incident], settings: AlarmSettings
-    ) -> None:
+    def update(self, probe: RetrainProbe | None, incidents: Sequence[Incident], settings: AlarmSettings) -> None:
         """Take in a window's probe, if it has one, and its incidents, both open and just closed."""
         for incident in incidents:
             if incident.resolution in DISREGARDED:
@@ -123,7 +121,7 @@ class GainEvidence(msgspec.Struct):
     def gain_worth_retraining(self) -> Comparison | None:
         """The comparison which shows that a fresh model would lastingly do better, if one does."""
         overall, recent = self.overall, self.recent
-        has_gone = bool(recent.days) and recent.lasting_gain < _NEGLIGIBLE_GAIN
+        has_gone = bool(recent.days) and recent.gain < _NEGLIGIBLE_GAIN
         if self._shows(overall, _WORTHWHILE_GAIN) and not has_gone:
             return overall
         return recent if self._shows(recent, _LARGE_GAIN) else None

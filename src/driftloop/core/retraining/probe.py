@@ -5,22 +5,25 @@ serves a whole one, so it gains little by knowing the latest weather.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import msgspec
 import numpy as np
 
-from driftloop.core.baseline import Baseline
 from driftloop.core.data.arrays import Array, Bools, Floats, Ints
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.values import concat
 from driftloop.core.data.windows import DAY, Calendar, Window, micros
+from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.core.retraining.fresh_model import fresh_outputs
 from driftloop.core.retraining.labelled_sample import LabelledSample
 from driftloop.core.retraining.period_sample import PeriodSample, draw_rows
 from driftloop.core.retraining.probe_losses import ProbeLoss, RowLosses, row_losses
 from driftloop.core.retraining.rounds import round_calendar as round_calendar
 from driftloop.core.tasks.registry import Loss
+from driftloop.core.tasks.target import Target
 
 _STUCK_P_VALUE = 1e-6  # far below 1 in the number of days, since real rows come in clumps that share a label
 
@@ -47,29 +50,30 @@ class RetrainProbe(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Prober:
-    """Probes the model that a baseline watches. `loss` is the monitor's own, if it names one."""
+    """Probes the model that a baseline watches."""
 
-    baseline: Baseline
-    calendar: Calendar
-    loss: Loss | None = None
+    schema: ProfileSchema
+    target: Target
+    serving_since: datetime  # earlier rows are only trained on, since another model may have served them
+    zone: ZoneInfo
+    loss: Loss | None = None  # the monitor's own, if it names one
+    influence: dict[str, float] = field(default_factory=dict)
 
     def probe(self, trained: Window, tested: Window, samples: Sequence[PeriodSample]) -> RetrainProbe:
         """`samples` are of the periods of `trained`, and last of `tested`."""
         training_rows, test_rows = draw_rows(samples[:-1]), draw_rows(samples[-1:])
         if training_rows is None or test_rows is None:
             return RetrainProbe(tested)
-        baseline = self.baseline
         chunk = Chunk(concat([training_rows.table, test_rows.table]))
-        sample = LabelledSample(chunk, baseline.reference.schema, baseline.target, self.loss, baseline.influence)
+        sample = LabelledSample(chunk, self.schema, self.target, self.loss, self.influence)
         weights = np.concatenate([training_rows.weights, test_rows.weights])
 
-        days = list(Calendar(DAY, self.calendar.zone).cover(trained.start, tested.end))
+        days = list(Calendar(DAY, self.zone).cover(trained.start, tested.end))
         times = sample.arrivals.time
         day_of_row = np.searchsorted([micros(day.end) for day in days], times, "right")
         usable = ~_has_stuck_labels(sample.outputs.label, day_of_row)
         train = np.flatnonzero(usable & (times < micros(tested.start)))
-        # Rows from before the baseline began may have been served by another model.
-        test = np.flatnonzero(usable & (times >= micros(max(tested.start, baseline.start))))
+        test = np.flatnonzero(usable & (times >= micros(max(tested.start, self.serving_since))))
 
         fresh = fresh_outputs(sample, weights, train, test) if len(test) else None
         if fresh is None:

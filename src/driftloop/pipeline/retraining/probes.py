@@ -42,8 +42,9 @@ class ProbeRunner:
         self._label_delay = label_delay
         self._until = until
         self._periods = period_calendar(rounds_of(sources, baseline))
-        self._prober = Prober(baseline, monitor.calendar, monitor.retrain.loss if monitor.retrain else None)
-        self._features = [column.name for column in quick_model_columns(baseline.reference.schema, baseline.influence)]
+        schema, loss = baseline.reference.schema, monitor.retrain.loss if monitor.retrain else None
+        self._prober = Prober(schema, baseline.target, baseline.start, monitor.calendar.zone, loss, baseline.influence)
+        self._features = [column.name for column in quick_model_columns(schema, baseline.influence)]
         self._columns = [*self._features, *baseline.target.columns]
         self._samples: dict[Window, PeriodSample] = {}
 
