@@ -6,9 +6,10 @@ import pytest
 from pytest import approx
 
 from driftloop.core.data.chunk import Chunk
+from driftloop.core.profiling.columns.base import FirstRows
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
-from driftloop.core.profiling.columns.registry import KINDS, infer_kind, is_identifier
+from driftloop.core.profiling.columns.registry import KINDS, infer_kind
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.profiling.schema import ProfileSchema
@@ -105,4 +106,4 @@ def test_a_column_describes_its_values(example):
 def test_a_columns_kind_is_inferred_from_its_values(values, untyped, kind, identifier):
     column = pa.chunked_array([values])
     assert infer_kind(column, untyped) is kind
-    assert is_identifier(kind, column) == identifier
+    assert kind.looks_like_identifier("x", FirstRows(Chunk(pa.table({"x": column})))) == identifier

@@ -23,7 +23,7 @@ from tests.support import day
 
 REFERENCE_WINDOWS = 28
 ROLES = {"score": "score", "prediction": "prediction", "amount": "prediction"}
-CATEGORICAL = ("side", "kind", "prediction")
+CATEGORICAL = ("side", "kind", "store", "prediction")
 SETTINGS = MeasurementSettings(
     functions=("mine:gap",),
     comparisons=(LagComparison("1w", timedelta(7), DAY),),
@@ -59,6 +59,8 @@ def _draw_features(rng, change, rows):
     frame = pd.DataFrame({"a": a, "b": slope * a + 0.6 * noise, "c": c, "d": d, "side": side})
     chance_of_x = np.where(side == "left", 0.7, 0.3) if change == "tie" else 0.5
     frame["kind"] = np.where(rng.random(rows) < chance_of_x, "x", "y")
+    store_weights = np.tile([1, 4 if change == "stores" else 1], 20)
+    frame["store"] = rng.choice(40, rows, p=store_weights / store_weights.sum())
     if change == "shift":
         frame["a"] += 1
     if change == "cluster":

@@ -15,8 +15,8 @@ def test_only_all_rows_are_selected_unless_segments_are_asked_for():
 def test_a_segment_leaves_out_its_own_column():
     schema = reference()[0].schema
     cells = ProfileCells(schema, schema.mask(CategoricalColumn), by_segment=True)
-    assert [cell.column for cell in cells if cell.segment == ""] == ["side", "kind", "prediction"]
-    assert [cell.column for cell in cells if cell.segment == "side=left"] == ["kind", "prediction"]
+    assert [cell.column for cell in cells if cell.segment == ""] == ["side", "kind", "store", "prediction"]
+    assert [cell.column for cell in cells if cell.segment == "side=left"] == ["kind", "store", "prediction"]
 
 
 def test_a_block_gives_each_key_the_value_of_its_own_cell():

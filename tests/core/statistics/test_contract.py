@@ -24,6 +24,7 @@ pytestmark = pytest.mark.parametrize("name", registry.STATISTICS)
 DETECTS = {
     "volume": "fewer",
     "rates": "nulls",
+    "many_levels": "stores",
     "correlations": "flip",
     "associations": "tie",
     "parity": "unfair",

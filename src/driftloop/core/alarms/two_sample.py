@@ -1,5 +1,7 @@
 """A single comparison of two samples: a monitor's statistics and minimum effect, with only sampling noise to go by."""
 
+from collections import defaultdict
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 
@@ -9,15 +11,17 @@ from driftloop.core.alarms.chart_result import SINGLE_POINT, ChartResult, Signal
 from driftloop.core.alarms.limits import Limits
 from driftloop.core.alarms.metric_rows import metric_rows
 from driftloop.core.alarms.status import decide_status
-from driftloop.core.data.arrays import Array, Floats, Ints, ratio
+from driftloop.core.data.arrays import Array, Floats, ratio
 from driftloop.core.data.results import MetricRow
 from driftloop.core.data.series import VOLUME, MetricValues, Series
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Fitted, WindowData
+from driftloop.core.statistics.changes.flagged import Flagged, describe_flagged
 from driftloop.core.statistics.statistic_set import StatisticSet
 
 FALSE_ALARM_CHANCE = 0.01  # that any column alerts when both samples come from one distribution
+_AS_GOOD_AS_EXACT = 1e15  # rows
 _MIN_VALUES = 20  # on each side, for a column to be called ok
 
 
@@ -34,18 +38,20 @@ def two_sample_rows(
     return rows + _verdict_rows(result, reference, current.profile)
 
 
-def _reference_rows(reference: Reference, series: list[Series]) -> Ints:
-    """For each series, how many values its column has in the reference; all the rows if it has none."""
+def _reference_rows(reference: Reference, series: list[Series]) -> Floats:
+    """For each series, how many of the reference's values its centre rests on; all the rows if it has no column."""
     present = dict(zip(reference.schema.index, reference.profile.present[0], strict=True))
-    return np.array([present.get(each.column) or reference.profile.rows[0] for each in series])
+    all_rows = reference.profile.rows[0]
+    rows = np.array([present.get(each.column) or all_rows for each in series], float)
+    return np.minimum(rows * np.array([each.center_efficiency for each in series]), _AS_GOOD_AS_EXACT)
 
 
 def _run_tests(
-    series: list[Series], metric_values: MetricValues, reference_rows: Ints, min_effect: float
+    series: list[Series], metric_values: MetricValues, reference_rows: Floats, min_effect: float
 ) -> ChartResult:
     """A z-test of each series, which share the chance of a false alarm as a monitor's charts share its budget."""
     noise = Noise(series)
-    limits = _difference_limits(noise, metric_values, reference_rows.astype(float))
+    limits = _difference_limits(noise, metric_values, reference_rows)
     side = np.array([each.side for each in series])
     has_known_noise = np.isfinite(noise.pooled) & ~noise.is_learnt
     shares = np.where(has_known_noise, budget.series_shares(series), 0)
@@ -90,22 +96,24 @@ def _difference_limits(noise: Noise, metric_values: MetricValues, reference_rows
     combined = ratio(noise.pooled * reference_rows + np.nan_to_num(metric_values.values) * current_rows, total_rows)
     spread = noise.at(combined, reference_rows, current_rows, hours=np.array(1.0))
     sigma = np.sqrt(spread.sampling_variance * (1 + current_rows / reference_rows))
-    # The two samples' skews cancel as far as they are of one size.
-    imbalance = np.maximum((reference_rows - current_rows) / total_rows, 0)
+    # The two samples' skews cancel as far as they are of one size. A small reference turns a share's skew round, but
+    # not that of normal scores, which were fitted to it.
+    imbalance = (reference_rows - current_rows) / total_rows
+    imbalance = np.where(noise.is_share, imbalance, np.maximum(imbalance, 0))
     return Limits(noise.pooled, sigma, imbalance * spread.row_skew * sigma / spread.scale, spread.unit)
 
 
 def _verdict_rows(result: ChartResult, reference: Reference, current: Profile) -> list[MetricRow]:
-    """One row for each column, which sums up its metrics."""
-    alarms = _first_metric_by_column(result.series, result.alarms)
-    near_misses = _first_metric_by_column(result.series, result.near_miss)
+    """One row for each column, which sums up its metrics and says what moved."""
+    alarms, near_misses = _by_column(result, result.alarms), _by_column(result, result.near_miss)
     rows = []
     for position, column in enumerate(reference.schema.columns):
         note = None
-        if column.name in alarms:
-            note = f"{alarms[column.name]} moved"
-        elif column.name in near_misses:
-            note = f"{near_misses[column.name]} is close to its limit"
+        if flagged := alarms.get(column.name) or near_misses.get(column.name):
+            before, after = (profile.column(reference.schema, position) for profile in (reference.profile, current))
+            note = describe_flagged(column, before, after, flagged)
+            if column.name not in alarms:
+                note += ", which is close to the limit of chance"
         status, reason = decide_status(
             alarm=column.name in alarms,
             not_evaluated=_why_not_comparable(position, reference, current),
@@ -116,11 +124,15 @@ def _verdict_rows(result: ChartResult, reference: Reference, current: Profile) -
     return rows
 
 
-def _first_metric_by_column(series: list[Series], flagged: Array) -> dict[str, str]:
-    metrics: dict[str, str] = {}
-    for position in np.flatnonzero(flagged):
-        metrics.setdefault(series[position].column, series[position].metric)
-    return metrics
+def _by_column(result: ChartResult, is_flagged: Array) -> dict[str, list[Flagged]]:
+    """Each column's flagged series, with the largest effect first."""
+    positions = np.flatnonzero(is_flagged)
+    largest_first = positions[np.argsort(-np.abs(result.effect[-1, positions]), kind="stable")]
+    flagged: dict[str, list[Flagged]] = defaultdict(list)
+    for position in largest_first.tolist():
+        series, measured = result.series[position], result.metric_values
+        flagged[series.column].append(Flagged(series, float(measured.values[position]), measured.notes.get(position)))
+    return flagged
 
 
 def _why_not_comparable(position: int, reference: Reference, current: Profile) -> str | None:
@@ -129,6 +141,8 @@ def _why_not_comparable(position: int, reference: Reference, current: Profile) -
         return reference.unavailable_reasons[position] or "no values in the current data"
     if reference.schema.columns[position].role == "identifier":
         return "it looks like an id or a date"
+    if reference.schema.columns[position].calendar:
+        return "it follows the calendar, and so is expected to differ"
     if fewest_values < _MIN_VALUES:
         return f"too little data: {fewest_values} values"
     return None

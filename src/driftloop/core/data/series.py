@@ -59,6 +59,7 @@ class Series(
     center: float = np.nan  # its value over the whole reference
     sd: float = np.nan  # of one row's score; NaN to learn it from the reference's windows
     skew: float = 0.0  # of one row's score
+    center_efficiency: float = 1.0  # how precise `center` is, beside a plain mean of the reference; inf if it is exact
     unit: float = 1.0  # the change that counts as an effect of 1
     side: int = 0  # 1 if only a rise matters, -1 if only a fall, 0 if both do
     store_on_alarm_only: bool = False

@@ -1,6 +1,6 @@
 """How a statistic reports values: in blocks that name their series, and are checked against those it declared."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Self
@@ -28,6 +28,7 @@ class Block:
     sizes: ArrayLike  # the rows behind the values: one number for all, or one for each key
     p_values: ArrayLike = np.nan  # one for all, or one for each key
     note: Note | None = None  # on every value
+    notes: Mapping[int, Note] | None = None  # on single values, by their place in the block
 
     @classmethod
     def single(
@@ -65,6 +66,8 @@ class BlockCollector:
             p_values[start:end] = block.p_values
             if block.note:
                 notes |= dict.fromkeys(range(start, end), block.note)
+            if block.notes:
+                notes |= {start + place: note for place, note in block.notes.items()}
             start = end
         values[np.isinf(values)] = np.nan
         return MetricValues(values=values, sizes=sizes, p_values=p_values, notes=notes)

@@ -16,6 +16,7 @@ UNIVARIATE = {
     "rates": "univariate.rates:Rates",
     "moments": "univariate.moments:Moments",
     "shares": "univariate.shares:Shares",
+    "many_levels": "univariate.many_levels:ManyLevels",
     "buckets": "univariate.buckets:Buckets",
     "divergences": "univariate.divergences:Divergences",
     "distances": "univariate.distances:Distances",

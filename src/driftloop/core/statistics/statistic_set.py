@@ -17,6 +17,7 @@ from driftloop.core.statistics.blocks import BlockCollector
 # Appended to every window's values, for the stored series that no statistic declares any more.
 _UNDECLARED = MetricValues.of(np.nan, 0)
 _UNDECLARED_POSITION = -1
+_SIGNS_OF_A_BROKEN_COLUMN = ("missing_rate", "nonfinite_rate", "invalid_rate", "schema_skew", "mismatch_rate")
 
 
 def fit(
@@ -46,7 +47,7 @@ class StatisticSet:
             declared += own_series
             declared_keys += own_keys
 
-        self.series = series or _silence_versions_and_identifiers(declared, reference.schema)
+        self.series = series or _silence_expected_changes(declared, reference.schema)
         keys = [each.key for each in series] if series else declared_keys
         position_of = {key: position for position, key in enumerate(declared_keys)}
         # Where each of `series` is among the declared ones.
@@ -72,15 +73,23 @@ class StatisticSet:
         return {position: notes[self._sources[position]] for position in noted.tolist()}
 
 
-def _silence_versions_and_identifiers(declared: list[Series], schema: ProfileSchema) -> list[Series]:
-    """A new model version, id or date is not drift, so of those columns only the missing rate may alarm."""
-    silenced = {column.name for column in schema.columns if column.role in ("version", "identifier")}
-    return [
-        structs.replace(series, family="none", limit=np.nan)
-        if series.column in silenced and series.metric != "missing_rate"
-        else series
-        for series in declared
-    ]
+def _silence_expected_changes(declared: list[Series], schema: ProfileSchema) -> list[Series]:
+    """A new model version, id or month is not drift, so such a column may alarm only for being broken.
+
+    A segment of a calendar column holds all of a window's rows or none, and so tells nothing that they do not.
+    """
+    calendar = [column.name for column in schema.columns if column.calendar]
+    naming = {column.name for column in schema.columns if column.role in ("version", "identifier")}
+    calendar_segments = set(schema.segments_of(calendar))
+
+    def is_silenced(series: Series) -> bool:
+        if series.segment in calendar_segments:
+            return True
+        if series.column in naming:
+            return series.metric != "missing_rate"
+        return series.column in calendar and series.metric not in _SIGNS_OF_A_BROKEN_COLUMN
+
+    return [structs.replace(each, family="none", limit=np.nan) if is_silenced(each) else each for each in declared]
 
 
 def compare_profiles(reference: Reference, profile: Profile) -> dict[Key, float]:

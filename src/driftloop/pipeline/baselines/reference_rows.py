@@ -15,7 +15,7 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.sample import SAMPLE_ROWS, Sampler, reference_sample_rows
 from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.errors import InputError, nearest
-from driftloop.pipeline.baselines.watched_columns import reference_roles, start_scans
+from driftloop.pipeline.baselines.watched_columns import mark_calendar_columns, reference_roles, start_scans
 from driftloop.pipeline.scanning.pushdown import PushedDownSpan
 from driftloop.pipeline.scanning.streaming import peek, rechunk, scan_chunks
 from driftloop.warehouse.prediction_log import PredictionLog
@@ -45,7 +45,7 @@ class ReferenceRows(ABC):
     @abstractmethod
     def _no_rows_error(self) -> InputError: ...
 
-    def _start_scans(self, first_rows: pa.Table) -> list[ColumnScan]:
+    def _start_scans(self, first_rows: Chunk) -> list[ColumnScan]:
         return start_scans(self._monitor, self.roles, first_rows, set(filter(self._is_untyped, self.roles)))
 
     def _sampler(self) -> Sampler:
@@ -55,8 +55,9 @@ class ReferenceRows(ABC):
         first, chunks = peek(rechunk(self._read()))
         if first is None:
             raise self._no_rows_error()
-        scans, sampler = self._start_scans(first.table), self._sampler()
+        scans, sampler = self._start_scans(first), self._sampler()
         row_count = scan_chunks(scans, sampler.passing(chunks))
+        mark_calendar_columns(self._monitor, scans, sampler.rows)
         return FirstPass(scans, sampler.rows, row_count)
 
     def profile(self, schema: ProfileSchema) -> Profile:
@@ -114,8 +115,10 @@ class LogRows(ReferenceRows):
         # The warehouse's sample is in time order. In hash order, any leading part of it is a fair sample too.
         sampler = self._sampler()
         sampler.add(span.sample.table)
-        scans = self._start_scans(sampler.rows)
-        span.scan_columns(scans, Chunk(sampler.rows))
+        sample = Chunk(sampler.rows)
+        scans = self._start_scans(sample)
+        span.scan_columns(scans, sample)
+        mark_calendar_columns(self._monitor, scans, sampler.rows)
         return FirstPass(scans, sampler.rows, span.aggregates.count)
 
     def profile(self, schema: ProfileSchema) -> Profile:

@@ -9,10 +9,13 @@ from msgspec import structs
 from driftloop.config import Monitor
 from driftloop.config.sections import ModelConfig, OutputsConfig
 from driftloop.core.data import values
-from driftloop.core.profiling.columns.base import Column, ColumnScan, Role
+from driftloop.core.data.chunk import Chunk
+from driftloop.core.data.system_columns import TIME
+from driftloop.core.profiling.columns import calendar
+from driftloop.core.profiling.columns.base import Column, ColumnScan, FirstRows, Role
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
-from driftloop.core.profiling.columns.registry import infer_kind, is_identifier
+from driftloop.core.profiling.columns.registry import infer_kind
 from driftloop.core.profiling.schema import check_width
 from driftloop.core.tasks.registry import task_spec
 from driftloop.core.tasks.target import Target
@@ -117,11 +120,10 @@ def _can_watch(table: Table, column: str) -> bool:
     return False
 
 
-def start_scans(
-    monitor: Monitor, roles: dict[str, Role], first_rows: pa.Table, untyped: Container[str]
-) -> list[ColumnScan]:
+def start_scans(monitor: Monitor, roles: dict[str, Role], chunk: Chunk, untyped: Container[str]) -> list[ColumnScan]:
     """A scan for each column. Its kind, and whether it is an identifier, are decided on the reference's first rows."""
     listed, segment_columns = set(_listed_features(monitor)), monitor.segment_columns
+    first_rows = FirstRows(chunk, chunk.table[TIME].to_numpy() if TIME in chunk.names else None)
     scans = []
     for name, role in roles.items():
         if role != "feature":
@@ -129,8 +131,8 @@ def start_scans(
         elif name in monitor.categorical or name in segment_columns:
             kind = CategoricalColumn
         else:
-            kind = infer_kind(first_rows[name], name in untyped)
-            if name not in listed and is_identifier(kind, first_rows[name]):
+            kind = infer_kind(chunk.table[name], name in untyped)
+            if name not in listed and kind.looks_like_identifier(name, first_rows):
                 advice = (
                     "looks like an id or a date, so only its missing rate can alarm; list it in features to watch it"
                 )
@@ -138,6 +140,15 @@ def start_scans(
                 role = "identifier"
         scans.append(kind.start_scan(name, role, is_segment=name in segment_columns))
     return scans
+
+
+def mark_calendar_columns(monitor: Monitor, scans: list[ColumnScan], sample: pa.Table) -> None:
+    """Mark the features that move with the calendar from window to window. The scans have seen the whole reference."""
+    features = [scan for scan in scans if scan.role == "feature"]
+    for scan, part in zip(features, calendar.parts_in_log(features, sample, monitor.calendar.zone), strict=True):
+        if part and calendar.differs_between_windows(part, monitor.calendar.size):
+            logger.info("%s follows the calendar, so it is checked for faults but not for drift", scan.name)
+            scan.calendar = part
 
 
 def _output_kind(monitor: Monitor, role: Role) -> type[Column]:

@@ -9,9 +9,10 @@ from driftloop.core.alarms.two_sample import two_sample_rows
 from driftloop.core.data import values
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.results import MetricRow
-from driftloop.core.profiling.columns.base import ColumnScan
+from driftloop.core.profiling.columns import calendar
+from driftloop.core.profiling.columns.base import ColumnScan, FirstRows
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
-from driftloop.core.profiling.columns.registry import infer_kind, is_identifier
+from driftloop.core.profiling.columns.registry import infer_kind
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.profiling.sample import SAMPLE_ROWS, Sampler, reference_sample_rows
@@ -73,11 +74,11 @@ def comparison(
         open_input(reference, "reference", decimal) as reference_table,
         open_input(current, "current", decimal) as current_table,
     ):
-        schema, reference_chunks = _fit_schema(reference_table, current_table, categorical, bins)
+        schema, reference_chunks, current_chunks = _fit_schema(reference_table, current_table, categorical, bins)
         # Only multivariate checks look at rows.
         reference_data = _profile(schema, reference_chunks, reference_sample_rows(len(schema.index)) if checks else 0)
         sample_rows = min(SAMPLE_ROWS, int(reference_data.profile.rows[0])) if checks else 0
-        current_data = _profile(schema, rechunk(current_table.read(list(schema.index))), sample_rows)
+        current_data = _profile(schema, current_chunks, sample_rows)
         profiled = Reference(schema, reference_data.profile)
         fitted = statistic_set.fit([*registry.UNIVARIATE, *checks], profiled, reference_data.sample)
         rows = two_sample_rows(profiled, fitted, current_data, min_effect)
@@ -87,8 +88,8 @@ def comparison(
 
 def _fit_schema(
     reference: InputTable, current: InputTable, categorical: Sequence[str], bins: int
-) -> tuple[ProfileSchema, Iterable[Chunk]]:
-    """The first pass over the reference. Returns its schema, and its chunks for the second."""
+) -> tuple[ProfileSchema, Iterable[Chunk], Iterable[Chunk]]:
+    """The first pass over the reference. Returns its schema, its chunks for the second, and the current table's."""
     check_width(len(reference.names))
     for name in categorical:
         if name not in reference.names:
@@ -101,20 +102,23 @@ def _fit_schema(
     if not values.match_names(names, current.names):
         shown = ", ".join(reference.names[:_NAMES_IN_MESSAGE])
         raise InputError(f"the two sides share no column of numbers or text; the reference has {shown}")
-    scans = [_start_scan(name, first, name in categorical, reference.is_untyped(name)) for name in names]
+    current_first, current_chunks = peek(rechunk(current.read(names)))
+    first_rows = FirstRows(first, other_table=current_first)
+    scans = [_start_scan(name, first_rows, name in categorical, reference.is_untyped(name)) for name in names]
     row_count = scan_chunks(scans, chunks)
+    for scan in scans:
+        if scan.role == "feature":
+            scan.calendar = calendar.part_between_tables(scan, current_first or Chunk.empty())
     # A reference that fits one chunk is already decoded and sorted.
     second_pass = [first] if row_count == len(first) else rechunk(reference.read(names))
-    return ProfileSchema.fit(scans, bins), second_pass
+    return ProfileSchema.fit(scans, bins), second_pass, current_chunks
 
 
-def _start_scan(name: str, first_rows: Chunk, is_categorical: bool, untyped: bool) -> ColumnScan:
-    """Unlike in a monitor, only text can be an identifier here."""
+def _start_scan(name: str, first_rows: FirstRows, is_categorical: bool, untyped: bool) -> ColumnScan:
     if is_categorical:
         return CategoricalColumn.start_scan(name, "feature")
-    kind = infer_kind(first_rows.table[name], untyped)
-    names_rows = kind is CategoricalColumn and is_identifier(kind, first_rows.table[name])
-    return kind.start_scan(name, "identifier" if names_rows else "feature")
+    kind = infer_kind(first_rows.chunk.table[name], untyped)
+    return kind.start_scan(name, "identifier" if kind.looks_like_identifier(name, first_rows) else "feature")
 
 
 def _profile(schema: ProfileSchema, chunks: Iterable[Chunk], sample_rows: int) -> WindowData:

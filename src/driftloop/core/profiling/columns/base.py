@@ -77,6 +77,14 @@ class Histogram(NamedTuple):
     counts: list[Array]  # for each profile, the rows in each bar
 
 
+class FirstRows(NamedTuple):
+    """The first rows of a reference, from which a column's role is guessed."""
+
+    chunk: Chunk
+    times: Ints | None = None  # if they are from a log
+    other_table: Chunk | None = None  # the first rows of the table that they are compared with, if there is one
+
+
 class LevelCounts:
     """How many rows have each level, in bounded memory."""
 
@@ -145,8 +153,8 @@ class Column(ABC):
 
     @classmethod
     @abstractmethod
-    def looks_like_identifier(cls, values: pa.ChunkedArray) -> bool:
-        """Do these values name rows, so that new ones are to be expected and are not drift?"""
+    def looks_like_identifier(cls, name: str, rows: FirstRows) -> bool:
+        """Do the column's values name rows, so that new ones are to be expected and are not drift?"""
 
     @classmethod
     @abstractmethod

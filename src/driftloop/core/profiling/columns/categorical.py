@@ -15,15 +15,18 @@ from driftloop.core.profiling.columns.base import (
     ColumnProfile,
     ColumnRecord,
     ColumnScan,
+    FirstRows,
     Histogram,
     Role,
     Slices,
 )
+from driftloop.core.profiling.columns.running_ids import is_running_text
 
 MAX_LEVELS = 1_000  # with a bin of their own, which bounds a profile's size; rarer levels share one
 UNSEEN_LEVELS_KEPT = 1_000  # by name, while a window's chunks are merged
 _RARE_LEVELS_KEPT = 20  # by name, of each chunk: enough to catch one that surges
 
+_INSPECTED_ROWS = 20_000  # enough to see whether values repeat
 _MIN_IDENTIFIER_ROWS = 50  # in fewer, any column of many levels has no repeats
 _DISTINCT_SHARE_OF_IDENTIFIER = 0.95
 # How many of the commonest levels each use tells apart. Rarer ones have too few rows to repay their cost.
@@ -53,15 +56,15 @@ class CategoricalColumn(Column):
         return True
 
     @classmethod
-    def looks_like_identifier(cls, values: pa.ChunkedArray) -> bool:
-        """Text that is a date, or that nearly never repeats."""
+    def looks_like_identifier(cls, name: str, rows: FirstRows) -> bool:
+        """Text that is a date, that nearly never repeats, or that never comes back after a few rows."""
+        values = rows.chunk.table[name].slice(0, _INSPECTED_ROWS).drop_null()
         if not arrow_values.is_text(values.type) or not len(values):
             return False
         if arrow_values.is_time(values):
             return True
-        return len(values) >= _MIN_IDENTIFIER_ROWS and len(values.unique()) > _DISTINCT_SHARE_OF_IDENTIFIER * len(
-            values
-        )
+        is_distinct = len(values.unique()) > _DISTINCT_SHARE_OF_IDENTIFIER * len(values)
+        return (is_distinct and len(values) >= _MIN_IDENTIFIER_ROWS) or is_running_text(name, rows)
 
     @classmethod
     def start_scan(cls, name: str, role: Role, is_segment: bool = False) -> ColumnScan:
@@ -191,6 +194,7 @@ class CategoricalScan(ColumnScan):
         self.levels.add(chunk, self.name)
 
     def fit(self, bins: int) -> CategoricalColumn:
+        """Every level has a bin of its own, up to `MAX_LEVELS`, whatever `bins` is."""
         levels = self.levels.commonest_first()
         every_bin = np.arange(min(len(levels), MAX_LEVELS) + 2)
         return CategoricalColumn(

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from driftloop.core.data import values as arrow_values
 from driftloop.core.data.arrays import Floats, Ints
@@ -16,14 +15,15 @@ from driftloop.core.profiling.columns.base import (
     ColumnProfile,
     ColumnRecord,
     ColumnScan,
+    FirstRows,
     Histogram,
     Role,
     Slices,
 )
 from driftloop.core.profiling.columns.numeric_bins import choose_bins
+from driftloop.core.profiling.columns.running_ids import is_running_number
 from driftloop.core.profiling.quantiles import QuantileSketch
 
-_MIN_COUNTER_ROWS = 200  # fewer consecutive whole numbers may be a real feature, such as an age
 _MAX_ENCODED_SCORE = 5  # so that no outlier outweighs a row's other features
 _MAX_RELATION_SCORE = 3
 _NORMAL_TERCILES = np.array([-0.43, 0.43])
@@ -50,13 +50,8 @@ class NumericColumn(Column):
         return arrow_values.is_number(values.type) or pa.types.is_null(values.type)
 
     @classmethod
-    def looks_like_identifier(cls, values: pa.ChunkedArray) -> bool:
-        """A row counter: every whole number in its range, each once."""
-        if len(values) < _MIN_COUNTER_ROWS:
-            return False
-        numbers = pa.array(arrow_values.numbers(values)[0], from_pandas=True)
-        low, high = pc.min_max(numbers).as_py().values()
-        return low is not None and high - low == len(values) - 1 and len(numbers.unique()) == len(values)
+    def looks_like_identifier(cls, name: str, rows: FirstRows) -> bool:
+        return is_running_number(name, rows)
 
     @classmethod
     def start_scan(cls, name: str, role: Role, is_segment: bool = False) -> ColumnScan:

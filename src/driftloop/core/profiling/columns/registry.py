@@ -9,17 +9,10 @@ from driftloop.core.profiling.columns.numeric import NumericColumn
 # A column is of the first kind that accepts it. Categorical accepts any, so it comes last.
 KINDS: tuple[type[Column], ...] = (NumericColumn, CategoricalColumn)
 
-_INSPECTED_ROWS = 20_000  # enough to see whether values repeat
-
 
 def infer_kind(values: pa.ChunkedArray, untyped: bool) -> type[Column]:
     """`untyped` says that the values come from a format with no types, such as CSV."""
     return next(kind for kind in KINDS if kind.accepts(values, untyped))
-
-
-def is_identifier(kind: type[Column], values: pa.ChunkedArray) -> bool:
-    """Is it an id, a row counter or a date, going by its first rows?"""
-    return kind.looks_like_identifier(values.slice(0, _INSPECTED_ROWS).drop_null())
 
 
 def load_column(record: ColumnRecord) -> Column:

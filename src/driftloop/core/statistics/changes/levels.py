@@ -43,7 +43,8 @@ def describe_levels(column: CategoricalColumn, before: ColumnProfile, after: Col
     subject = f"the new level {level}" if level in after.unseen and not shares.before[moved_most] else level
     change = share_change(shares.before[moved_most], shares.after[moved_most])
     if not shares.is_exact[moved_most]:
-        change = change.replace(*(("from", "from at most") if shares.change[moved_most] > 0 else ("to", "to at most")))
+        before_bound = " from " if shares.change[moved_most] > 0 else " to "
+        change = change.replace(before_bound, f"{before_bound}at most ")
     clause = f"the share of {subject} in {column.name} {change}"
     moved = _moved_in_all(before, after, row, shares.size)
     if moved < _SPREAD_OUT * largest_change:

@@ -7,7 +7,8 @@ import numpy as np
 
 from driftloop.core.data.arrays import Floats, Ints, chi2_effect, ratio
 from driftloop.core.data.chunk import Chunk
-from driftloop.core.data.series import Series
+from driftloop.core.data.formatting import format_share
+from driftloop.core.data.series import Note, Series
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.profiling.reference import Reference
@@ -24,6 +25,10 @@ _GROUPS = 6  # on each side of a table; with more, a sample would leave most cel
 _MIN_ROWS = 100  # with fewer, the misfit is too far from chi-squared to chart
 _MIN_EXPECTED = 3  # a thinner cell counts as this full, so that one stray row does not look like a change
 _FITTING_ROUNDS = 8
+# Notes are stored with every window, so only the few pairs that might alarm get one.
+_NOTED_Z = 1.5
+_MAX_NOTES = 20
+_SHORTFALL_WEIGHT = 0.5  # a note names a cell that lacks rows only if it fits twice as badly as any with too many
 _WHOLE_TABLE = (1, 2)  # the axes of one table, in an array of tables
 
 
@@ -39,8 +44,9 @@ class Associations(Statistic):
     >>> plan = ["free", "pro"] * 100
     >>> unrelated = {"plan": plan, "region": ["north"] * 100 + ["south"] * 100}
     >>> tied = {"plan": plan, "region": ["north", "south"] * 100}
-    >>> show("associations", reference=unrelated, window=tied)
-    plan association_change:region = 0.72
+    >>> show("associations", reference=unrelated, window=tied)  # doctest: +NORMALIZE_WHITESPACE
+    plan association_change:region = 0.72 (region was north in 100% of rows with plan=free and 0% of the others,
+        against 50% and 50% in the reference)
     plan cramers_v:region = 1
     """
 
@@ -83,9 +89,46 @@ class Associations(Statistic):
     def measure(self, data: WindowData) -> Iterator[Block]:
         tables = _contingency_tables(self.reference, data.sample, self.fitted["pairs"])
         rows = tables.sum(_WHOLE_TABLE)
-        change = np.where(rows >= _MIN_ROWS, _association_change(tables, self.fitted["tables"]), np.nan)
-        yield Block(keys=self._change_keys, values=change, sizes=rows)
+        expected = _scale_to_margins(self.fitted["tables"] + 0.5, tables)
+        change = np.where(rows >= _MIN_ROWS, _association_change(tables, expected, self.fitted["tables"]), np.nan)
+        stand_out = np.flatnonzero(change * np.sqrt(rows) >= _NOTED_Z)
+        noted = stand_out[np.argsort(-change[stand_out], kind="stable")[:_MAX_NOTES]].tolist()
+        is_sampled = len(data.sample) < data.profile.rows[0]
+        notes = {pair: self._note(pair, tables[pair], expected[pair], is_sampled) for pair in noted}
+        yield Block(keys=self._change_keys, values=change, sizes=rows, notes=notes)
         yield Block(keys=self._strength_keys, values=_cramers_v(tables), sizes=rows)
+
+    def _note(self, pair: int, table: Floats, expected: Floats, is_sampled: bool) -> Note:
+        """The cell that fits worst, as a share of its level's rows and of the others', now and in the reference."""
+        first, second = self.fitted["pairs"][pair].tolist()
+        usual = self.fitted["tables"][pair]
+        level, group = _worst_cell(table, expected, usual)
+        columns, scores_of = self.schema.columns, self.reference.scores_of
+        rows_with = f"{columns[first].name}={columns[first].describe_group(scores_of(first), _GROUPS, level)}"
+        values = columns[second].describe_group(scores_of(second), _GROUPS, group)
+        now, before = _shares_in_group(table, level, group), _shares_in_group(usual, level, group)
+        about = "about " if is_sampled else ""
+        return Note(
+            f"{columns[second].name} was {values} in {about}{now[0]} of rows with {rows_with} and {now[1]} of the "
+            f"others, against {before[0]} and {before[1]} in the reference",
+            [],
+        )
+
+
+def _worst_cell(table: Floats, expected: Floats, reference_table: Floats) -> tuple[int, int]:
+    """The level and group with the largest residual. Of the first feature, only single levels count."""
+    residuals = (table - expected) / np.sqrt(np.maximum(expected, _MIN_EXPECTED))
+    weights = np.where(residuals > 0, residuals, -residuals * _SHORTFALL_WEIGHT)
+    is_named_level = (np.arange(_GROUPS) < _GROUPS - 1) & table.any(axis=1) & reference_table.any(axis=1)
+    is_candidate = is_named_level[:, np.newaxis] & (table + reference_table).any(axis=0)
+    level, group = np.unravel_index(np.argmax(np.where(is_candidate, weights, -1)), table.shape)
+    return int(level), int(group)
+
+
+def _shares_in_group(table: Floats, level: int, group: int) -> list[str]:
+    """How much of one level's rows are in the group, and how much of all the other levels' rows."""
+    rows = np.array([table[level], table.sum(axis=0) - table[level]])
+    return [format_share(share) for share in ratio(rows[:, group], rows.sum(axis=1), 0)]
 
 
 def _choose_pairs(reference: Reference) -> Ints:
@@ -94,7 +137,7 @@ def _choose_pairs(reference: Reference) -> Ints:
     features = {
         position
         for position, column in enumerate(schema.columns)
-        if column.role == "feature" and not reference.unavailable_reasons[position]
+        if column.can_drift and not reference.unavailable_reasons[position]
     }
     numeric = [position for position, _ in schema.columns_of(NumericColumn) if position in features]
     categorical = [
@@ -121,9 +164,8 @@ def _contingency_tables(reference: Reference, sample: Chunk, pairs: Ints) -> Flo
     return np.array(counts, float).reshape(-1, side, side)[:, :missing_group, :missing_group]
 
 
-def _association_change(tables: Floats, reference_tables: Floats) -> Floats:
-    """The misfit of each table to the reference's association, as an effect size."""
-    expected = _scale_to_margins(reference_tables + 0.5, tables)
+def _association_change(tables: Floats, expected: Floats, reference_tables: Floats) -> Floats:
+    """The misfit of each table to what the reference's association leads one to expect, as an effect size."""
     chi2 = ((tables - expected) ** 2 / np.maximum(expected, _MIN_EXPECTED)).sum(_WHOLE_TABLE)
     # A thin cell adds less than its full share to chi-squared, and so to the degrees of freedom.
     height, width = _occupied_shape(tables)

@@ -43,7 +43,7 @@ class Correlations(Statistic):
         positions = [
             position
             for position, column in schema.columns_of(NumericColumn)
-            if column.role == "feature" and largest_bin_share[position] < _MAX_BIN_SHARE
+            if column.can_drift and largest_bin_share[position] < _MAX_BIN_SHARE
         ]
         first, second = np.triu_indices(len(positions), 1)
         z_matrix, _ = _fisher_z(reference.row_scores(sample, positions))

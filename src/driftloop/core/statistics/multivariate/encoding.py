@@ -32,7 +32,7 @@ class Encoding:
         usable = [
             (column, reference.scores_of(position))
             for position, column in enumerate(reference.schema.columns)
-            if column.role == "feature" and not reference.unavailable_reasons[position]
+            if column.can_drift and not reference.unavailable_reasons[position]
         ]
         self._features = usable[:MAX_FEATURES]
         self.dimensions = [

@@ -33,7 +33,7 @@ class HDDDM(Statistic):
     def __init__(self, reference: Reference, fitted: Fitted) -> None:
         super().__init__(reference, fitted)
         self._calculator = DivergenceCalculator(reference)
-        self._is_feature = np.array([column.role == "feature" for column in self.schema.columns])
+        self._is_feature = np.array([column.can_drift for column in self.schema.columns])
 
     def series(self) -> Iterator[Series]:
         yield Series(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from driftloop.core.data.arrays import Array, Ints, ratio
 from driftloop.core.data.series import Family, Series
@@ -16,6 +17,7 @@ from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Fitted, Statistic, WindowData
 from driftloop.core.statistics.blocks import Block
 from driftloop.core.statistics.cells import ProfileCell, ProfileCells
+from driftloop.core.statistics.univariate import unseen_levels
 
 
 class _Rate(NamedTuple):
@@ -44,6 +46,8 @@ class Rates(Statistic):
         extreme_rate        far outside it, in the schema's outermost bins
         repeat_rate         repeats of the window's most common value; a stuck default shows here
 
+    Any new sample of a long-tailed column has some unseen levels. `unseen_levels` says how many to expect.
+
     >>> from driftloop.core.statistics.example import show
     >>> reference = {"age": [20, 30, 40, 50], "plan": ["free", "free", "pro", "pro"]}
     >>> window = {"age": [None, None, 35, 70], "plan": ["free", "pro", "pro", "team"]}
@@ -65,9 +69,7 @@ class Rates(Statistic):
         )
         self._is_overflow_bin = np.minimum(from_first, from_last) < OVERFLOW_BINS  # in a numeric column
         self._is_single_level_bin = from_last > 1  # in a categorical column, whose last two are rare and unseen levels
-        self._has_too_many_levels = {
-            position for position, column in schema.columns_of(CategoricalColumn) if not column.all_known
-        }
+        self._categorical = dict(schema.columns_of(CategoricalColumn))
         self._rates = self._define_rates()
 
     def _define_rates(self) -> list[_Rate]:
@@ -153,7 +155,7 @@ class Rates(Statistic):
             if rate.metric == "repeat_rate":  # it depends on the number of rows, so the pooled value is no guide
                 centers[:] = np.nan
             for cell in rate.cells:
-                yield Series(
+                series = Series(
                     segment=cell.segment,
                     column=cell.column,
                     metric=rate.metric,
@@ -165,13 +167,24 @@ class Rates(Statistic):
                     store_on_alarm_only=rate.store_on_alarm_only,
                     unavailable_reason=self._unavailable_reason(rate, cell),
                 )
+                yield self._expecting_new_levels(series, cell) if rate.metric == "unseen_rate" else series
+
+    def _expecting_new_levels(self, series: Series, cell: ProfileCell) -> Series:
+        column = self._categorical[cell.position]
+        profile = self.reference.profile
+        center = column.unseen_chance * float(ratio(profile.present[cell.at], profile.counted[cell.at]))
+        return structs.replace(series, center=center, center_efficiency=unseen_levels.efficiency(column))
 
     def _unavailable_reason(self, rate: _Rate, cell: ProfileCell) -> str:
-        if rate.metric == "unseen_rate" and cell.position in self._has_too_many_levels:
+        if rate.metric == "unseen_rate" and not self._categorical[cell.position].all_known:
             return f"over {MAX_KNOWN_LEVELS:,} levels in the reference"
         return self.reference.unavailable_reasons[cell.position] if rate.needs_reference_values else ""
 
     def measure(self, data: WindowData) -> Iterator[Block]:
         rows = data.profile.counted
         for rate in self._rates:
-            yield rate.cells.block(rate.metric, ratio(rate.count_rows(data.profile), rows), rows)
+            rates = ratio(rate.count_rows(data.profile), rows)
+            if rate.metric == "unseen_rate" and data.in_reference:
+                for position, column in self._categorical.items():
+                    rates[0, position] += unseen_levels.share_in_no_other_window(column, data)
+            yield rate.cells.block(rate.metric, rates, rows)

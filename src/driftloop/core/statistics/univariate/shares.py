@@ -14,9 +14,15 @@ from driftloop.core.statistics.base import Fitted, Statistic, WindowData
 from driftloop.core.statistics.blocks import Block
 from driftloop.core.statistics.cells import ProfileCell, ProfileCells
 
-# How many of a column's most common levels get a series of their own, by the column's role.
-_MAX_CHARTED_LEVELS = {"feature": 30, "identifier": 0}
-_MAX_CHARTED_CLASSES = 200  # for every other role
+# How many of a column's most common levels get a series of their own.
+MAX_CHARTED_LEVELS = 30  # of a feature
+_MAX_CHARTED_CLASSES = 200  # of an output or a label
+_MAX_CHARTED_BY_ROLE = {"feature": MAX_CHARTED_LEVELS, "identifier": 0}
+
+
+def has_many_levels(column: CategoricalColumn) -> bool:
+    """Is it a feature with levels that get no series here? `ManyLevels` watches those."""
+    return column.can_drift and len(column.levels) > MAX_CHARTED_LEVELS
 
 
 class _Share(NamedTuple):
@@ -36,8 +42,8 @@ class Shares(Statistic):
     """Detects a change in the mix of a categorical column's levels, or of a model's classes.
 
     Formula: `count:<level>` = the rows with that level, and `share:<level>` = that count / the rows with any value.
-    The reference's levels beyond the most common are charted together, as `other_share`. Shares are also charted for
-    each segment.
+    Shares are also charted for each segment. `other_share` is of the reference's levels beyond the most common. A
+    feature's is only reported: the levels that were commonest in the reference were partly lucky, so it always rises.
 
     >>> from driftloop.core.statistics.example import show
     >>> show("shares", reference={"plan": ["free", "pro"]}, window={"plan": ["free", "pro", "pro", "pro", None]})
@@ -62,7 +68,7 @@ class Shares(Statistic):
 
     def _shares_of(self, cell: ProfileCell, column: CategoricalColumn) -> Iterator[_Share]:
         offset = self.schema.offsets[cell.position]
-        charted = column.levels[: _MAX_CHARTED_LEVELS.get(column.role, _MAX_CHARTED_CLASSES)]
+        charted = column.levels[: _MAX_CHARTED_BY_ROLE.get(column.role, _MAX_CHARTED_CLASSES)]
         for bin_index, level in enumerate(charted, start=offset):
             yield _Share(cell, level, first_bin=bin_index, end_bin=bin_index + 1)
         if len(column.levels) > len(charted):
@@ -71,12 +77,15 @@ class Shares(Statistic):
     def series(self) -> Iterator[Series]:
         """The shares, which are charted, and then the counts, which are only reported."""
         centers = ratio(*self._counts(self.reference.profile))
+        many_levelled = {
+            column.name for _, column in self.schema.columns_of(CategoricalColumn) if has_many_levels(column)
+        }
         for (segment, column, metric), center in zip(self._share_keys, centers, strict=True):
             yield Series(
                 segment=segment,
                 column=column,
                 metric=metric,
-                family="share",
+                family="none" if metric == "other_share" and column in many_levelled else "share",
                 noise="share",
                 center=center,
                 unit=0.1,

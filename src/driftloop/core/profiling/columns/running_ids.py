@@ -1,0 +1,207 @@
+"""Recognises row numbers, running ids and times stored as numbers. Each later row has new ones, which is not drift.
+
+A real feature can have distinct whole values, or a trend, or be what its table is sorted by. So each rule asks for
+more than one sign.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from driftloop.core.data.arrays import Array, Floats, Ints
+from driftloop.core.profiling.columns.base import FirstRows
+from driftloop.core.profiling.columns.names import words_of
+
+# These match a name's words. Unlike an `id`, a `number` or a `key` may well be a feature.
+_PLAIN_ID_NAME = re.compile(r"(.* )?(id|uid|rowid)|id .*|(row )?(index|idx|num|number)|row|rownum")
+_POSSIBLE_ID_NAME = re.compile(r".* (key|no|nr|num|number)|(.* )?(seq|sequence|serial)")
+_SAVED_INDEX = re.compile(r"|_0|column0|Unnamed: \d+|__index_level_\d+__")  # as pandas and DuckDB call it
+_EPOCH_SECONDS = (9.4e8, 2.2e9)  # from the year 2000 to 2039
+_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
+_MIN_EPOCH_SPAN = 600  # seconds
+_MICROS_PER_DAY = 86_400e6
+
+_PEEKED_ROWS = 64  # enough to rule out most columns of measurements at no cost
+_MIN_DISTINCT = 20
+_MIN_DISTINCT_UNNAMED = 200  # fewer consecutive whole numbers may be a real feature, such as an age
+_MAX_ROWS_PER_ID = 50  # on average, as the lines of one order
+_ALL = 0.99  # of the rows; the rest may be retries or late arrivals
+_NEARLY_ALL = 0.95
+_MIN_DENSITY = 0.5  # this many draws from a range of whole numbers would surely repeat one
+_MAX_UNEVENNESS = 0.1  # the Kolmogorov-Smirnov distance from uniform; a bell curve's is about 0.2
+_MAX_GAP = 0.05  # between two tables' ids, as a share of the first's range
+_MAX_SPACING_RATIO = 3
+# Of the ranks of the values and the times. Noise of a hundredth of a trend's range already gives less.
+_CLOCKLIKE_CORRELATION = 0.9995
+_NAMED_CORRELATION = 0.9  # ids that are shuffled within each of four days still reach this
+_MIN_IDS_PER_DAY = 2  # a column with one value a day is the date, and belongs to the calendar
+_MAX_ROWS_PER_SHUFFLED_ID = 10  # with more, it may be a store's id, and every store renamed
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    """A column's finite values."""
+
+    name: str
+    in_row_order: Floats
+    ordered: Floats
+    times: Ints | None
+    other_table: Floats | None  # in ascending order
+
+    @cached_property
+    def distinct(self) -> Floats:
+        return self.ordered[np.append(True, np.diff(self.ordered) > 0)]
+
+    @property
+    def span(self) -> float:
+        return float(self.ordered[-1] - self.ordered[0])
+
+    @property
+    def never_repeats(self) -> bool:
+        return len(self.distinct) == len(self.ordered)
+
+    @property
+    def is_epoch(self) -> bool:
+        return any(
+            _EPOCH_SECONDS[0] < self.ordered[0] / ticks < self.ordered[-1] / ticks < _EPOCH_SECONDS[1]
+            and self.span / ticks > _MIN_EPOCH_SPAN
+            for ticks in _TICKS_PER_SECOND
+        )
+
+    @property
+    def is_named(self) -> bool:
+        return _has_id_name(self.name)
+
+    @property
+    def is_evenly_spread(self) -> bool:
+        positions = (self.distinct - self.distinct[0]) / self.span
+        return bool(np.abs(positions - np.linspace(0, 1, len(positions))).max() < _MAX_UNEVENNESS)
+
+    @property
+    def rises_with_rows(self) -> bool:
+        return bool(np.mean(np.diff(self.in_row_order) >= 0) >= _ALL)
+
+
+def is_running_number(name: str, first_rows: FirstRows) -> bool:
+    """Are they whole numbers or times, of which a few rows at most share each, and does one of `_RULES` hold?"""
+    rows, times, other_table = first_rows
+    values = rows.numbers(name)[0]
+    if _has_fractions(values[:_PEEKED_ROWS]) or len(rows.sorted(name).finite) < _MIN_DISTINCT:
+        return False
+    is_finite = np.isfinite(values)
+    numbers = _Numbers(
+        name,
+        in_row_order=values[is_finite],
+        ordered=rows.sorted(name).finite,
+        times=None if times is None else times[is_finite],
+        other_table=None if other_table is None else other_table.sorted(name).finite,
+    )
+    if len(numbers.distinct) < max(_MIN_DISTINCT, len(numbers.ordered) / _MAX_ROWS_PER_ID):
+        return False
+    return not _has_fractions(numbers.distinct) and any(rule(numbers) for rule in _RULES)
+
+
+def _has_fractions(values: Floats) -> bool:
+    """Times may have fractions of a second, so numbers as large as they are do not count."""
+    small = values[np.abs(values) < _EPOCH_SECONDS[0]]
+    return bool((small != np.floor(small)).any())
+
+
+def _has_plain_id_name(name: str) -> bool:
+    return bool(_SAVED_INDEX.fullmatch(name) or _PLAIN_ID_NAME.fullmatch(" ".join(words_of(name))))
+
+
+def _has_id_name(name: str) -> bool:
+    return _has_plain_id_name(name) or bool(_POSSIBLE_ID_NAME.fullmatch(" ".join(words_of(name))))
+
+
+def _counts_rows(numbers: _Numbers) -> bool:
+    """Most of the whole numbers in a range, each once, in any order."""
+    is_dense = len(numbers.distinct) > _MIN_DENSITY * numbers.span
+    return numbers.never_repeats and is_dense and len(numbers.distinct) >= _MIN_DISTINCT_UNNAMED
+
+
+def _named_and_distinct(numbers: _Numbers) -> bool:
+    """A `store_id` repeats, and is a feature. A `request_id` does not."""
+    is_distinct = len(numbers.distinct) > _NEARLY_ALL * len(numbers.ordered)
+    return is_distinct and (_has_plain_id_name(numbers.name) or (numbers.is_named and numbers.is_evenly_spread))
+
+
+def _follows_time(numbers: _Numbers) -> bool:
+    """It rises with the rows' times, and through each day."""
+    times = numbers.times
+    if times is None or not np.ptp(times):
+        return False
+    if not _changes_within_days(len(numbers.distinct), times):
+        return False
+    correlation = np.corrcoef(_ranks(numbers.in_row_order), _ranks(times))[0, 1]
+    return bool(correlation > (_NAMED_CORRELATION if numbers.is_named or numbers.is_epoch else _CLOCKLIKE_CORRELATION))
+
+
+def _ranks(values: Array) -> Ints:
+    """Equal values have equal ranks."""
+    return np.searchsorted(np.sort(values), values)
+
+
+def _rises_with_rows(numbers: _Numbers) -> bool:
+    """It counts up as the rows go. A table sorted by a feature does too, but the other table has the same values."""
+    if not numbers.rises_with_rows or (numbers.other_table is not None and not _lie_apart(numbers)):
+        return False
+    is_many = len(numbers.distinct) >= _MIN_DISTINCT_UNNAMED or numbers.other_table is not None
+    return numbers.is_named or numbers.is_epoch or (is_many and numbers.is_evenly_spread)
+
+
+def _runs_on(numbers: _Numbers) -> bool:
+    """In any order, the other table's values carry on where these end, or lead up to them, at the same pace."""
+    other = numbers.other_table
+    if other is None or not _lie_apart(numbers):
+        return False
+    if numbers.is_named or numbers.is_epoch:
+        return True
+    gap = max(other[0] - numbers.ordered[-1], numbers.ordered[0] - other[-1])
+    spacing_ratio = (other[-1] - other[0]) / len(other) / (numbers.span / len(numbers.ordered))
+    is_same_pace = 1 / _MAX_SPACING_RATIO < spacing_ratio < _MAX_SPACING_RATIO
+    return bool(numbers.is_evenly_spread and is_same_pace and gap < _MAX_GAP * numbers.span)
+
+
+def _lie_apart(numbers: _Numbers) -> bool:
+    other = numbers.other_table
+    if other is None or not len(other):
+        return False
+    return bool(max(np.mean(other >= numbers.ordered[-1]), np.mean(other <= numbers.ordered[0])) >= _ALL)
+
+
+_RULES = (_counts_rows, _named_and_distinct, _follows_time, _rises_with_rows, _runs_on)
+
+
+def is_running_text(name: str, first_rows: FirstRows) -> bool:
+    """Is it an id that a few rows share and that never comes back, such as an order's on each of its lines?"""
+    rows, times, other_table = first_rows
+    codes, levels = rows.levels(name)
+    distinct = len(levels) - 1  # the last stands for missing
+    if distinct < max(_MIN_DISTINCT, len(rows) / _MAX_ROWS_PER_ID):
+        return False
+    if times is not None:
+        return _changes_within_days(distinct, times) and _never_comes_back(codes[np.argsort(times)], distinct)
+    if other_table is None:  # only its name tells it from a feature by which the table is sorted
+        return _has_id_name(name) and _never_comes_back(codes, distinct)
+    is_plainly_id = _has_id_name(name) and distinct > len(rows) / _MAX_ROWS_PER_SHUFFLED_ID
+    return (is_plainly_id or _never_comes_back(codes, distinct)) and _are_all_new(*other_table.levels(name), levels)
+
+
+def _changes_within_days(distinct: int, times: Ints) -> bool:
+    return distinct >= _MIN_IDS_PER_DAY * len(np.unique(times // _MICROS_PER_DAY))
+
+
+def _never_comes_back(codes: Ints, missing_code: int) -> bool:
+    """The later half of the rows has hardly a value of the earlier half."""
+    earlier, later = np.array_split(codes[codes != missing_code], 2)
+    return bool(len(later) and np.isin(later, earlier).mean() < 1 - _NEARLY_ALL)
+
+
+def _are_all_new(codes: Ints, levels: list[str | None], known_levels: list[str | None]) -> bool:
+    known = set(known_levels) - {None}
+    is_new = np.array([level not in known for level in levels])
+    return bool(is_new[codes].mean() >= _ALL)
