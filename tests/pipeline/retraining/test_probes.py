@@ -1,0 +1,47 @@
+"""When probes run, and that catching up gives the same ones as running live."""
+
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+
+from driftloop.config import load_monitor
+from driftloop.pipeline.baselines.fit import fit_baseline
+from driftloop.pipeline.context import open_context
+from driftloop.pipeline.retraining.probes import ProbeRunner
+from tests.core.retraining.support import days
+from tests.support import day, logs, write
+
+DELAY = timedelta(days=2)
+
+
+def probes_by_window(path, until, *, live=False):
+    """Each probe by the end of its window. A live run has a new runner for each window."""
+    monitor = load_monitor(path)
+    with open_context(monitor) as context:
+        baseline = fit_baseline(context, monitor.period, None, day(until))
+        catch_up = ProbeRunner(context.sources, baseline, DELAY, day(until))
+        probes = {}
+        for window in monitor.calendar.complete(baseline.start, day(until)):
+            runner = ProbeRunner(context.sources, baseline, DELAY, window.end) if live else catch_up
+            probes[window.end] = runner.probe_after(window)
+    return {end: probe for end, probe in probes.items() if probe}
+
+
+def test_each_week_is_probed_once_with_the_labels_that_had_come_by_then(tmp_path):
+    frame = logs(52, 150, flip_from=30, delay=2)
+    frame.loc[::10, "label_ts"] += pd.Timedelta(days=9)
+    path = write(tmp_path, frame)
+    probes = probes_by_window(path, 52)
+    assert {end: (probe.trained, probe.tested) for end, probe in probes.items()} == {
+        day(end + 2): (days(0, end - 7), days(end - 7, end)) for end in (35, 42, 49)
+    }
+    assert {losses.rows for probe in probes.values() for losses in probe.days} == {135}
+    assert probes == probes_by_window(path, 52, live=True)
+
+
+@pytest.mark.parametrize("timezone", ["America/New_York", "Africa/Casablanca"])
+def test_a_change_of_the_clocks_neither_delays_a_probe_nor_repeats_it(tmp_path, timezone):
+    probes = probes_by_window(write(tmp_path, logs(75, 130, delay=2), timezone=timezone), 75)
+    waits = [round((end - probe.tested.end) / timedelta(days=1)) for end, probe in probes.items()]
+    assert waits == [2] * 6
