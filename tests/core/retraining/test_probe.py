@@ -73,14 +73,14 @@ def test_a_regression_and_a_model_of_several_classes_are_probed():
 
 @pytest.mark.parametrize(
     ("target", "intercept", "loss"),
-    [(TARGET, -7.5, "brier"), (TARGET, -2, "miss_rate"), (WITHOUT_SCORES, -7.5, "miss_rate")],
+    [(TARGET, -7.5, "log_loss"), (TARGET, -2, "miss_rate"), (WITHOUT_SCORES, -7.5, "miss_rate")],
     ids=["probabilities", "class weights", "no scores"],
 )
 def test_with_rare_positives_only_a_better_model_gains(target, intercept, loss):
     right, wrong = (probe_of(rare_logs(is_right=is_right, intercept=intercept), target) for is_right in (True, False))
     assert (right.loss, wrong.loss) == (loss, loss)
     assert gain_of(right) < 0.02
-    assert gain_of(wrong) > 0.05
+    assert gain_of(wrong) > 0.1
 
 
 def test_a_stored_probe_with_no_days_is_read_as_showing_nothing():

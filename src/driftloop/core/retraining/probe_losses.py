@@ -23,6 +23,7 @@ LOSS_NAMES: dict[ProbeLoss, str] = {
 
 _POSITIVE = 1  # the class's index, in a binary task
 _RARE_SHARE = 0.1  # with fewer positives than this, flagging nothing often has the lowest error rate
+_VERY_RARE_SHARE = 0.02  # with fewer, a model can lose all its skill and hardly move its Brier score
 _INFLATED_SCORES = 3  # a mean score of this many times the share of positives comes from class weights, not from drift
 
 
@@ -39,25 +40,27 @@ def row_losses(
 ) -> RowLosses:
     """Compare on the `test` rows, by the monitor's own loss if it names one, and else by one that suits the model."""
     task, logged = sample.task, sample.outputs.take(test)
-    loss = configured or task.default_loss(logged)
-    if not configured and _only_ranks_a_rare_class(sample, weights, loss):
+    loss = configured or _suitable_loss(sample, weights, task.default_loss(logged))
+    if loss == "miss_rate":
         return _misses(logged, fresh, weights[test])
     same_scores = replace(fresh, scores={index: fresh.scores[index] for index in logged.scores})
     return RowLosses(loss, task.row_losses(logged, loss), task.row_losses(same_scores, loss))
 
 
-def _only_ranks_a_rare_class(sample: LabelledSample, weights: Floats, loss: Loss) -> bool:
-    """Whether positives are rare and the logs give no true probabilities. Then flagging fewer rows would win."""
+def _suitable_loss(sample: LabelledSample, weights: Floats, default: Loss) -> ProbeLoss:
+    """The task's default loss, unless positives are too rare for it."""
     if not sample.task.spec.has_positive_class:
-        return False
-    outputs = sample.outputs
-    positive_share = float(np.average(outputs.label == _POSITIVE, weights=weights))
+        return default
+    positive_share = np.average(sample.outputs.label == _POSITIVE, weights=weights)
     if positive_share >= _RARE_SHARE:
-        return False
-    if loss == "error":
-        return True
-    mean_score = float(np.average(np.nan_to_num(outputs.scores[_POSITIVE]), weights=weights))
-    return mean_score > _INFLATED_SCORES * positive_share
+        return default
+    # Without true probabilities in the logs, any fresh model would win just by flagging fewer rows.
+    if default == "error":
+        return "miss_rate"
+    mean_score = np.average(np.nan_to_num(sample.outputs.scores[_POSITIVE]), weights=weights)
+    if mean_score > _INFLATED_SCORES * positive_share:
+        return "miss_rate"
+    return "log_loss" if positive_share < _VERY_RARE_SHARE else default
 
 
 def _misses(logged: LabelledOutputs, fresh: LabelledOutputs, weights: Floats) -> RowLosses:
