@@ -10,7 +10,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from driftloop.core.baseline import Baseline
-from driftloop.core.evaluator import WindowMeasurement
+from driftloop.core.measurement import WindowMeasurement
 from driftloop.core.performance.arrived_labels import ArrivedLabels
 from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.pipeline.baselines.fit import fit_baseline

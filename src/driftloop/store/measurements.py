@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from driftloop.core.data.results import MetricRow, ValidationRow
 from driftloop.core.data.series import MetricValues
 from driftloop.core.data.windows import Window
-from driftloop.core.evaluator import WindowMeasurement
+from driftloop.core.measurement import WindowMeasurement
 from driftloop.core.performance.arrived_labels import ArrivedLabels
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.retraining.probe import RetrainProbe

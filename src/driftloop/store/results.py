@@ -5,10 +5,12 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from driftloop.core.data.results import MetricRow, heat
+from driftloop.core.data.results import MetricRow
 from driftloop.core.data.windows import Window
-from driftloop.core.evaluator import EvaluatorState, WindowMeasurement, WindowResult
+from driftloop.core.evaluator import EvaluatorState
 from driftloop.core.incidents.model import Incident
+from driftloop.core.measurement import WindowMeasurement
+from driftloop.core.window_result import WindowResult
 from driftloop.store import codec
 from driftloop.store.database import Query
 from driftloop.store.incidents import Incidents, public_id
@@ -90,9 +92,8 @@ class Results(Repository):
             "status": result.status,
             "reason": result.reason,
             "quiet": result.in_control,
-            "volume": result.volume,
             "tracker": codec.encode(state),
-            "heat": codec.encode(heat(result.metrics)),
+            "heat": codec.encode(result.heat),
         }
         decision = result.decision
         decision_row = key | {

@@ -15,7 +15,6 @@ from driftloop.core.data.windows import Window
 # Rules that fire on one window alone. The others are named after their chart, run rule or sequential detector.
 SINGLE_POINT = "we1"  # Western Electric's first rule: one point beyond the limits
 THRESHOLD = "threshold"
-STALE = "stale"
 
 
 class ChartPoint(NamedTuple):
@@ -23,8 +22,7 @@ class ChartPoint(NamedTuple):
 
     window: Window
     metric_values: MetricValues
-    traffic_level: float = 1.0  # how far traffic had slowly grown since the reference
-    stale: bool = False  # the window is empty, and that is not normal
+    logged: Window | None = None  # when its rows were logged, if they are labels that came later
     error_stream: Ints | None = None  # labels and predictions in order, for sequential detectors
 
 
@@ -62,9 +60,13 @@ class ChartResult:
     p_values: Floats
     near_miss: Bools
     signals: list[Signal]
-    recent: list[Window]  # the windows that the charts remember; this one is last
-    z: Floats  # a row for each recent window
+    points: list[ChartPoint]  # the windows that the charts remember; this one is last
+    z: Floats  # a row for each of those windows
     effect: Floats  # likewise
+
+    @cached_property
+    def recent(self) -> list[Window]:
+        return [point.window for point in self.points]
 
     @cached_property
     def alarms(self) -> Ints:

@@ -1,8 +1,9 @@
 """Runs the control charts of a set of series, window after window."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
@@ -18,9 +19,8 @@ from driftloop.core.alarms.limits import Bounds, Limits
 from driftloop.core.alarms.signals.control_charts import Scores, SignalFinder
 from driftloop.core.alarms.signals.fixed_limits import FixedLimits
 from driftloop.core.alarms.signals.sequential import add_sequential_signals
-from driftloop.core.alarms.signals.stale_logs import add_stale_signal
 from driftloop.core.data.arrays import Bools, Floats
-from driftloop.core.data.series import Key, MetricHistory, MetricValues, Series
+from driftloop.core.data.series import MetricHistory, MetricValues, Series
 from driftloop.core.data.settings import AlarmSettings, Sequential
 from driftloop.core.data.windows import Calendar, Window
 
@@ -30,8 +30,16 @@ _ENOUGH_TIME = timedelta(days=28)
 _RECALIBRATION_DIVISOR = 8  # calibrating is slow, so it is repeated only when the windows have grown by an eighth
 
 
+class ScoredPoint(NamedTuple):
+    """A window's charted series against the reference. A value is NaN if it is muted, or rests on too few rows."""
+
+    values: Floats
+    limits: Limits
+    scores: Scores
+
+
 class ControlChartSet:
-    """The control charts of many series, which share one false-alarm budget.
+    """The control charts of many series against the reference, which share one false-alarm budget.
 
     Give it windows in order. `evaluate` charts one, and `learn` tightens the limits with those that were in control.
     """
@@ -68,10 +76,10 @@ class ControlChartSet:
         enough = max(_ENOUGH_WINDOWS, _ENOUGH_TIME // calendar.size)
         self._target_windows = 0 if settings.textbook else self._uncounted_windows + enough
         self._calibration_windows = len(unmuted)
-        self._design = self._calibrate()
+        self.design = self._calibrate()
 
-        self._recent: deque[ChartPoint] = deque(maxlen=MEMORY_WINDOWS)
-        self._recent_scores: deque[Scores] = deque(maxlen=MEMORY_WINDOWS)  # emptied when they must be recomputed
+        self.points: deque[ChartPoint] = deque(maxlen=MEMORY_WINDOWS)
+        self._scored: deque[ScoredPoint] = deque(maxlen=MEMORY_WINDOWS)  # emptied when they must be recomputed
 
     @property
     def windows_learnt(self) -> int:
@@ -87,6 +95,13 @@ class ControlChartSet:
         """How many more in-control windows `learn` would use."""
         return max(self._target_windows - len(self.history.windows), 0)
 
+    @property
+    def scored(self) -> deque[ScoredPoint]:
+        """Each of `points` against the present limits."""
+        if not self._scored:
+            self._scored.extend(self._score(point) for point in self.points)
+        return self._scored
+
     def learn(self, in_control: list[tuple[Window, MetricValues]]) -> None:
         """Tighten the limits with these windows, if they still want any."""
         wanted = in_control[: self.windows_wanted]
@@ -97,46 +112,63 @@ class ControlChartSet:
         count = self._last_calibration_count()
         if count != self._calibration_windows:
             self._calibration_windows = count
-            self._design = self._calibrate()
-            self._recent_scores.clear()
+            self.design = self._calibrate()
+            self._scored.clear()
 
     def resume(self, recent: list[ChartPoint]) -> None:
         """Carry on after these windows, which an earlier run evaluated."""
-        self._recent.extend(recent)
-        self._recent_scores.clear()
+        self.points.extend(recent)
+        self._scored.clear()
 
-    def limits_for(self, point: ChartPoint) -> Limits:
-        """Where the charted series are expected in this window."""
+    def limits_for(self, point: ChartPoint, shift: Floats | float = 0.0) -> Limits:
+        """Where the charted series are expected in this window, if their centres have moved by `shift`."""
         sizes = point.metric_values.sizes[self.charted.positions]
-        return self._design.model.at(point.window, sizes, point.traffic_level)
-
-    def expected_value(self, point: ChartPoint, key: Key) -> float:
-        """The centre of one series' chart in this window."""
-        return float(self.limits_for(point).center[self.charted.index[key]])
+        return self.design.model.at(point.window, sizes, shift)
 
     def upper_limits(self, window: Window, metric_values: MetricValues) -> Floats:
         """Each series' upper control limit, without charting the window."""
         return self._bounds(self.limits_for(ChartPoint(window, metric_values)), metric_values).upper
 
     def evaluate(
-        self,
-        point: ChartPoint,
-        restarts: Mapping[str, datetime] | None = None,
-        sequential: Sequence[Sequential] = (),
-        label: str | None = None,
+        self, point: ChartPoint, sequential: Sequence[Sequential] = (), label: str | None = None
     ) -> ChartResult:
         """Chart the next window.
 
-        `restarts` gives, for columns that have recovered, the time before which their charts forget. `sequential`
-        are the detectors to run beside the charts, and `label` is the column whose errors they may read.
+        `sequential` are the detectors to run beside the charts, and `label` is the column whose errors they may read.
         """
-        limits = self.limits_for(point)
-        self._append(point, limits)
-        result = self._run_charts(point, limits, self._stacked_scores(restarts or {}))
-        self._fixed_limits.add_signals(result, self._recent)
-        if point.stale:
-            add_stale_signal(result)
-        add_sequential_signals(result, self._recent, sequential, label)
+        self.scored.append(self._score(point))
+        self.points.append(point)
+        z = np.array([past.scores.z for past in self.scored])
+        effect = np.array([past.scores.effect for past in self.scored])
+        result = self.run_charts(self.scored[-1].limits, Scores(z, effect))
+        add_sequential_signals(result, self.points, sequential, label)
+        return result
+
+    def run_charts(self, limits: Limits, scores: Scores, *, alarms_only: bool = False) -> ChartResult:
+        """Run the charts and fixed limits on the newest window, given its limits and every window's scores."""
+        metric_values = self.points[-1].metric_values
+        bounds = self._bounds(limits, metric_values)
+        finder = SignalFinder(self.charted, self.design, self._settings, scores, limits, bounds)
+        signals, near_miss = finder.find(skip=self._fixed_limits.applies, alarms_only=alarms_only)
+        expand = self.charted.expand
+        result = ChartResult(
+            series=self.series,
+            index=self.index,
+            metric_values=metric_values,
+            center=expand(limits.center),
+            lower=bounds.lower,
+            upper=bounds.upper,
+            unit=expand(limits.unit),
+            standard_error=expand(limits.sigma),
+            effect_sigma=expand(limits.sigma / limits.unit),
+            p_values=expand(2 * stdtr(self.design.freedom, -np.abs(scores.z[-1]))),
+            near_miss=expand(near_miss, False),
+            signals=signals,
+            points=list(self.points),
+            z=expand(scores.z),
+            effect=expand(scores.effect),
+        )
+        self._fixed_limits.add_signals(result, self.points)
         return result
 
     def _last_calibration_count(self) -> int:
@@ -160,58 +192,17 @@ class ControlChartSet:
         model = Calibration(self.charted.series, history, self._calendar, self._anchored)
         return calibrated_design(model, self.charted, self._settings, self._chance_per_window)
 
-    def _append(self, point: ChartPoint, limits: Limits) -> None:
-        if not self._recent_scores:
-            self._recent_scores.extend(self._score(past, self.limits_for(past)) for past in self._recent)
-        self._recent.append(point)
-        self._recent_scores.append(self._score(point, limits))
-
-    def _score(self, point: ChartPoint, limits: Limits) -> Scores:
-        """One window's z and effect. They are NaN if it is muted, and for a series with too few rows."""
-        positions = self.charted.positions
-        values = np.where(
-            point.metric_values.sizes[positions] < self.charted.min_rows, np.nan, point.metric_values.values[positions]
-        )
+    def _score(self, point: ChartPoint) -> ScoredPoint:
+        positions, limits = self.charted.positions, self.limits_for(point)
+        has_too_few_rows = point.metric_values.sizes[positions] < self.charted.min_rows
+        values = np.where(has_too_few_rows, np.nan, point.metric_values.values[positions])
         if self._settings.muted(point.window):
             values[:] = np.nan
-        return Scores(limits.standardise(values), limits.effect(values))
-
-    def _stacked_scores(self, restarts: Mapping[str, datetime]) -> Scores:
-        """The scores with a row for each recent window, leaving out each column's z from before its restart."""
-        z = np.array([scores.z for scores in self._recent_scores])
-        effect = np.array([scores.effect for scores in self._recent_scores])
-        for column, restart in restarts.items():
-            forgotten = len([point for point in self._recent if point.window.start < restart])
-            z[:forgotten, self.charted.columns == column] = np.nan
-        return Scores(z, effect)
-
-    def _run_charts(self, point: ChartPoint, limits: Limits, scores: Scores) -> ChartResult:
-        """The result of the control charts and run rules alone."""
-        bounds = self._bounds(limits, point.metric_values)
-        finder = SignalFinder(self.charted, self._design, self._settings, scores, limits, bounds)
-        signals, near_miss = finder.find(skip=self._fixed_limits.applies)
-        expand = self.charted.expand
-        return ChartResult(
-            series=self.series,
-            index=self.index,
-            metric_values=point.metric_values,
-            center=expand(limits.center),
-            lower=bounds.lower,
-            upper=bounds.upper,
-            unit=expand(limits.unit),
-            standard_error=expand(limits.sigma),
-            effect_sigma=expand(limits.sigma / limits.unit),
-            p_values=expand(2 * stdtr(self._design.freedom, -np.abs(scores.z[-1]))),
-            near_miss=expand(near_miss, False),
-            signals=signals,
-            recent=[past.window for past in self._recent],
-            z=expand(scores.z),
-            effect=expand(scores.effect),
-        )
+        return ScoredPoint(values, limits, Scores(limits.standardise(values), limits.effect(values)))
 
     def _bounds(self, limits: Limits, metric_values: MetricValues) -> Bounds:
         """Every series' limits for a single point: its fixed ones if it has any, or else its chart's."""
-        charted, design = self.charted, self._design
+        charted, design = self.charted, self.design
         min_effect = np.where(design.can_alarm, design.min_effect, 0.0)
         lower, upper = limits.bounds(design.limits[SINGLE_POINT].alarm, min_effect)
         lower = np.where(charted.side > 0, np.nan, lower)

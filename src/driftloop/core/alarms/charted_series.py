@@ -18,9 +18,17 @@ class ChartedSeries:
         self.series = [all_series[position] for position in self.positions]
         self.index = {each.key: position for position, each in enumerate(self.series)}
         self.columns = np.array([each.column for each in self.series])
+        self.partners = np.array([each.partner for each in self.series])
+        self.segments = np.array([each.segment for each in self.series])
         self.side = np.array([each.side for each in self.series], int)
         self.min_rows = np.array([each.least_rows for each in self.series], int)
         self.is_share = np.array([each.noise == "share" for each in self.series], bool)
+        self.is_rate = np.array([each.noise == "rate" for each in self.series], bool)
+        self.column_names = {*self.columns.tolist(), *self.partners.tolist()}
+        self.spans_columns = np.array([not each.column and each.family != "volume" for each in self.series], bool)
+        self.shows_level = np.array(
+            [each.family in ("location", "share", "spread") and not each.segment for each in self.series], bool
+        )
         self.always_stored = np.array([not each.store_on_alarm_only for each in self.series], bool)
 
     def __len__(self) -> int:

@@ -37,6 +37,7 @@ class ChartDesign:
     freedom: Floats  # each z follows Student's t with this many degrees of freedom
     can_alarm: Bools  # the others can only warn
     min_effect: float
+    ewma_inflation: Floats  # how many times more the EWMA varies than if windows were independent
 
 
 def textbook_design(model: Textbook, charted: ChartedSeries, settings: AlarmSettings) -> ChartDesign:
@@ -52,6 +53,7 @@ def textbook_design(model: Textbook, charted: ChartedSeries, settings: AlarmSett
         freedom=np.full(len(charted), _NORMAL_FREEDOM),
         can_alarm=charted.always_stored & ~is_rank_metric,
         min_effect=0.0,
+        ewma_inflation=np.ones(len(charted)),
     )
 
 
@@ -77,6 +79,7 @@ def calibrated_design(
         freedom=model.freedom,
         can_alarm=can_alarm,
         min_effect=settings.min_effect,
+        ewma_inflation=model.variance_inflation(CHARTS["ewma"].weights),
     )
 
 

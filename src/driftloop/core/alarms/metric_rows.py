@@ -21,20 +21,22 @@ _TableRow = tuple[Series, _Number, _Number, _Number, _Number, _Number, _Number]
 
 def metric_rows(
     result: ChartResult,
-    out_of_control: Set[int] = frozenset(),
+    in_incident: Set[int] | None = None,
     not_evaluated: str | None = None,
     *,
     needs_limits: bool = True,
 ) -> list[MetricRow]:
     """A row for each series that is stored in this window.
 
-    `out_of_control` are the positions of series that an incident has not yet seen recover. `not_evaluated` says why
-    nothing in this window can be called ok. Without `needs_limits`, a series may be ok though it has no limits.
+    `in_incident` are the positions of the series that are in alert; any other that is past its limits only warns.
+    With None, every alarm is an alert. `not_evaluated` says why nothing in this window can be called ok.
+    Without `needs_limits`, a series may be ok though it has no limits.
     """
-    own_alarms = set(np.flatnonzero(result.alarms).tolist()) | out_of_control
+    past_limits = set(np.flatnonzero(result.alarms).tolist())
+    own_alarms = past_limits if in_incident is None else set(in_incident)
     followers = _followers(result, own_alarms)
     alarms = own_alarms | followers | _in_alarm_with_their_column(result, own_alarms)
-    must_be_stored = own_alarms | followers | _worst_slices(result)
+    must_be_stored = past_limits | own_alarms | followers | _worst_slices(result)
     warnings = _warnings(result)
     notes = {position: note.text for position, note in result.metric_values.notes.items()}
     sizes = result.metric_values.sizes

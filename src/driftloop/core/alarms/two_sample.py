@@ -79,7 +79,7 @@ def _run_tests(
         p_values=2 * ndtr(-np.abs(z)),
         near_miss=is_material & (np.abs(z) > -ndtri(budget.NEAR_MISS_FACTOR * tail_chance)),
         signals=[Signal(position, SINGLE_POINT, int(np.sign(z[position])), alarm=True) for position in alarms],
-        recent=[],
+        points=[],
         z=z[np.newaxis],
         effect=effect[np.newaxis],
     )

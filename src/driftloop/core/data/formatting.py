@@ -3,6 +3,7 @@
 import math
 
 _PLAIN_RANGE = (1e-4, 1e12)  # outside this, numbers get three significant digits, and an exponent if they need one
+_MAX_SHARE_DECIMALS = 4
 _ONE_DECIMAL_BELOW = 0.095  # where a whole percentage would have one digit
 
 
@@ -27,6 +28,24 @@ def format_share(share: float) -> str:
     ('3.2%', '32%')
     """
     return f"{share:.1%}" if 0 < share < _ONE_DECIMAL_BELOW else f"{share:.0%}"
+
+
+def format_share_pair(first: float, second: float) -> tuple[str, str]:
+    """Two shares as percentages, with more decimals where they would otherwise read alike.
+
+    >>> format_share_pair(0.1, 0.25), format_share_pair(0.998, 0.996)
+    (('10%', '25%'), ('99.8%', '99.6%'))
+    """
+    shown = format_share(first), format_share(second)
+    for decimals in range(1, _MAX_SHARE_DECIMALS + 1):
+        if shown[0] == shown[1]:
+            shown = f"{first:.{decimals}%}", f"{second:.{decimals}%}"
+    return shown
+
+
+def capitalised(words: str) -> str:
+    """As the start of a sentence. Unlike `str.capitalize`, it leaves names and months as they are."""
+    return words[:1].upper() + words[1:]
 
 
 def _decimals_for(number: float, digits: int) -> int:

@@ -1,11 +1,13 @@
-"""From alarms to incidents: what changed, since when, and what to do about it.
+"""From alarms and conditions to incidents: what changed, since when, and what to do about it.
 
-In each window, `tracker.update_incidents` takes these steps:
+`findings` turns a window's alarms into findings, and `answers` drops those that people have answered. Then
+`tracker.update_incidents` takes these steps:
 
     recovery     tests whether each earlier finding is back to normal
-    findings     turns the window's alarms into findings; `rules.faults` says which show a broken feed
+    conditions   follows the faults, harm and bad releases that checks report
     grouping     finds the incident that explains each finding, so that one change is one incident
-    diagnosis    gives each incident its kind and action by `rules.kinds`, and its `summary`
+    diagnosis    gives each incident its kind by `rules.kinds`, its `severity` and its `summary`
+    settling     ends the changes that have held, which are normal from then on
 
 The numbers that these steps compare against are in `thresholds`.
 """

@@ -4,33 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from driftloop.core.alarms.chart_result import ChartResult
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.series import Key
+from driftloop.core.data.settings import AlarmSettings
 from driftloop.core.data.windows import HOUR, Calendar, Window
 from driftloop.core.incidents import thresholds
-from driftloop.core.incidents.model import About, Finding
+from driftloop.core.incidents.model import Finding
 from driftloop.core.performance.arrived_labels import DELAY
 from driftloop.core.profiling.columns.base import Column, ColumnProfile
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.schema import ProfileSchema
 
 
-class Condition(NamedTuple):
-    """Something known to be wrong without any chart: a broken expectation, or retraining that no longer works."""
-
-    key: Key
-    about: About
-    sentence: str
-
-
 @dataclass
 class DiagnosisContext:
-    """One window's chart results, with the baseline that they were evaluated against."""
+    """One window's charts against the recent past, and what its checks reported."""
 
     window: Window
     calendar: Calendar
@@ -38,9 +30,14 @@ class DiagnosisContext:
     influence: dict[str, float]  # of each column on the model's output, from 0 to 1
     inputs: ChartResult  # of the rows logged in this window: features, outputs and volume
     labels: ChartResult | None  # of the labels that arrived in it; None until they are charted
-    conditions: list[Condition]
     load_profile: Callable[[], Profile]  # called only if a rule or a sentence needs raw values
-    min_effect: float
+    describe_cost: Callable[[Window], str | None]  # what the labels of the rows logged in a period show, if any came
+    departed: list[int]  # the positions in `inputs` of the series that have slowly left the reference
+    settings: AlarmSettings
+
+    @property
+    def min_effect(self) -> float:
+        return 0.0 if self.settings.textbook else self.settings.min_effect
 
     @property
     def schema(self) -> ProfileSchema:
@@ -53,7 +50,9 @@ class DiagnosisContext:
     def chart_result(self, finding: Finding) -> ChartResult | None:
         """The result that holds the finding's series. None for a condition, or a series that is no longer charted."""
         result = self.labels if finding.from_labels else self.inputs
-        return result if result is not None and finding.key in result.index else None
+        if finding.is_condition or result is None or finding.key not in result.index:
+            return None
+        return result
 
     def label_key(self, metric: str) -> Key:
         """The key of one of the label's series over all rows."""
@@ -61,10 +60,13 @@ class DiagnosisContext:
 
     @cached_property
     def label_delay(self) -> timedelta:
-        """How old the rows are whose labels count in this window, in whole windows."""
+        """How old the rows were whose labels came last, in whole windows."""
         if self.labels is None:
             return timedelta(0)
-        hours = np.nan_to_num(self.labels.expected_and_value(self.label_key(DELAY)).value)
+        position = self.labels.index[self.label_key(DELAY)]
+        delays = np.array([point.metric_values.values[position] for point in self.labels.points])
+        known = delays[np.isfinite(delays)]
+        hours = known[-1] if len(known) else 0
         return round(hours * HOUR / self.calendar.size) * self.calendar.size
 
     def delay_of(self, finding: Finding) -> timedelta:
@@ -79,10 +81,6 @@ class DiagnosisContext:
 
     def window_profile(self, column: str) -> ColumnProfile:
         return self._profile.column(self.schema, self.schema.index[column])
-
-    def is_influential(self, column: str) -> bool:
-        """Could this column move the model's output? One whose influence is unknown could."""
-        return self.influence.get(column, 1.0) >= thresholds.INFLUENTIAL
 
     def is_broad_change(self, features_moved: int) -> bool:
         """Are these so many of the features that the change is to the whole population?"""

@@ -1,14 +1,20 @@
-"""Gives an incident its kind, its action, the columns to blame, and a summary that says so."""
+"""Gives an incident its kind, action, severity, the columns to blame, and a summary that says so."""
 
 from driftloop.core.incidents import summary
 from driftloop.core.incidents.context import DiagnosisContext
+from driftloop.core.incidents.developments import update_description
 from driftloop.core.incidents.label_analysis import analyse_labels
-from driftloop.core.incidents.model import Incident
+from driftloop.core.incidents.model import Event, Incident
 from driftloop.core.incidents.rules.kinds import classify_incident
+from driftloop.core.incidents.severity import pages_now
 
 
 def diagnose(incident: Incident, context: DiagnosisContext) -> None:
-    """Diagnose the incident afresh from all its findings. Its kind may change as labels arrive."""
+    """Diagnose the incident afresh from all its findings, and record what is new. Its kind may change as labels come."""
+    now, earlier_kind, earlier_summary = context.window.start, incident.kind, incident.summary
+    for finding in incident.findings:
+        if finding.out_of_control:
+            update_description(finding, context)
     analyse_labels(incident, context)
     diagnosis = classify_incident(incident, context)
     ranked = summary.rank_by_blame(incident.findings, diagnosis.kind, context.influence)
@@ -16,4 +22,19 @@ def diagnose(incident: Incident, context: DiagnosisContext) -> None:
     incident.action = diagnosis.action
     incident.columns = summary.blamed_columns(ranked)
     incident.segments = summary.blamed_segments(ranked)
-    incident.summary = f"{summary.what_happened(incident, ranked, context.calendar)} {diagnosis.meaning}"
+    described = summary.described_findings(ranked)
+    if described:
+        incident.summary = f"{summary.what_happened(ranked)} {diagnosis.meaning}".strip()
+
+    starts_paging = incident.severity == "notice" and incident.is_open and pages_now(incident, context.settings)
+    if starts_paging:
+        incident.severity = "page"
+    news = [finding.update or finding.sentence for finding in described if finding.told == now]
+    if not earlier_summary:
+        incident.events.append(Event(now, "opened", incident.summary))
+    elif starts_paging:
+        incident.events.append(Event(now, "paged", incident.summary))
+    elif incident.kind != earlier_kind:
+        incident.events.append(Event(now, "changed", f"Its kind is now {incident.kind}. {incident.summary}"))
+    elif news:
+        incident.events.append(Event(now, "changed", " ".join(news)))

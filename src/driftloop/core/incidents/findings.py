@@ -1,15 +1,14 @@
-"""Turns a window's alarms into findings, and keeps each finding's description up to date."""
+"""Turns a window's alarms into findings."""
 
 from datetime import datetime
 
 import numpy as np
 
-from driftloop.core.alarms.chart_result import SINGLE_POINT, STALE, THRESHOLD, ChartResult
+from driftloop.core.alarms.chart_result import SINGLE_POINT, THRESHOLD, ChartResult
 from driftloop.core.data.series import Series
-from driftloop.core.incidents import sentences, thresholds
-from driftloop.core.incidents.context import Condition, DiagnosisContext
+from driftloop.core.incidents import thresholds
+from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.core.incidents.model import About, Finding
-from driftloop.core.incidents.rules.faults import classify_fault
 
 _CAUSES_BEFORE_EFFECTS: tuple[About, ...] = (
     "table",
@@ -20,45 +19,39 @@ _CAUSES_BEFORE_EFFECTS: tuple[About, ...] = (
     "business",
     "label",
     "bias",
-    "feedback",
 )
-# A condition has no size. It is recorded as a whole unit, far beyond any noise.
-_CONDITION_EFFECT = 1.0
-_CONDITION_SIGMA = 0.1
 
 
 def collect_findings(context: DiagnosisContext) -> list[Finding]:
-    """A finding for each alarm and condition: faults first, then causes before their effects, each strongest first."""
-    findings = [
+    """A finding for each alarm, with causes before their effects and the strongest first; and then for slow drift."""
+    alarms = [
         _from_alarm(result, position, context)
         for result in context.chart_results
         for position in np.flatnonzero(result.alarms).tolist()
     ]
-    moved_features = {
-        finding.column for finding in findings if finding.is_feature_shift and finding.effect >= thresholds.LARGE_EFFECT
-    }
-    for finding in findings:
-        finding.fault = classify_fault(finding, context, broad_change=context.is_broad_change(len(moved_features)))
-    findings += [_from_condition(condition, context) for condition in context.conditions]
-    return sorted(findings, key=_placement_order)
+    alarms = [finding for finding in alarms if _has_enough_rows(finding, context) and not _is_muted(finding, context)]
+    return sorted(alarms, key=_placement_order) + [_from_departure(at, context) for at in context.departed]
 
 
-def update_description(finding: Finding, context: DiagnosisContext) -> None:
-    """Reword the finding from this window, unless an earlier one showed it more clearly."""
+def _has_enough_rows(finding: Finding, context: DiagnosisContext) -> bool:
+    """A few rows of one segment can be one order or one customer, however unlikely they look."""
     result = context.chart_result(finding)
-    if result is None:
-        return
-    finding.segment = _confining_segment(finding, result)
-    effect = float(finding.direction * result.effect[-1, result.index[finding.key]])
-    if _should_reword(finding, effect):
-        finding.sentence = sentences.describe(finding, context)
-        finding.peak = max(finding.peak, effect)
+    if result is None or finding.trigger == "limit" or not finding.series_segment:
+        return True
+    points = result.points[result.first_row_from(finding.since) :]
+    rows = sum(point.metric_values.sizes[result.index[finding.key]] for point in points)
+    return bool(rows >= thresholds.MIN_SEGMENT_ROWS)
 
 
-def _placement_order(finding: Finding) -> tuple[bool, int, bool, bool, float]:
+def _is_muted(finding: Finding, context: DiagnosisContext) -> bool:
+    mutes = context.settings.column_mutes(context.window)
+    return any(mute.covers(finding.column, finding.series_segment) for mute in mutes)
+
+
+def _placement_order(finding: Finding) -> tuple[int, bool, bool, float]:
     spans_columns = bool(finding.partner or finding.blamed)
     in_segment = bool(finding.series_segment)
-    return not finding.fault, _CAUSES_BEFORE_EFFECTS.index(finding.about), spans_columns, in_segment, -finding.effect
+    return _CAUSES_BEFORE_EFFECTS.index(finding.about), spans_columns, in_segment, -finding.effect
 
 
 def _from_alarm(result: ChartResult, position: int, context: DiagnosisContext) -> Finding:
@@ -81,23 +74,27 @@ def _from_alarm(result: ChartResult, position: int, context: DiagnosisContext) -
         sigma=sigma if sigma > 0 else effect / thresholds.ASSUMED_ALARM_Z,
         from_labels=from_labels,
         blamed=note.columns if note else [],
-        sudden=bool(alarm_rules & {SINGLE_POINT, THRESHOLD, STALE}),
+        trigger="limit" if THRESHOLD in alarm_rules else "step",
+        sudden=bool(alarm_rules & {SINGLE_POINT, THRESHOLD}),
     )
 
 
-def _from_condition(condition: Condition, context: DiagnosisContext) -> Finding:
+def _from_departure(position: int, context: DiagnosisContext) -> Finding:
+    """The finding for a series whose recent normal has come to stand far from the reference."""
+    result = context.inputs
+    series = result.series[position]
+    effect = (result.center[position] - series.center) / result.unit[position]
     return Finding(
-        key=condition.key,
-        about=condition.about,
-        family="",
-        partner="",
-        direction=1,
-        since=context.window.start,
-        effect=_CONDITION_EFFECT,
-        sigma=_CONDITION_SIGMA,
-        peak=_CONDITION_EFFECT,
-        fault="schema" if condition.about == "table" else "",
-        sentence=condition.sentence,
+        key=series.key,
+        about=_what_it_is_about(series, context, from_labels=False),
+        family=series.family,
+        partner=series.partner,
+        direction=1 if effect > 0 else -1,
+        since=result.recent[-thresholds.SLOW_DRIFT_WINDOWS :][0].start,
+        effect=float(abs(effect)),
+        sigma=float(result.effect_sigma[position]),
+        trigger="slow",
+        sudden=False,
     )
 
 
@@ -121,16 +118,7 @@ def _estimate_onset(result: ChartResult, position: int, direction: int) -> datet
     return result.recent[-run_length].start
 
 
-def _should_reword(finding: Finding, effect: float) -> bool:
-    if not finding.sentence:
-        return True
-    if finding.fault in ("units", "volume"):
-        return False  # how it began is the news
-    ratio = thresholds.REWORD_FAULT_RATIO if finding.fault else thresholds.REWORD_DRIFT_RATIO
-    return effect >= ratio * finding.peak
-
-
-def _confining_segment(finding: Finding, result: ChartResult) -> str:
+def confining_segment(finding: Finding, result: ChartResult) -> str:
     """The segment in which the finding was measured, if the other rows have moved much less; or else nothing."""
     segment, column, metric = finding.key
     overall_key = "", column, metric

@@ -5,86 +5,74 @@ import numpy as np
 from driftloop.core.data.arrays import Floats, nanmean
 from driftloop.core.incidents import thresholds
 from driftloop.core.incidents.context import DiagnosisContext
-from driftloop.core.incidents.model import Fault, Finding, Incident
-
-# Broken values trip several checks at once. Each of these pairs, in one column, is one fault.
-_RELATED_FAULTS: tuple[set[Fault], ...] = ({"units", "impossible"}, {"schema", "nulls"}, {"stuck", "recoded"})
+from driftloop.core.incidents.model import Finding, Incident
 
 
 def find_incident(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> Incident | None:
-    """The incident that a finding belongs to. `incidents` are those open or lately closed, oldest first."""
-    # A superseded incident goes on for as long as the old model serves.
-    ongoing = [incident for incident in incidents if incident.is_open or incident.superseded]
-    if finding.fault:
-        return _incident_for_fault(finding, ongoing, context)
-    # Late labels can be about the rows of an incident that has closed.
-    return _incident_for_drift(finding, incidents if finding.from_labels else ongoing, context)
+    """The newest incident that follows the same change; or else the newest that could cause it and began with it.
 
-
-def _incident_for_fault(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> Incident | None:
-    """The incident with the same fault; or one that took it for drift; or one of other faults that began with it."""
-    for incident in incidents:
-        if any(_is_same_fault(finding, fault) for fault in incident.faults):
+    `incidents` are those open or lately closed, oldest first.
+    """
+    newest_first = incidents[::-1]
+    if finding.trigger == "slow":
+        return next((incident for incident in newest_first if incident.is_open and _is_slow_drift(incident)), None)
+    if finding.trigger == "limit":  # it may page, so it must not vanish into a closed incident
+        newest_first = [incident for incident in newest_first if incident.is_open]
+    for incident in newest_first:
+        if _follows_subject(incident, finding, context) or _condition_explains(incident, finding):
             return incident
-    # The first, partial window of a fault can look like drift.
-    previous_window = context.window.start - context.calendar.size
-    for incident in incidents:
-        if not incident.faults and incident.start >= previous_window and _covers_subject(incident, finding):
-            return incident
-    for incident in incidents:
-        if incident.faults and incident.opened == context.window.start:
-            return incident
-    return None
-
-
-def _incident_for_drift(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> Incident | None:
-    """The newest incident on the same subject; or else the newest that could cause it and began at the same time."""
-    candidates = [incident for incident in reversed(incidents) if not _has_outlasted(finding, incident, context)]
-    for incident in candidates:
-        is_live = incident.is_open or incident.out_of_control or incident.superseded
-        if is_live and _covers_subject(incident, finding):
-            return incident
-    for incident in candidates:
+    for incident in newest_first:
         if _could_cause(incident, finding, context) and _began_together(incident, finding, context):
             return incident
     return None
 
 
-def _is_same_fault(finding: Finding, fault: Finding) -> bool:
-    same_kind = finding.fault == fault.fault or {finding.fault, fault.fault} in _RELATED_FAULTS
-    return fault.active and same_kind and finding.column == fault.column
+def reverses(finding: Finding, earlier: Finding) -> bool:
+    """Has the same series now stepped the other way?"""
+    return finding.is_step and earlier.is_step and finding.key == earlier.key and finding.direction != earlier.direction
 
 
-def _covers_subject(incident: Incident, finding: Finding) -> bool:
-    """Does the incident have a finding on the same subject, or an active fault in one of this finding's columns?"""
-    if incident.findings_on(finding.subject):
+def _is_slow_drift(incident: Incident) -> bool:
+    return all(finding.trigger == "slow" for finding in incident.findings)
+
+
+def _follows_subject(incident: Incident, finding: Finding, context: DiagnosisContext) -> bool:
+    """Is the incident following this subject, or was it until a moment ago? A reversal is another change."""
+    peers = [peer for peer in incident.findings_on(finding.subject) if peer.trigger != "slow" and not peer.is_condition]
+    if any(peer.active for peer in peers):
         return True
-    columns = {finding.column, finding.partner} if finding.partner else {finding.column}
-    return any(fault.active and fault.column in columns for fault in incident.faults)
+    if not incident.is_open or any(peer.settled or reverses(finding, peer) for peer in peers):
+        return False
+    lately = context.window.start - thresholds.VAGUE_ONSET_WINDOWS * context.calendar.size
+    return any(peer.ended is not None and peer.ended >= lately for peer in peers)
 
 
-def _has_outlasted(finding: Finding, incident: Incident, context: DiagnosisContext) -> bool:
-    """Has the finding gone on after the fault, or the closed incident, that might have explained it?"""
-    if incident.superseded or (incident.is_open and not incident.faults):
-        return False
-    causes = incident.faults or incident.findings
-    if any(cause.out_of_control and not cause.from_labels for cause in causes):
-        return False
-    delay = context.delay_of(finding)
-    rows_logged = context.window.start - delay
-    # Labels do not all take the same time, so half the delay is allowed for stragglers.
-    return rows_logged > incident.last_off + context.calendar.size + delay / 2
+def _condition_explains(incident: Incident, finding: Finding) -> bool:
+    """A hurt model's labels will look wrong, as will a bad release's outputs. Its condition says when they get worse."""
+    for condition in incident.active_findings:
+        if condition.fault:
+            if finding.trigger == "limit" and finding.column == condition.column:
+                return True
+        elif condition.about in ("harm", "release") and (finding.from_labels or finding.about == "business"):
+            return finding.trigger == "step" or incident.is_open
+        elif condition.about == "release" and finding.about == "output":
+            return True
+    return False
 
 
 def _could_cause(incident: Incident, finding: Finding, context: DiagnosisContext) -> bool:
-    if finding.about == "feedback" or incident.kind == "feedback":
+    """A fault cannot, since the charts leave out the rows that it spoilt."""
+    if incident.faults or incident.kind == "feedback" or _is_slow_drift(incident):
         return False
-    faults = incident.faults
-    if not faults:
-        return True
-    if any(fault.fault == "volume" for fault in faults):
-        return True  # what is left of a window need not be typical
-    return finding.about != "feature" and any(context.is_influential(fault.column) for fault in faults)
+    if any(reverses(finding, peer) for peer in incident.findings):
+        return False
+    if incident.is_open:
+        return not any(peer.settled for peer in incident.findings_on(finding.subject))
+    # Late labels can be about the rows of an incident that has closed. They do not all take the same time, so half the
+    # delay is allowed for stragglers.
+    delay = context.delay_of(finding)
+    rows_logged = context.window.start - delay
+    return finding.from_labels and rows_logged <= incident.last_off + context.calendar.size + delay / 2
 
 
 def _began_together(incident: Incident, finding: Finding, context: DiagnosisContext) -> bool:
@@ -94,9 +82,6 @@ def _began_together(incident: Incident, finding: Finding, context: DiagnosisCont
         return False
     z = finding.direction * result.z[:, result.index[finding.key]]
     is_faint = bool(z[-1] <= thresholds.SHARP_ONSET_Z)
-    if is_faint and incident.faults and finding.about != "feature":
-        return True  # what a broken input does to the output varies from day to day
-
     slack = context.calendar.size * (1 if z[-1] > thresholds.SHARP_ONSET_Z else thresholds.VAGUE_ONSET_WINDOWS)
     due = incident.start + context.delay_of(finding)
     if incident.start - slack <= finding.since <= due + slack:

@@ -1,4 +1,4 @@
-"""What an incident's labels show: whether the model is worse, and which part of the data moved."""
+"""What an incident's labels show: which part of the data moved."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from datetime import datetime
 from driftloop.core.alarms.chart_result import ChartResult
 from driftloop.core.incidents import thresholds
 from driftloop.core.incidents.context import DiagnosisContext
-from driftloop.core.incidents.model import Cause, Errors, Incident
+from driftloop.core.incidents.model import Cause, Incident
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,6 @@ class _LabelCharts:
     def effect(self, metric: str) -> float:
         return self.result.mean_effect(("", self.column, metric), self.since)
 
-    def expected(self, metric: str) -> float:
-        return self.result.expected_and_value(("", self.column, metric)).expected
-
     def change(self, metric: str) -> float:
         """The mean shift, in the metric's own unit."""
         position = self.result.index.get(("", self.column, metric))
@@ -34,23 +31,12 @@ class _LabelCharts:
 
 
 def analyse_labels(incident: Incident, context: DiagnosisContext) -> None:
-    """Update the incident's `errors`, `degraded` and `cause`, if any of its findings on labels is out of control."""
-    active = [finding for finding in incident.findings if finding.from_labels and finding.active]
+    """Update the incident's `cause`, if any of its findings on labels is out of control."""
+    active = [finding for finding in incident.active_findings if finding.from_labels]
     if context.labels is None or not any(finding.out_of_control for finding in active):
         return
     since = min(finding.since for finding in active)
-    charts = _LabelCharts(context.labels, context.baseline.target.label or "", since)
-    if math.isfinite(charts.change("arrived_error")):
-        incident.errors = Errors(
-            realised=charts.expected("arrived_error") + charts.change("arrived_error"),
-            expected=charts.expected("expected_error") + charts.change("expected_error"),
-            reference=charts.expected("arrived_error"),
-        )
-    incident.degraded = (
-        charts.z("excess_loss") > thresholds.LABELS_MIN_Z
-        and charts.effect("excess_loss") > thresholds.DEGRADED_MIN_EFFECT
-    )
-    incident.cause = _likeliest_cause(charts)
+    incident.cause = _likeliest_cause(_LabelCharts(context.labels, context.baseline.target.label or "", since))
 
 
 def _likeliest_cause(charts: _LabelCharts) -> Cause:

@@ -7,41 +7,50 @@ import msgspec
 
 from driftloop.core.data.series import Family, Key
 from driftloop.core.data.settings import Action, Kind
+from driftloop.core.data.windows import Window
 
+ANSWERED_BY_RETRAINING: tuple[Kind, ...] = ("concept", "label", "reality")
 Severity = Literal["page", "notice"]
 Resolution = Literal["recovered", "settled", "accepted", "dismissed", "retrained", "withdrawn"]
-ANSWERED_BY_RETRAINING: tuple[Kind, ...] = ("concept", "label", "reality")
 
-# What a finding is about. `label` is the labels' mix; `performance` is how they relate to the model's output.
-About = Literal["feature", "output", "label", "performance", "table", "business", "skew", "bias", "feedback"]
-# How a feed is broken. Empty if the finding is not a fault.
-Fault = Literal["", "units", "stuck", "schema", "volume", "nulls", "recoded", "impossible"]
+# What a finding is about. `label` is the labels' mix, and `performance` how they relate to the model's output. The last
+# three are conditions, as are faults.
+About = Literal[
+    "feature", "output", "label", "performance", "table", "business", "skew", "bias", "harm", "release", "feedback"
+]
+# How a series was found to be off: by a step from its recent past, by slow drift from the reference, or by a fixed limit.
+Trigger = Literal["step", "slow", "limit"]
 # What moved, as the labels show it: their own mix, the inputs, or the relation between the two. Empty until they do.
 Cause = Literal["", "label", "inputs", "concept"]
 
 
 class Finding(msgspec.Struct, rename={"recovery_llr": "calm", "recovery_windows": "calm_windows"}):
-    """One series that left its limits, or one condition that no chart follows, such as a broken schema."""
+    """One series that left its limits, or one condition that a check reported."""
 
-    key: Key
+    key: Key  # of a condition: its segment, column and check
     about: About
     family: Literal[Family, ""]  # empty for a condition
     partner: str  # the second column of a pair
     direction: int  # 1 for up, -1 for down
-    since: datetime  # the window in which its chart began to move
-    effect: float  # its running mean, in the series' unit and in that direction
+    since: datetime  # the window in which its chart began to move; of a condition, when its first rows were logged
+    effect: float  # its running mean, in the series' unit and in that direction; of a condition, its size
     sigma: float  # one window's noise when it was found, in the same unit
     peak: float = 0.0  # the largest effect that has been put into words
+    trigger: Trigger = "step"
     segment: str = ""  # where the change is confined to, if anywhere
-    fault: Fault = ""
-    sentence: str = ""
+    fault: str = ""  # the check that found a broken feed, if one did
+    sentence: str = ""  # how it began. It is never reworded.
+    update: str = ""  # its latest development, if it has had one
+    told: datetime | None = None  # the window of the later of those two
+    rows_end: datetime | None = None  # when the latest rows that showed it were logged
     from_labels: bool = False  # it is on the labels' charts, which follow labels as they arrive
     blamed: list[str] = msgspec.field(default_factory=list)  # by a detector that looks at many columns at once
     windows: int = 1  # in which it has had a value
     recovery_llr: float = 0.0  # the evidence that it is back to normal, as a log likelihood ratio
-    recovery_windows: int = 0  # how many in a row that evidence has been above zero
-    active: bool = True  # until it has been shown to be back to normal
+    recovery_windows: int = 0  # how many in a row have suggested that
+    active: bool = True  # until it is back to normal, or has become normal
     sudden: bool = True  # its first window alone was enough to alarm
+    settled: bool = False  # it ended by becoming normal
     ended: datetime | None = None
 
     @property
@@ -69,9 +78,19 @@ class Finding(msgspec.Struct, rename={"recovery_llr": "calm", "recovery_windows"
     @property
     def subject(self) -> tuple[str, ...]:
         """What changed. Findings with the same subject are different views of one change."""
-        if self.about in ("feature", "table", "skew"):
+        if self.from_labels:
+            return ("labels",)
+        if self.fault or self.about in ("feature", "table", "skew"):
             return self.about, self.column, self.partner
         return (self.about,)
+
+    @property
+    def is_condition(self) -> bool:
+        return bool(self.fault) or self.about in ("harm", "release", "feedback")
+
+    @property
+    def is_step(self) -> bool:
+        return self.trigger == "step" and not self.is_condition
 
     @property
     def is_feature_shift(self) -> bool:
@@ -83,13 +102,8 @@ class Finding(msgspec.Struct, rename={"recovery_llr": "calm", "recovery_windows"
         """Is it active, with no sign yet of recovering?"""
         return self.active and not self.recovery_windows
 
-
-class Errors(NamedTuple):
-    """The model's error rate, or for regression its mean error."""
-
-    realised: float  # during the incident
-    expected: float  # from the inputs during the incident
-    reference: float  # while in control
+    def end(self, window: datetime, *, settled: bool = False) -> None:
+        self.active, self.ended, self.settled = False, window, settled
 
 
 class Event(NamedTuple):
@@ -108,7 +122,7 @@ class Answer(NamedTuple):
     window: datetime  # the start of the newest window that had been evaluated when it was given
 
 
-class Incident(msgspec.Struct, rename={"hysteresis_windows": "linger", "degraded": "hurt"}):
+class Incident(msgspec.Struct):
     """One change, with every finding that it explains. Its times are the starts of windows."""
 
     number: int  # among those opened in the same window
@@ -116,20 +130,17 @@ class Incident(msgspec.Struct, rename={"hysteresis_windows": "linger", "degraded
     start: datetime  # when the change is estimated to have begun
     last_off: datetime  # the latest window in which its cause was out of control
     findings: list[Finding] = msgspec.field(default_factory=list)
-    hysteresis_windows: int = 0  # in-control windows that it waits before closing, if it has kept coming back
     closed: datetime | None = None
     cause: Cause = ""
     labels: int | None = None  # how many have arrived since it began, if it rests on them
     escalated: bool = False
     superseded: bool = False  # closed by a promotion, while the old model may still be serving
-    degraded: bool = False  # the labels show more loss than the inputs explain
-    errors: Errors | None = None
     kind: Kind = "feature"
     action: Action = "investigate"
     columns: list[str] = msgspec.field(default_factory=list)  # most to blame first
     segments: list[str] = msgspec.field(default_factory=list)
     summary: str = ""
-    severity: Severity = "page"
+    severity: Severity = "page"  # it never goes back from `page` to `notice`
     resolution: Resolution | None = None
     events: list[Event] = msgspec.field(default_factory=list)
 
@@ -142,12 +153,45 @@ class Incident(msgspec.Struct, rename={"hysteresis_windows": "linger", "degraded
         return self.closed is None
 
     @property
+    def active_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.active]
+
+    @property
     def faults(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.fault]
+
+    @property
+    def is_fault(self) -> bool:
+        """Are its rows unfit to learn from?"""
+        return self.action == "fix_data"
+
+    @property
+    def is_harm(self) -> bool:
+        """Does the model stand shown to be lastingly worse?"""
+        return any(finding.about == "harm" and finding.out_of_control for finding in self.findings)
 
     @property
     def out_of_control(self) -> bool:
         return any(finding.out_of_control for finding in self.findings)
 
+    @property
+    def keys(self) -> list[Key]:
+        """The series that are out of control."""
+        return [finding.key for finding in self.findings if finding.out_of_control]
+
+    @property
+    def rows(self) -> Window:
+        """When the affected rows were logged: those that its conditions name, if it has any."""
+        conditions = [finding for finding in self.findings if finding.is_condition]
+        ends = [finding.rows_end for finding in conditions or self.findings if finding.rows_end]
+        start = min((condition.since for condition in conditions), default=self.start)
+        return Window(start, max(ends, default=self.last_off))
+
     def findings_on(self, subject: tuple[str, ...]) -> list[Finding]:
         return [finding for finding in self.findings if finding.subject == subject]
+
+    def close(self, window: datetime, resolution: Resolution) -> None:
+        self.closed, self.resolution = window, resolution
+        # A person's answer is on record already, under their name.
+        if resolution not in ("accepted", "dismissed"):
+            self.events.append(Event(window, "closed", resolution))

@@ -1,188 +1,200 @@
-"""A finding in words, with real values. `_BY_METRIC` says which function describes which metric.
-
-A sentence ends where its date will go, with a comma if it needs one. Anything after a semicolon follows the date.
-"""
+"""A finding in a whole, dated sentence with real values. `_BY_METRIC` says which function describes which metric."""
 
 import math
 from collections.abc import Callable
 from functools import partial
 
-from driftloop.core.alarms.chart_result import ExpectedAndValue
-from driftloop.core.data.formatting import format_pair, format_share
+from driftloop.core.data.formatting import capitalised, format_pair, format_share, format_share_pair
 from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.core.incidents.model import Finding
-from driftloop.core.incidents.rules.unit_changes import find_conversion
+from driftloop.core.incidents.quotation import Quotation
+from driftloop.core.profiling.columns.numeric import NumericColumn
+from driftloop.core.statistics.changes.describe import describe_change
+from driftloop.core.tasks.factory import task_for
 
-_DOUBLED_RANGE = (1.8, 2.2)  # of the expected rows, within which they may have been logged twice
 _SHIFT_OVER_SPREAD = 0.5  # with an effect this large on its level, a change of spread is told as the shift
 _NEW_VALUES_LISTED = 3
+_MIN_QUOTED_ERROR_RATIO = 1.1  # errors closer than this to what was expected would not show the change
 
 
-class _Facts:
-    """What a finding's sentence may quote."""
-
-    def __init__(self, finding: Finding, context: DiagnosisContext) -> None:
-        result = context.chart_result(finding)
-        assert result is not None
-        self.finding, self.context, self.result = finding, context, result
-        self.segment, self.column, self.metric = finding.key
-        if not finding.segment and ("", self.column, self.metric) in result.index:
-            self.segment = ""  # the change is not confined to it, so the figures for all rows are quoted
-        self.name = f"{self.column} in {self.segment}" if self.segment else self.column
-        self.level = self.metric.partition(":")[2]
-        self.expected, self.value = self.expected_and_value(self.metric)
-        self.moved = _verb(finding.direction)
-        self.note = result.metric_values.notes.get(result.index[finding.key])
-
-    def expected_and_value(self, metric: str) -> ExpectedAndValue:
-        """Another metric of the same column and segment."""
-        return self.result.expected_and_value((self.segment, self.column, metric))
+def describe(finding: Finding, context: DiagnosisContext, first: int, *, further: bool = False) -> str:
+    """The sentence for a finding whose series is charted in this window. The other arguments are `Quotation`'s."""
+    if finding.trigger == "limit":
+        first = len(context.inputs.points)
+    quote = Quotation(finding, context, first, further=further)
+    if finding.trigger == "limit" and finding.about not in ("skew", "bias"):
+        return _broken_limit(quote)
+    note = quote.result.metric_values.notes.get(quote.result.index[finding.key])
+    if note and (note.columns or finding.metric == "schema_skew"):
+        return _detection(quote, note.text)
+    return _BY_METRIC.get(finding.metric, _any_metric)(quote)
 
 
-def describe(finding: Finding, context: DiagnosisContext) -> str:
-    """The sentence for a finding whose series is charted in this window."""
-    facts = _Facts(finding, context)
-    if finding.fault == "units" and (sentence := _unit_change(facts)):
-        return sentence
-    if facts.note and (facts.note.columns or finding.metric == "schema_skew"):
-        return f"{_detection(facts)}; {facts.note.text}"
-    return _BY_METRIC.get(finding.metric, _any_metric)(facts)
+def _metric_name(quote: Quotation) -> str:
+    metric = quote.metric.removeprefix("arrived_")
+    return f"{metric} of {quote.name}" if quote.name else metric
 
 
-def _verb(direction: float) -> str:
-    return "rose" if direction > 0 else "fell"
+def _broken_limit(quote: Quotation) -> str:
+    position, is_above = quote.result.index[quote.finding.key], quote.finding.direction > 0
+    bound = quote.result.upper[position] if is_above else quote.result.lower[position]
+    _, value = format_pair(bound, quote.result.metric_values.values[position])
+    segment, column, metric = quote.finding.key
+    subject = " in ".join(name for name in (column or "the rows", segment) if name)
+    side = "above" if is_above else "below"
+    return (
+        f"The {metric.removeprefix('arrived_')} of {subject} was {value} {quote.when}, {side} its limit of {bound:g}."
+    )
 
 
-def _from_about(values: ExpectedAndValue) -> str:
-    before, after = format_pair(values.expected, values.value)
-    return f"from about {before} to {after}"
-
-
-def _unit_change(facts: _Facts) -> str | None:
-    conversion = find_conversion(facts.column, facts.context)
-    if conversion is None:
-        return None
-    median = facts.result.expected_and_value(("", facts.column, "median"))
-    return f"{facts.column} {_verb(median.value - median.expected)} {_from_about(median)}; it fits {conversion.name}"
-
-
-def _detection(facts: _Facts) -> str:
+def _detection(quote: Quotation, note: str) -> str:
     """What a statistic with a note of its own found."""
-    if facts.column:
-        return f"{facts.column} has another schema"
-    detector = facts.finding.metric.replace("_", " ")
-    return f"{detector} {facts.moved} from {facts.expected:.3g} to {facts.value:.3g}"
+    if quote.column:
+        return f"{capitalised(quote.newest_window)}, {quote.column} had another schema: {note}."
+    return f"The {quote.finding.metric.replace('_', ' ')} check found a change {quote.newest_window}: {note}."
 
 
-def _any_metric(facts: _Facts) -> str:
-    subject = f"{facts.metric.removeprefix('arrived_')} of {facts.name or 'the rows'}"
-    if math.isnan(facts.expected):
-        return f"{subject} reached {facts.value:.3g}, past its threshold,"
-    return f"{subject} {facts.moved} {_from_about(facts.expected_and_value(facts.metric))}"
+def _any_metric(quote: Quotation) -> str:
+    return quote.change(f"The {_metric_name(quote)}", quote.metric, format_pair)
 
 
-def _row_count(facts: _Facts) -> str:
-    if facts.column:
-        return _any_metric(facts)
-    if facts.value == 0:
-        return f"no rows were logged, against about {facts.expected:,.0f} a window,"
-    sentence = f"the number of rows {facts.moved} from about {facts.expected:,.0f} to {facts.value:,.0f}"
-    if _DOUBLED_RANGE[0] < facts.value / max(facts.expected, 1e-9) < _DOUBLED_RANGE[1]:
-        return f"{sentence}; rows may be duplicated"
-    return sentence
+def _row_count(quote: Quotation) -> str:
+    return quote.change(
+        "The number of rows in a window", "count", lambda *counts: (f"{counts[0]:,.0f}", f"{counts[1]:,.0f}")
+    )
 
 
-def _rate(facts: _Facts, *, was: str) -> str:
-    now, usual = format_share(facts.value), format_share(facts.expected)
-    return f"{facts.name} was {was} in {now} of rows, against the usual {usual},"
+def _rate(quote: Quotation, *, was: str) -> str:
+    return quote.change(f"The share of rows in which {quote.name} was {was}", quote.metric, format_share_pair)
 
 
-def _share(facts: _Facts) -> str:
-    before, after = format_share(facts.expected), format_share(facts.value)
-    return f"the share of {facts.level or 'rare levels'} in {facts.name} {facts.moved} from {before} to {after}"
+def _share(quote: Quotation) -> str:
+    where = f" where {quote.segment}" if quote.segment else ""
+    what = (
+        f"The share of rows with {quote.column}={quote.level}"
+        if quote.level
+        else f"The share of {quote.column}'s rarer levels"
+    )
+    return quote.change(what + where, quote.metric, format_share_pair)
 
 
-def _level_or_spread(facts: _Facts) -> str:
+def _level_or_spread(quote: Quotation) -> str:
     """The column's mean, or its standard deviation if only that has moved. Ranks mean nothing to a reader."""
-    shift = facts.result.effect[-1, facts.result.index[facts.segment, facts.column, "rank_mean"]]
-    spread = facts.expected_and_value("std")
-    only_spread_moved = facts.finding.metric == "rank_spread" and abs(shift) < _SHIFT_OVER_SPREAD
-    if only_spread_moved and math.isfinite(spread.expected + spread.value):
-        return f"the standard deviation of {facts.name} went {_from_about(spread)}"
-    level = facts.expected_and_value("mean")
-    mean_agrees = (level.value - level.expected) * shift > 0  # outliers can pull it the other way
-    if not mean_agrees and not facts.segment:
-        level = facts.expected_and_value("median")
-    return f"{facts.name} {_verb(shift)} {_from_about(level)}"
+    shift = quote.effect("rank_mean")
+    if quote.finding.metric == "rank_spread" and abs(shift) < _SHIFT_OVER_SPREAD:
+        metric, name, direction = "std", "standard deviation", float(quote.finding.direction)
+    else:
+        metric, name, direction = "mean", "mean", shift
+    if quote.finding.trigger == "slow" and metric == "mean":
+        direction = quote.value("rank_mean")
+    # Outliers can pull a mean or a standard deviation the other way.
+    if (quote.value(metric) - quote.earlier(metric).value) * direction > 0:
+        return quote.change(f"The {name} of {quote.name}", metric, format_pair)
+    return _against_reference(quote)
 
 
-def _shape(facts: _Facts, *, part: str) -> str:
-    return f"the shape of {facts.name} changed, in its {part},"
+def _against_reference(quote: Quotation) -> str:
+    """Whatever differs most between the reference and the newest window, for a metric with no plain meaning."""
+    context, column = quote.context, quote.column
+    segment_row = context.schema.segments.index(quote.segment)
+    profiles = context.reference_profile(column), context.window_profile(column)
+    if clause := describe_change(context.column(column), *profiles, quote.segment, segment_row):
+        return f"{capitalised(quote.newest_window)}, against the reference, {clause}."
+    return f"The values of {quote.name} changed {quote.when}."
 
 
-def _new_values(facts: _Facts) -> str:
-    examples = list(facts.context.window_profile(facts.column).unseen)[:_NEW_VALUES_LISTED]
-    return f"{facts.column} had new values ({', '.join(examples)}) in {format_share(facts.value)} of rows"
+def _new_values(quote: Quotation) -> str:
+    is_identifier = quote.context.column(quote.column).role == "identifier"
+    examples = [] if is_identifier else list(quote.context.window_profile(quote.column).unseen)[:_NEW_VALUES_LISTED]
+    such_as = f" (such as {', '.join(examples)})" if examples else ""
+    return _rate(quote, was=f"a value that the reference lacks{such_as}")
 
 
-def _repeated_value(facts: _Facts) -> str:
-    value = facts.context.column(facts.column).commonest_value(facts.context.window_profile(facts.column))
-    was = "was stuck at" if facts.finding.fault else "was"
-    return f"{facts.column} {was} {value} in {format_share(facts.value)} of rows"
+def _repeated_value(quote: Quotation) -> str:
+    column, profile = quote.context.column(quote.column), quote.context.window_profile(quote.column)
+    rows = profile.counts[0].sum() + profile.missing[0] + profile.nonfinite[0]
+    value = "one value" if column.role == "identifier" else column.commonest_value(profile)
+    share, usual = column.commonest_count(profile) / rows, quote.result.expected_and_value(quote.finding.key).expected
+    return (
+        f"{capitalised(quote.newest_window)}, {quote.column} was {value} in {format_share(share)} of rows, "
+        f"where its commonest value usually has about {format_share(usual)}."
+    )
 
 
-def _extreme_values(facts: _Facts) -> str:
-    low, high = facts.context.reference_profile(facts.column).sketch.values[[0, -1]]
-    lowest, highest = facts.context.window_profile(facts.column).sketch.values[[0, -1]]
+def _extreme_values(quote: Quotation) -> str:
+    low, high = quote.context.reference_profile(quote.column).sketch.values[[0, -1]]
+    lowest, highest = quote.context.window_profile(quote.column).sketch.values[[0, -1]]
     farthest = lowest if low - lowest > highest - high else highest
     return (
-        f"{facts.column} read as far out as {farthest:.6g} in {format_share(facts.value)} of rows; "
-        f"its range was {low:.6g} to {high:.6g}"
+        f"{capitalised(quote.newest_window)}, {quote.column} read as far out as {farthest:.6g}; "
+        f"in the reference it ranged from {low:.6g} to {high:.6g}."
     )
 
 
-def _correlation(facts: _Facts) -> str:
-    before, after = math.tanh(facts.expected), math.tanh(facts.value)  # it is charted as Fisher's z
-    return f"the correlation of {facts.column} with {facts.level} went from {before:.2f} to {after:.2f}"
+def _correlation(quote: Quotation) -> str:
+    def from_fisher_z(before: float, after: float) -> tuple[str, str]:
+        return f"{math.tanh(before):.2f}", f"{math.tanh(after):.2f}"
+
+    return quote.change(f"The rank correlation of {quote.column} with {quote.level}", quote.metric, from_fisher_z)
 
 
-def _association(facts: _Facts) -> str:
-    return f"the way {facts.name} goes with {facts.level} changed"
-
-
-def _training_skew(facts: _Facts) -> str:
-    return f"{facts.name} differs from the training table, by {format_share(facts.value)} of rows in one bin,"
-
-
-def _offline_mismatch(facts: _Facts) -> str:
-    return f"{facts.name} differs from its offline value in {format_share(facts.value)} of rows"
-
-
-def _group_gap(facts: _Facts, *, measure: str) -> str:
+def _association(quote: Quotation) -> str:
+    if note := quote.result.metric_values.notes.get(quote.result.index[quote.finding.key]):
+        return f"{capitalised(quote.newest_window)}, {note.text}."
+    strength = quote.result.expected_and_value(("", quote.column, f"cramers_v:{quote.level}"))
     return (
-        f"the gap in {measure} between {facts.finding.series_segment} and the rest "
-        f"went from {facts.expected:+.0%} to {facts.value:+.0%}"
+        f"The association of {quote.column} with {quote.level} (Cramér's V) was {strength.value:.2f} "
+        f"{quote.newest_window}, against {strength.expected:.2f} in the reference."
     )
 
 
-def _excess_loss(facts: _Facts) -> str:
-    where = f" in {facts.segment}" if facts.segment else ""
-    return f"the model's errors{where} rose beyond what its inputs explain"
+def _training_skew(quote: Quotation) -> str:
+    share = format_share(quote.value(quote.metric))
+    return f"{capitalised(quote.when)}, {quote.name} differed from the training table, by {share} of rows in one bin."
 
 
-def _label_relation(facts: _Facts) -> str:
-    return f"the way the label depends on {facts.name} changed"
+def _offline_mismatch(quote: Quotation) -> str:
+    share = format_share(quote.value(quote.metric))
+    return f"{capitalised(quote.when)}, {quote.name} differed from its offline value in {share} of rows."
 
 
-def _label_level(facts: _Facts, *, than: str) -> str:
-    if facts.finding.direction > 0:
-        comparison = f"{facts.level} more often" if facts.level else "higher"
+def _group_gap(quote: Quotation, *, measure: str) -> str:
+    what = f"The gap in {measure} between {quote.finding.series_segment} and the rest"
+    if quote.finding.trigger == "limit":
+        return f"{what} was {quote.value(quote.metric):+.0%} {quote.when}, which is past its limit."
+    return quote.change(what, quote.metric, lambda before, after: (f"{before:+.0%}", f"{after:+.0%}"))
+
+
+def _excess_loss(quote: Quotation) -> str:
+    where = f" where {quote.segment}" if quote.segment else ""
+    if quote.has("arrived_error"):
+        realised, expected = quote.value("arrived_error"), quote.value("expected_error")
+        if realised > _MIN_QUOTED_ERROR_RATIO * expected:
+            task = task_for(quote.context.baseline.target)
+            usual, actual = (format_share_pair if task.error_is_share else format_pair)(expected, realised)
+            return f"The {task.error_name}{where} was {actual} {quote.when}, where these inputs would give {usual}."
+    return f"The model's loss{where} was higher than its inputs explain {quote.when}."
+
+
+def _label_relation(quote: Quotation) -> str:
+    label, rose = quote.context.baseline.target.label, quote.finding.direction > 0
+    if isinstance(quote.context.column(quote.column), NumericColumn):
+        change = f"{label} was higher than usual at {'high' if rose else 'low'} values of {quote.column}"
+        change += f", and lower at {'low' if rose else 'high'} ones"
     else:
-        comparison = f"{facts.level} less often" if facts.level else "lower"
-    return f"{facts.name} was {comparison} than {than}"
+        change = f"{label} differed {'more' if rose else 'less'} than usual between the levels of {quote.column}"
+    return f"{capitalised(quote.when)}, allowing for what the model expects, {change}."
 
 
-_BY_METRIC: dict[str, Callable[[_Facts], str]] = {
+def _label_level(quote: Quotation, *, than: str) -> str:
+    if quote.finding.direction > 0:
+        comparison = f"{quote.level} more often" if quote.level else "higher"
+    else:
+        comparison = f"{quote.level} less often" if quote.level else "lower"
+    return f"{capitalised(quote.when)}, {quote.name} was {comparison} than {than}."
+
+
+_BY_METRIC: dict[str, Callable[[Quotation], str]] = {
     "count": _row_count,
     "missing_rate": partial(_rate, was="missing"),
     "nonfinite_rate": partial(_rate, was="infinite"),
@@ -193,10 +205,13 @@ _BY_METRIC: dict[str, Callable[[_Facts], str]] = {
     "extreme_rate": _extreme_values,
     "share": _share,
     "other_share": _share,
+    "level_shift": _against_reference,
+    "level_surge": _against_reference,
+    "level_drop": _against_reference,
     "rank_mean": _level_or_spread,
     "rank_spread": _level_or_spread,
-    "rank_skew": partial(_shape, part="skew"),
-    "rank_tails": partial(_shape, part="tails"),
+    "rank_skew": _against_reference,
+    "rank_tails": _against_reference,
     "correlation": _correlation,
     "association_change": _association,
     "training_linf": _training_skew,

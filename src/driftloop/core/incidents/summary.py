@@ -1,13 +1,12 @@
-"""Orders an incident's findings by blame, and says in a sentence or two what happened."""
+"""Orders an incident's findings by blame, and says in a few sentences what happened."""
 
 from collections.abc import Iterable
 
 from driftloop.core.data.settings import Kind
-from driftloop.core.data.windows import Calendar
 from driftloop.core.incidents import thresholds
-from driftloop.core.incidents.model import About, Fault, Finding, Incident
+from driftloop.core.incidents.model import About, Finding
 
-# For each kind of incident, what its leading findings are about.
+# For each kind of incident, what its leading findings are about, after any condition.
 _LEADING: dict[Kind, tuple[About, ...]] = {
     "label": ("label", "performance"),
     "concept": ("performance", "business", "label"),
@@ -15,18 +14,17 @@ _LEADING: dict[Kind, tuple[About, ...]] = {
     "bias": ("bias",),
 }
 _LEADING_BY_DEFAULT: tuple[About, ...] = ("table", "feature")
-_CLEAREST_FAULT_FIRST: tuple[Fault, ...] = ("units", "stuck", "schema", "volume", "nulls", "recoded", "impossible", "")
 _SECONDARY_FAMILIES = ("spread", "shape", "range", "quality", "detector", "slice")
 _SUBJECTS_DESCRIBED = 2
 _COLUMNS_LISTED = 5
 
 
 def rank_by_blame(findings: list[Finding], kind: Kind, influence: dict[str, float]) -> list[Finding]:
-    """Faults first, then what that kind of incident is about, each by its effect and its column's influence."""
+    """Conditions first, then broken limits, then what that kind is about, by effect and by the column's influence."""
     leading = _LEADING.get(kind, _LEADING_BY_DEFAULT)
     base = thresholds.BLAME_BASE_FOR_OUTPUTS if kind == "prediction" else thresholds.BLAME_BASE
 
-    def rank(finding: Finding) -> tuple[bool, int, int, bool, float]:
+    def rank(finding: Finding) -> tuple[bool, int, bool, float]:
         relevance = leading.index(finding.about) if finding.about in leading else len(leading)
         # A segment that moved along with all the other rows is no news.
         is_incidental_segment = bool(finding.series_segment) and not finding.segment
@@ -34,52 +32,55 @@ def rank_by_blame(findings: list[Finding], kind: Kind, influence: dict[str, floa
         blame = effect * (base + influence.get(finding.column, 0))
         if finding.family in _SECONDARY_FAMILIES or finding.metric == "residual":
             blame *= thresholds.BLAME_SECONDARY_WEIGHT
-        return not finding.fault, relevance, _CLEAREST_FAULT_FIRST.index(finding.fault), is_incidental_segment, -blame
+        return finding.trigger != "limit", relevance, is_incidental_segment, -blame
 
-    return sorted(findings, key=rank)
+    # Conditions keep the order in which they were reported, so that the column which was first named stays first.
+    conditions = [finding for finding in findings if finding.is_condition]
+    return conditions + sorted((finding for finding in findings if not finding.is_condition), key=rank)
 
 
 def blamed_columns(ranked: list[Finding]) -> list[str]:
+    """No column leads where the leading finding is about the number of rows."""
+    if ranked[0].about == "table" and not ranked[0].column:
+        return []
     return _distinct(name for finding in ranked for name in (finding.column, finding.partner, *finding.blamed))
 
 
 def blamed_segments(ranked: list[Finding]) -> list[str]:
-    """The segments to which the leading subject's change is confined."""
+    """The segments to which the leading subject's change is confined. There are none if it leads in all rows."""
+    if not ranked[0].segment:
+        return []
     return _distinct(finding.segment for finding in ranked if finding.subject == ranked[0].subject)
 
 
-def what_happened(incident: Incident, ranked: list[Finding], calendar: Calendar) -> str:
-    """The leading finding with its date, the next one, and the names of any other features that moved."""
-    described, others = _split_by_subject(ranked)
-    sentences = [_dated_sentence(described[0], incident, calendar)]
-    sentences += [f"Also, {finding.sentence.rstrip(',')}." for finding in described[1:]]
-    described_columns = {finding.column for finding in described}
-    other_features = [finding.column for finding in others if finding.about == "feature"]
-    if unmentioned := [name for name in dict.fromkeys(other_features) if name not in described_columns]:
-        sentences.append(f"{_shortened_list(unmentioned)} moved too.")
+def described_findings(ranked: list[Finding]) -> list[Finding]:
+    """The findings that a summary puts into words."""
+    return _top_by_subject(ranked)[:_SUBJECTS_DESCRIBED]
+
+
+def what_happened(ranked: list[Finding]) -> str:
+    """The leading findings with their latest developments, and the names of any other columns that took part."""
+    described, others = described_findings(ranked), _top_by_subject(ranked)[_SUBJECTS_DESCRIBED:]
+    sentences = [sentence for finding in described for sentence in (finding.sentence, finding.update) if sentence]
+    mentioned = {finding.column for finding in described}
+    of_columns = [
+        finding for finding in others if finding.fault or (finding.about == "feature" and not finding.partner)
+    ]
+    if unmentioned := _distinct(finding.column for finding in of_columns if finding.column not in mentioned):
+        verb = "Also broken" if ranked[0].fault else "Also moved"
+        sentences.append(f"{verb}: {_shortened_list(unmentioned)}.")
     return " ".join(sentences)
 
 
-def _split_by_subject(ranked: list[Finding]) -> tuple[list[Finding], list[Finding]]:
-    """The top finding of each subject: those to describe, and the rest. Where there are faults, only they count."""
-    faults = [finding for finding in ranked if finding.fault]
+def _top_by_subject(ranked: list[Finding]) -> list[Finding]:
+    """The top finding of each subject, among those with a dated sentence. Harm speaks for the labels' charts."""
+    has_figures = any(finding.about in ("harm", "release") for finding in ranked)
     top_by_subject: dict[tuple[str, ...], Finding] = {}
-    for finding in faults or ranked:
-        top_by_subject.setdefault(finding.subject, finding)
-    top_findings = list(top_by_subject.values())
-    return top_findings[:_SUBJECTS_DESCRIBED], top_findings[_SUBJECTS_DESCRIBED:]
-
-
-def _dated_sentence(finding: Finding, incident: Incident, calendar: Calendar) -> str:
-    clause, _, remark = finding.sentence.partition("; ")
-    is_gradual = not finding.fault and incident.opened - incident.start > thresholds.SUDDEN_WINDOWS * calendar.size
-    preposition = "since about" if is_gradual else "on"
-    sentence = f"{clause} {preposition} {calendar.name(incident.start)}"
-    if remark:
-        sentence += f"; {remark}"
-    if sentence.startswith(("the ", "no ")):  # any other first word is a column's name, which keeps its case
-        sentence = sentence[0].upper() + sentence[1:]
-    return f"{sentence}."
+    for finding in ranked:
+        is_redundant = has_figures and finding.about in ("performance", "business")
+        if finding.told is not None and not is_redundant:
+            top_by_subject.setdefault(finding.subject, finding)
+    return list(top_by_subject.values())
 
 
 def _shortened_list(names: list[str]) -> str:

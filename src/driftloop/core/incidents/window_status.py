@@ -10,6 +10,7 @@ from driftloop.core.data.results import Status
 from driftloop.core.data.series import VOLUME
 from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.core.incidents.model import Incident
+from driftloop.core.incidents.severity import pages_now
 from driftloop.core.performance.arrived_labels import DELAY
 from driftloop.core.performance.label_baseline import LabelBaseline
 
@@ -40,11 +41,13 @@ def decide_window_status(
         return WindowStatus("not_evaluated", "no rows")
     if mute_reason:
         return WindowStatus("not_evaluated", f"muted: {mute_reason}")
-    if alerts := [_headline(incident) for incident in open_incidents if incident.out_of_control]:
+    if alerts := [_headline(incident) for incident in open_incidents if pages_now(incident, context.settings)]:
         return WindowStatus("alert", "; ".join(alerts))
     has_typical_rows = rows >= _TYPICAL_ROWS_SHARE * context.inputs.expected_and_value(VOLUME).expected
     if rows < _FEW_ROWS and not has_typical_rows:
         return WindowStatus("not_evaluated", f"too little data: {rows} rows")
+    if holiday := context.settings.holiday(context.window):
+        return WindowStatus("not_evaluated", f"holiday: {holiday}")
     if np.isnan(context.inputs.z[-1]).all():
         return WindowStatus("not_evaluated", NO_LIMITS_YET)
     if warnings := _warnings(context, open_incidents, label_baseline):
@@ -59,8 +62,8 @@ def _headline(incident: Incident) -> str:
 def _warnings(
     context: DiagnosisContext, open_incidents: list[Incident], label_baseline: LabelBaseline | None
 ) -> list[str]:
-    warnings = []
-    if open_incidents:
+    warnings = [f"notice of {_headline(incident)}" for incident in open_incidents if incident.out_of_control]
+    if open_incidents and not warnings:
         warnings.append("back within limits, but an incident is still open")
     if near_misses := _near_miss_columns(context):
         warnings.append(f"close to an alarm: {_first_few(near_misses)}")
@@ -94,7 +97,7 @@ def _labels_have_stopped(context: DiagnosisContext, label_baseline: LabelBaselin
     longest_delay = timedelta(hours=float(np.nanmax(np.append(delays, 0))))
     first_due = max(label_baseline.since, context.baseline.start) + longest_delay
     were_due = context.labels.recent[-_WINDOWS_WITHOUT_LABELS:][0].start > first_due
-    none_came = np.isnan(context.labels.z[-_WINDOWS_WITHOUT_LABELS:]).all()
+    none_came = not any(point.metric_values.sizes.any() for point in context.labels.points[-_WINDOWS_WITHOUT_LABELS:])
     came_regularly = np.isfinite(delays).mean() > _REGULAR_LABELS_SHARE
     return bool(were_due and none_came and came_regularly)
 

@@ -1,18 +1,19 @@
-"""What to do after a window: a pure function of its incidents, the regret, and earlier retrains."""
+"""What to do after a window: a pure function of its incidents, the probes' evidence, and earlier retrains."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
+from driftloop.core.data.formatting import format_share
 from driftloop.core.data.results import Status
 from driftloop.core.data.settings import Action, Threshold
-from driftloop.core.data.windows import EPOCH, Window
+from driftloop.core.data.windows import DAY, EPOCH, HOUR, Calendar, Window
 from driftloop.core.incidents.model import Incident
+from driftloop.core.retraining.evidence import STORM_DAYS, GainEvidence
 from driftloop.core.retraining.feedback import IN_FLIGHT, Retrain
-from driftloop.core.retraining.probe import Regret
 
-_MOST_URGENT_FIRST: tuple[Action, ...] = ("fix_data", "escalate", "retrain", "investigate", "wait")
+_LONGEST_STORM = STORM_DAYS * DAY + HOUR  # the hour allows for a change of the clocks
 _MONTH = timedelta(days=30)
 _BACKOFF = 3  # the rounds to wait are multiplied by this with each challenger that an incident has had turned down
 
@@ -30,10 +31,27 @@ class Decision(NamedTuple):
     incident: str | None = None
 
 
+class _Situation(NamedTuple):
+    """What a decision is made from."""
+
+    window: Window
+    status: Status
+    reason: str | None  # for the status
+    incidents: list[Incident]  # those that are open
+    evidence: GainEvidence
+
+    @property
+    def showing(self) -> list[Incident]:
+        """The incidents that show in this window, those that page first."""
+        showing = [incident for incident in self.incidents if incident.out_of_control or incident.is_harm]
+        return sorted(showing, key=lambda incident: incident.severity != "page")
+
+
 @dataclass(frozen=True)
 class Policy:
     """The rules for one baseline's decisions. The fields from `cooldown` on are the monitor's `retrain` settings."""
 
+    calendar: Calendar
     round_size: timedelta
     baseline_start: datetime
     feedback_start: datetime = EPOCH  # when a person last set a baseline; earlier retrains show no feedback loop
@@ -50,51 +68,68 @@ class Policy:
         return [retrain for retrain in self.history if retrain.window_start < window.start]
 
     def decide(
-        self, window: Window, status: Status, reason: str | None, incidents: list[Incident], regret: Regret
+        self, window: Window, status: Status, reason: str | None, incidents: list[Incident], evidence: GainEvidence
     ) -> Decision:
-        """The most urgent action that anything calls for. `reason` explains `status`; `incidents` are those open."""
-        proposals = self._proposals(window, incidents, regret)
-        if not proposals:
-            return _without_proposals(status, reason, incidents)
-        decision = min(proposals, key=lambda proposal: _MOST_URGENT_FIRST.index(proposal.action))
-        if decision.action != "retrain":
-            return decision
-        obstacle = _obstacle_in_data(status, reason, incidents) or self._obstacle_in_history(window)
-        if obstacle:
-            return Decision("wait", f"Retraining is due, but {obstacle}. {decision.reason}", decision.incident)
-        return decision
+        """The decision of the first rule that applies. `reason` explains `status`; `incidents` are those open."""
+        now = _Situation(window, status, reason, incidents, evidence)
+        rules = (_fix_broken_data, _tell_a_person, self._retrain_if_due, self._explain_harm, _follow_an_incident)
+        for rule in rules:
+            if decision := rule(now):
+                return decision
+        return _without_incidents_showing(now)
 
-    def _proposals(self, window: Window, incidents: list[Incident], regret: Regret) -> list[Decision]:
-        """What each incident, the probes and the schedule call for."""
-        proposals = [self._proposal_for(incident, window) for incident in incidents if _needs_action(incident)]
-        if regret.justifies_retraining and not self.when:
-            reason = f"A fresh model would do better: a quick one cut the latest loss by {regret.gain:.0%}."
-            proposals.append(Decision("retrain", reason))
-        if self._is_scheduled(window):
-            proposals.append(Decision("retrain", "A scheduled retrain is due."))
-        return proposals
+    def _retrain_if_due(self, now: _Situation) -> Decision | None:
+        causes = (self._tripped_rule,) if self.when else (self._lasting_harm, self._lasting_gain)
+        for cause in (*causes, self._schedule):
+            if due := cause(now):
+                obstacle = self._obstacle_in_data(now) or self._obstacle_in_history(now.window)
+                if obstacle:
+                    return Decision("wait", f"Retraining is due, but {obstacle}. {due.reason}", due.incident)
+                return due
+        return None
 
-    def _proposal_for(self, incident: Incident, window: Window) -> Decision:
-        action = self._action_for(incident)
-        if action == "retrain" and not self.when and (why := self._why_wait_for_labels(incident, window)):
-            return Decision("wait", f"{why} {incident.summary}", incident.name)
-        return Decision(action, incident.summary, incident.name)
+    def _tripped_rule(self, now: _Situation) -> Decision | None:
+        for incident in now.showing:
+            if any(rule.covers(*key) for key in incident.keys for rule in self.when):
+                return Decision("retrain", incident.summary, incident.name)
+        return None
 
-    def _action_for(self, incident: Incident) -> Action:
-        """The incident's own action, as the monitor's settings alter it."""
-        action = incident.action
-        # A change in the world goes to a person first. Once it has, retraining may go ahead.
-        if incident.kind == "reality" and action == "escalate" and incident.escalated and self.can_retrain:
-            action = "retrain"
-        if not self.when or action in ("fix_data", "escalate"):
-            return action
-        if self._trips_a_rule(incident):
-            return "retrain"
-        return "investigate" if action == "retrain" else action
+    def _lasting_harm(self, now: _Situation) -> Decision | None:
+        for incident in now.showing:
+            if incident.is_harm and self._why_not_retrain(incident, now) is None:
+                return Decision("retrain", incident.summary, incident.name)
+        return None
 
-    def _trips_a_rule(self, incident: Incident) -> bool:
-        alarming = [finding for finding in incident.findings if finding.out_of_control]
-        return any(rule.covers(*finding.key) for finding in alarming for rule in self.when)
+    def _lasting_gain(self, now: _Situation) -> Decision | None:
+        comparison = now.evidence.gain_worth_retraining()
+        if comparison is None:
+            return None
+        figures = comparison.describe(self.calendar)
+        return Decision("retrain", f"A fresh model would do better, by {format_share(comparison.gain)}: {figures}.")
+
+    def _schedule(self, now: _Situation) -> Decision | None:
+        return Decision("retrain", "A scheduled retrain is due.") if self._is_scheduled(now.window) else None
+
+    def _explain_harm(self, now: _Situation) -> Decision | None:
+        """Harm that starts no retrain says why. A change in the world stays with the person who was told of it."""
+        for incident in now.showing:
+            if incident.is_harm and incident.action == "retrain" and not self.when:
+                return self._why_not_retrain(incident, now)
+        return None
+
+    def _why_not_retrain(self, harm: Incident, now: _Situation) -> Decision | None:
+        """The decision on a hurt model if retraining is not the answer, or not yet."""
+        if harm.rows.end - harm.rows.start <= _LONGEST_STORM:
+            why = f"The harm has lasted no more than {STORM_DAYS} days, and may pass."
+            return Decision("wait", f"{why} {harm.summary}", harm.name)
+        if now.evidence.shows_no_gain_since(harm.rows.start):
+            recent = now.evidence.recent
+            figures = f": {recent.describe(self.calendar)}" if recent.days else ""
+            why = f"A fresh model would do little or no better{figures}."
+            return Decision("investigate", f"{why} {harm.summary}", harm.name)
+        if self.can_retrain and (why_wait := self._why_wait_for_labels(harm, now.window)):
+            return Decision("wait", f"{why_wait} {harm.summary}", harm.name)
+        return None
 
     def _why_wait_for_labels(self, incident: Incident, window: Window) -> str | None:
         if incident.labels is not None and incident.labels < self.min_labels:
@@ -118,6 +153,18 @@ class Policy:
         attempts = self._attempts_before(window)
         last_trained = max(attempts) + self.round_size if attempts else self.baseline_start
         return window.end - last_trained >= self.every
+
+    def _obstacle_in_data(self, now: _Situation) -> str | None:
+        """Why the newest rows are not fit to train on, if they are not. Advice need not wait for better ones."""
+        if any(incident.kind == "release" for incident in now.incidents):
+            return "a bad release has only just cleared"
+        if not self.can_retrain:
+            return None
+        if now.status == "not_evaluated":
+            return f"the window could not be judged: {now.reason}"
+        if any(incident.is_fault for incident in now.incidents):
+            return "a data fault has only just cleared"
+        return None
 
     def _obstacle_in_history(self, window: Window) -> str | None:
         """Why earlier retrains rule out another now, if they do."""
@@ -145,25 +192,33 @@ class Policy:
         return tokens < 1 or now - attempts[-1] < _MIN_ROUNDS_APART * self.round_size
 
 
-def _needs_action(incident: Incident) -> bool:
-    """A fault asks for a fix only while the feed is broken; drift stands until it is shown to have ended."""
-    if incident.faults:
-        return any(fault.out_of_control for fault in incident.faults)
-    return any(finding.active for finding in incident.findings)
-
-
-def _without_proposals(status: Status, reason: str | None, incidents: list[Incident]) -> Decision:
-    if status == "not_evaluated":
-        return Decision("wait", f"The window could not be judged: {reason}.")
-    if incidents:
-        return Decision("wait", "Back within limits; waiting to see that it lasts.", incidents[0].name)
-    return Decision("none", "No incident is open.")
-
-
-def _obstacle_in_data(status: Status, reason: str | None, incidents: list[Incident]) -> str | None:
-    """Why the newest rows are not fit to train on, if they are not."""
-    if status == "not_evaluated":
-        return f"the window could not be judged: {reason}"
-    if any(fault.active for incident in incidents for fault in incident.faults):
-        return "a data fault has only just cleared"
+def _fix_broken_data(now: _Situation) -> Decision | None:
+    for incident in now.showing:
+        if incident.action == "fix_data":
+            return Decision("fix_data", incident.summary, incident.name)
     return None
+
+
+def _tell_a_person(now: _Situation) -> Decision | None:
+    """Nothing retrains through a bad release or a feedback loop. A change in the world only goes to a person first."""
+    for incident in now.showing:
+        has_been_told = incident.kind == "reality" and incident.escalated
+        if incident.action == "escalate" and not has_been_told:
+            return Decision("escalate", incident.summary, incident.name)
+    return None
+
+
+def _follow_an_incident(now: _Situation) -> Decision | None:
+    """No retrain is due, so what shows is for a person to look into."""
+    if not now.showing:
+        return None
+    incident = min(now.showing, key=lambda incident: incident.action != "escalate")
+    return Decision("escalate" if incident.action == "escalate" else "investigate", incident.summary, incident.name)
+
+
+def _without_incidents_showing(now: _Situation) -> Decision:
+    if now.status == "not_evaluated":
+        return Decision("wait", f"The window could not be judged: {now.reason}.")
+    if now.incidents:
+        return Decision("wait", "Back within limits; waiting to see that it lasts.", now.incidents[0].name)
+    return Decision("none", "No incident is open.")

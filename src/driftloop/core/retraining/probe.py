@@ -116,15 +116,3 @@ def _sum_by_day(losses: RowLosses, weights: Floats, day_of_row: Ints, days: list
             )
         )
     return sums
-
-
-class Regret(msgspec.Struct):
-    """Stands in for `GainEvidence` until the evaluator uses that."""
-
-    gain: float = 0.0
-    justifies_retraining: bool = False
-    is_overwhelming: bool = False
-
-    def add(self, probe: RetrainProbe) -> None: ...
-
-    def reset_after(self, retrain: object, rejected: bool) -> None: ...

@@ -12,11 +12,11 @@ from msgspec import structs
 
 from driftloop.core.alarms.chart_result import ChartPoint
 from driftloop.core.alarms.chart_set import ControlChartSet
+from driftloop.core.alarms.monitor_charts import input_charts
 from driftloop.core.alarms.transfer import transfer_limits
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.system_columns import BUSINESS
 from driftloop.core.data.windows import Window
-from driftloop.core.evaluator import input_charts
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.retraining import plan

@@ -1,5 +1,6 @@
 """The evaluate step: replay the charts, incidents and decisions from the earliest window that is new or has changed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
@@ -11,10 +12,11 @@ from driftloop.core.data.series import Series
 from driftloop.core.data.settings import Threshold
 from driftloop.core.data.windows import DAY, EPOCH, HOUR, Window
 from driftloop.core.evaluator import WindowEvaluator
+from driftloop.core.incidents.model import Answer
 from driftloop.core.performance.label_baseline import LabelBaseline
-from driftloop.core.retraining import probe
 from driftloop.core.retraining.feedback import Retrain
 from driftloop.core.retraining.policy import Policy
+from driftloop.core.retraining.rounds import round_calendar
 from driftloop.errors import InputError, nearest
 from driftloop.pipeline import suite_evidence
 from driftloop.pipeline.context import RunContext
@@ -67,14 +69,13 @@ def _replay(context: RunContext, baseline_number: int, starts: list[datetime]) -
     store = context.store
     baseline, labels = store.baselines.load(baseline_number)
     policy = policy_for(context.monitor, baseline, store.retrains.history(), _feedback_start(store, baseline_number))
-    evaluator = evaluator_for(context.monitor, baseline, labels, policy)
+    evaluator = evaluator_for(context.monitor, baseline, labels, policy, store.incidents.answers())
 
-    earlier = store.results.before(starts[0], MEMORY_WINDOWS)
+    earlier = store.results.before(starts[0], max(MEMORY_WINDOWS, evaluator.checks.health.windows_remembered))
     if on_this_baseline := [record for record in earlier if record.baseline == baseline_number]:
         _resume(evaluator, store, on_this_baseline, until=starts[0])
     elif earlier:
-        # A new baseline starts with no incident open.
-        store.incidents.close_open(earlier[-1].window_start)
+        _take_over(evaluator, store, baseline_number, earlier[-1])
 
     saved_incidents: dict[str, bytes] = {}
     measurements = store.measurements.window_measurements(starts, baseline_number)
@@ -101,7 +102,7 @@ def _resume(evaluator: WindowEvaluator, store: Store, recent: list[WindowRecord]
     """Bring a new evaluator to where it stood after the `recent` windows, the last of which ends by `until`."""
     number = recent[0].baseline
     baseline, labels = store.baselines.load(number)
-    inputs_wanted, labels_wanted = evaluator.windows_wanted
+    inputs_wanted, labels_wanted = evaluator.charts.windows_wanted
     since = min(baseline.start, recent[0].window_start)
     in_control = set(store.results.in_control_starts(number, Window(since, until), inputs_wanted))
     if labels:
@@ -112,7 +113,19 @@ def _resume(evaluator: WindowEvaluator, store: Store, recent: list[WindowRecord]
     evaluator.resume(
         store.results.evaluator_state(recent[-1].window_start),
         list(store.measurements.window_measurements(sorted(in_control), number)),
-        [(measurement, record.volume) for measurement, record in zip(recent_measurements, recent, strict=True)],
+        list(recent_measurements),
+    )
+
+
+def _take_over(evaluator: WindowEvaluator, store: Store, baseline_number: int, last: WindowRecord) -> None:
+    """Hand a new baseline's evaluator the state after the last window of an earlier baseline."""
+    records = {record.number: record for record in store.baselines.all()}
+    old, new = records[last.baseline], records[baseline_number]
+    evaluator.take_over(
+        store.results.evaluator_state(last.window_start),
+        last.window_start,
+        new_reference=new.reference_start != old.reference_start,
+        new_model=new.origin.is_model_change,
     )
 
 
@@ -120,8 +133,8 @@ def policy_for(
     monitor: Monitor, baseline: Baseline, history: tuple[Retrain, ...] = (), feedback_start: datetime = EPOCH
 ) -> Policy:
     """The monitor's retraining policy. Without a `retrain` section, its decisions are only advice."""
-    round_size = probe.round_calendar(monitor.calendar, baseline.typical_rows).size
-    advisory = Policy(round_size, baseline.start, feedback_start)
+    round_size = round_calendar(monitor.calendar, baseline.typical_rows).size
+    advisory = Policy(monitor.calendar, round_size, baseline.start, feedback_start)
     settings = monitor.retrain
     if settings is None:
         return advisory
@@ -138,17 +151,18 @@ def policy_for(
 
 
 def evaluator_for(
-    monitor: Monitor, baseline: Baseline, labels: LabelBaseline | None, policy: Policy
+    monitor: Monitor, baseline: Baseline, labels: LabelBaseline | None, policy: Policy, answers: Sequence[Answer] = ()
 ) -> WindowEvaluator:
-    """A new evaluator with the monitor's settings. A threshold on a series that does not exist is an `InputError`."""
+    """A new evaluator with the monitor's settings. A threshold or a mute on something that does not exist is an `InputError`."""
     # Until the label baseline is fitted, it is not known which series of performance there will be.
     if labels is not None or monitor.labels is None:
         all_series = [*baseline.series, *(labels.series if labels else ())]
         for threshold in monitor.alarm_settings.thresholds:
             _check_threshold(monitor, threshold, all_series)
+    _check_muted_columns(monitor, baseline)
     influence = _configured_influence(monitor, baseline)
     return WindowEvaluator(
-        baseline, labels, monitor.alarm_settings, monitor.calendar, policy, monitor.horizon, influence
+        baseline, labels, monitor.alarm_settings, monitor.calendar, policy, monitor.horizon, influence, answers
     )
 
 
@@ -161,6 +175,17 @@ def _configured_influence(monitor: Monitor, baseline: Baseline) -> dict[str, flo
     if largest == 0:
         return None
     return {name: importance.get(name, 0) / largest for name in baseline.reference.schema.index}
+
+
+def _check_muted_columns(monitor: Monitor, baseline: Baseline) -> None:
+    """Raise an `InputError`, with the nearest name, if a mute names a column that is not watched."""
+    columns = dict.fromkeys(series.column for series in baseline.series if series.column)
+    if monitor.labels:
+        columns[monitor.labels.column] = None
+    for mute in monitor.alarm_settings.muted_columns:
+        if not any(mute.names(column) for column in columns):
+            hint = nearest(mute.column, columns)
+            raise InputError(f"{monitor.file}: alarms.mute: there is no column {mute.column!r}. {hint}")
 
 
 def _check_threshold(monitor: Monitor, threshold: Threshold, all_series: list[Series]) -> None:

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from driftloop.config import Monitor
-from driftloop.core.evaluator import input_charts
+from driftloop.core.alarms.monitor_charts import input_charts
 from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.frames import to_frame
 from driftloop.quality.counts import CountChecks

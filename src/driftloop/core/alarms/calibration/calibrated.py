@@ -49,17 +49,20 @@ class Calibration:
         """The degrees of freedom of the Student's t that each series' z follows."""
         return self._variation.freedom
 
-    def at(self, window: Window, sizes: Floats, traffic_level: float = 1.0) -> Limits:
-        """The limits for a window with that many rows. `traffic_level` is how far traffic has slowly grown."""
+    def at(self, window: Window, sizes: Floats, shift: Floats | float = 0.0) -> Limits:
+        """The limits for a window with that many rows, around a centre that has moved by `shift`.
+
+        See `Noise.shifted` for its unit.
+        """
         slot = int(week_slots(self._calendar, [window])[0])
         center = self._weekly.center[slot] + yearly_harmonics([window])[0] @ self._yearly
-        return self._limits(center, slot, window.hours, sizes, traffic_level)
+        return self._limits(self._noise.shifted(center, shift), slot, window.hours, sizes)
 
     def typical(self) -> Limits:
         """The limits for a window of the usual size."""
         sizes = np.where(self._typical_size > 0, self._typical_size, _ASSUMED_ROWS)
         center = self._weekly.center[self._first_slot]
-        return self._limits(center, self._first_slot, self._calendar.size / HOUR, sizes, traffic_level=1.0)
+        return self._limits(center, self._first_slot, self._calendar.size / HOUR, sizes)
 
     def variance_inflation(self, weights: Floats) -> Floats:
         """How many times more a weighted sum of consecutive z values varies than if they were independent.
@@ -74,11 +77,11 @@ class Calibration:
         if_identical = weights.sum() ** 2 / (weights @ weights)
         return np.asarray((1 - shared) * if_correlated + shared * if_identical)
 
-    def _limits(self, center: Floats, slot: int, hours: float, sizes: Floats, traffic_level: float) -> Limits:
+    def _limits(self, center: Floats, slot: int, hours: float, sizes: Floats) -> Limits:
         """The limits around a centre that the cycles give."""
         noise = self._noise
         center = np.where(noise.is_share, np.clip(center, 0, 1), center)
-        center = np.where(self._uncalibrated, np.nan, center) * np.where(noise.is_rate, traffic_level, 1)
+        center = np.where(self._uncalibrated, np.nan, center)
         with np.errstate(all="ignore"):
             spread = noise.at(center, self._weekly.rows[slot], sizes, np.array(hours))
             sigma = np.sqrt(self._variance(spread, slot, sizes))

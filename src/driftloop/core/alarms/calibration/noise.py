@@ -48,6 +48,10 @@ class Noise:
         """What a value is divided by before it is compared across windows: its hours for a rate, or else 1."""
         return np.where(self.is_rate, np.asarray(hours)[..., np.newaxis], 1.0)
 
+    def shifted(self, center: Floats, shift: Floats | float) -> Floats:
+        """A centre that has moved. Traffic grows in proportion, so a rate's shift is a share of it."""
+        return np.where(self.is_rate, center * (1 + shift), center + shift)
+
     def at(self, center: Floats, reference_rows: Floats, sizes: Floats, hours: Array) -> Spread:
         """The noise of `sizes` rows over `hours`, around a centre that was estimated from `reference_rows`."""
         min_share = np.minimum(_UNSEEN_COUNT / np.maximum(reference_rows, 1), 0.5)

@@ -31,8 +31,8 @@ class Textbook:
         self._is_std = metrics == "std"
         self._uncalibrated = np.isfinite(history.values).sum(0) < _MIN_WINDOWS
 
-    def at(self, window: Window, sizes: Floats, traffic_level: float = 1.0) -> Limits:
-        """The limits for a window with that many rows. They do not follow the traffic level."""
+    def at(self, window: Window, sizes: Floats, shift: Floats | float = 0.0) -> Limits:
+        """The limits for a window with that many rows, around a centre that has moved by `shift`."""
         values, past_sizes, noise = self._history.values, self._history.sizes, self._noise
         applies = [self._is_mean, self._is_std, noise.is_share, noise.is_rate]
         with np.errstate(invalid="ignore", over="ignore"):
@@ -44,7 +44,7 @@ class Textbook:
             ]
             individuals = shewhart.individuals_chart(values)
         center = np.select(applies, [chart.center for chart in charts], individuals.center)
-        center = np.where(self._uncalibrated, np.nan, center)
+        center = np.where(self._uncalibrated, np.nan, noise.shifted(center, shift))
         return Limits(
             center=center,
             sigma=np.select(applies, [chart.sigma for chart in charts], individuals.sigma),

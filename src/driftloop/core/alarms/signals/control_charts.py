@@ -54,16 +54,19 @@ class SignalFinder:
         self._limits = limits
         self._bounds = bounds
         self._eligible = np.isfinite(self._z[-1])
+        self._may_warn = charted.always_stored
         self._signals: dict[tuple[int, str], Signal] = {}
 
-    def find(self, skip: Bools) -> tuple[list[Signal], Bools]:
+    def find(self, skip: Bools, *, alarms_only: bool = False) -> tuple[list[Signal], Bools]:
         """The signals, and which charted series nearly alarmed. `skip` marks, among all series, those to leave out."""
         self._eligible &= ~skip[self._charted.positions]
+        self._may_warn = self._charted.always_stored & (not alarms_only)
         near_miss = np.zeros(len(self._charted), bool)
         for name in self._design.limits:
             near_miss |= self._run_chart(name)
-        for name, rule in RULE_SETS[self._settings.rules].items():
-            self._run_rule(name, rule)
+        if self._settings.textbook or not alarms_only:
+            for name, rule in RULE_SETS[self._settings.rules].items():
+                self._run_rule(name, rule)
         return list(self._signals.values()), near_miss
 
     def _run_chart(self, name: str) -> Bools:
@@ -113,7 +116,7 @@ class SignalFinder:
         """
         charted = self._charted
         on_watched_side = (direction != 0) & (direction * charted.side >= 0)
-        hits = hits & self._eligible & on_watched_side & (is_alarm | charted.always_stored)
+        hits = hits & self._eligible & on_watched_side & (is_alarm | self._may_warn)
         if not hits.any():
             return
         if width is None:

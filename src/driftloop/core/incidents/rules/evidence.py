@@ -1,13 +1,13 @@
 """What the incident rules may ask about an incident."""
 
-import math
 from functools import cached_property
 
-from driftloop.core.data.settings import Action
+import numpy as np
+
+from driftloop.core.data.arrays import nanmean
 from driftloop.core.incidents import thresholds
 from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.core.incidents.model import About, Finding, Incident
-from driftloop.core.profiling.columns.numeric import NumericColumn
 
 
 class IncidentEvidence:
@@ -22,34 +22,17 @@ class IncidentEvidence:
     def findings_about(self, *topics: About) -> list[Finding]:
         return [finding for finding in self.findings if finding.about in topics]
 
-    @cached_property
-    def loss_alarms(self) -> list[Finding]:
-        """The findings that are themselves a rise in loss, or a fall in the business metric."""
-        return [finding for finding in self.findings_about("performance", "business") if finding.family != "label"]
-
-    @cached_property
-    def losses(self) -> list[Finding]:
-        """The findings that show harm. Once the labels show the model to be degraded, every finding on them does."""
-        return self.findings_about("performance", "business", "label") if self.incident.degraded else self.loss_alarms
+    @property
+    def has_new_class(self) -> bool:
+        return any(finding.metric == "arrived_unseen_rate" for finding in self.findings)
 
     @property
-    def is_harm_ongoing(self) -> bool:
-        return any(finding.active for finding in self.losses)
-
-    @property
-    def action_for_harm(self) -> Action:
-        """Retrain for proven harm, wait for a second window where it is marginal, and otherwise investigate."""
-        if any(finding.active and _is_proven(finding) for finding in self.losses):
-            return "retrain"
-        return "wait" if self.is_harm_ongoing else "investigate"
-
-    @property
-    def has_collapsed(self) -> bool:
-        """Is the error far above what the inputs would give, or far above the reference's?"""
-        errors = self.incident.errors
-        if errors is None:
-            return False
-        return errors.realised > thresholds.COLLAPSE_RATIO * min(errors.expected, errors.reference)
+    def has_lasted_in_labels(self) -> bool:
+        """Have the labels been off for longer than a storm or a bad day or two, or past a limit of the user's?"""
+        return any(
+            finding.trigger == "limit" or finding.windows - finding.recovery_windows >= thresholds.LASTING_WINDOWS
+            for finding in self.findings_about("performance", "business")
+        )
 
     @cached_property
     def suddenly_moved_features(self) -> set[str]:
@@ -58,53 +41,42 @@ class IncidentEvidence:
         return {
             finding.column
             for finding in self.findings
-            if finding.is_feature_shift and finding.peak >= thresholds.LARGE_EFFECT and finding.since <= latest_onset
+            if finding.is_feature_shift
+            and finding.is_step
+            and finding.peak >= thresholds.LARGE_EFFECT
+            and finding.since <= latest_onset
         }
 
     @property
     def is_broad_change(self) -> bool:
         return self.context.is_broad_change(len(self.suddenly_moved_features))
 
+    @cached_property
+    def output_effect(self) -> float:
+        """How far the model's output stood from its recent normal during the incident. NaN if that is not known."""
+        target, inputs = self.context.baseline.target, self.context.inputs
+        outputs = set(target.scores.values()) if target.scores else {target.prediction}
+        positions = [
+            position
+            for position, series in enumerate(inputs.series)
+            if series.column in outputs and series.family in ("location", "share") and not series.segment
+        ]
+        rows = slice(inputs.first_row_from(self.incident.start), inputs.first_row_from(self.incident.last_off) + 1)
+        effects = np.abs(nanmean(inputs.effect[rows][:, positions]))
+        return float(np.fmax.reduce(effects, initial=np.nan))
+
     @property
     def features_drive_output(self) -> bool:
-        """Has the model's output moved since the incident began, along with a feature that could move it that far?
+        """Has the model's output moved, along with a feature that could move it that far?
 
-        The output's own alarm may belong to an older incident.
+        The output's own alarm may belong to an older incident. Once its charts have taken the change for normal, they
+        no longer show it, so the answer stands once it has been given.
         """
         context = self.context
-        output_effects = [
-            context.inputs.mean_effect(("", column.name, "rank_mean"), self.incident.start)
-            for _, column in context.schema.columns_of(NumericColumn)
-            if column.role in ("score", "prediction")
-        ]
-        if not any(abs(effect) >= context.min_effect for effect in output_effects):
-            return False
-        return any(
+        if self.incident.kind == "prediction":
+            return True
+        return self.output_effect >= context.min_effect and any(
             finding.peak * context.influence.get(finding.column, 0) >= context.min_effect
             for finding in self.findings
             if finding.is_feature_shift
         )
-
-    @property
-    def is_output_charted(self) -> bool:
-        """Could a move in the model's output have been seen in this window?"""
-        target, inputs = self.context.baseline.target, self.context.inputs
-        outputs = set(target.scores.values()) if target.scores else {target.prediction}
-        return any(
-            series.family in ("location", "share") and series.column in outputs and math.isfinite(z)
-            for series, z in zip(inputs.series, inputs.z[-1], strict=True)
-        )
-
-    @property
-    def have_labels_arrived(self) -> bool:
-        """Have any labels been charted for the rows since the incident began?"""
-        context = self.context
-        due = self.incident.start + context.label_delay
-        if context.labels is None or due > context.window.start:
-            return False
-        return not math.isnan(context.labels.z_of_mean(context.label_key("excess_loss"), due))
-
-
-def _is_proven(finding: Finding) -> bool:
-    windows_out_of_control = finding.windows - finding.recovery_windows
-    return windows_out_of_control > 1 or finding.effect > thresholds.PROVEN_LOSS_SIGMAS * finding.sigma

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from driftloop.core.data.formatting import format_pair
 from driftloop.core.data.settings import Action, Kind
 from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.core.incidents.model import Incident
 from driftloop.core.incidents.rules.evidence import IncidentEvidence
-from driftloop.core.tasks.factory import task_for
 
 
 class Diagnosis(NamedTuple):
@@ -20,10 +18,18 @@ class Diagnosis(NamedTuple):
 
 
 def data_fault(evidence: IncidentEvidence) -> Diagnosis | None:
-    """A feed is broken. Whatever else has moved may be its effect."""
-    if not evidence.incident.faults:
+    """A feed is broken, or a measure of its quality is past a limit that the user set."""
+    broken_limits = [finding for finding in evidence.findings if finding.trigger == "limit"]
+    if not (evidence.incident.faults or any(finding.family in ("quality", "volume") for finding in broken_limits)):
         return None
     return Diagnosis("data_fault", "fix_data", "Fix the feed; retraining is blocked while this lasts.")
+
+
+def bad_release(evidence: IncidentEvidence) -> Diagnosis | None:
+    """One version of the model is worse than the others."""
+    if "release" not in evidence.topics:
+        return None
+    return Diagnosis("release", "escalate", "Roll it back; nothing is retrained while it serves.")
 
 
 def feedback_loop(evidence: IncidentEvidence) -> Diagnosis | None:
@@ -51,79 +57,83 @@ def training_skew(evidence: IncidentEvidence) -> Diagnosis | None:
     return None
 
 
+def reality_shift(evidence: IncidentEvidence) -> Diagnosis | None:
+    """Many features moved at once, and the model is lastingly worse."""
+    if "harm" not in evidence.topics or not evidence.is_broad_change:
+        return None
+    meaning = _join(_breadth(evidence), "Have someone look before retraining.")
+    return Diagnosis("reality", "escalate" if evidence.incident.is_harm else "investigate", meaning)
+
+
+def lasting_harm(evidence: IncidentEvidence) -> Diagnosis | None:
+    """The model is lastingly worse: because the mix of labels moved if that explains it, or else by concept drift."""
+    harms = evidence.findings_about("harm")
+    if not harms:
+        return None
+    action: Action = "retrain" if evidence.incident.is_harm else "investigate"
+    if evidence.incident.cause == "label" or evidence.has_new_class:
+        return Diagnosis("label", action, "The mix of labels has moved, and the model is lastingly worse.")
+    if all(harm.metric == "business" for harm in harms):
+        return Diagnosis("concept", action, "The model is no longer earning what it did.")
+    return Diagnosis("concept", action, "The model is lastingly worse.")
+
+
 def bias(evidence: IncidentEvidence) -> Diagnosis | None:
     """A gap between declared groups has widened, and not merely as part of a loss across all of them."""
     if "bias" not in evidence.topics:
         return None
     groups = evidence.context.schema.segments_of(evidence.context.baseline.reference.settings.groups)
     confined_to_group = any(finding.segment in groups for finding in evidence.findings if finding.about != "bias")
-    if evidence.loss_alarms and not confined_to_group:
+    has_loss = any(finding.family != "label" for finding in evidence.findings_about("performance", "business"))
+    if has_loss and not confined_to_group:
         return None
     return Diagnosis("bias", "investigate", "The model treats this group differently from the rest.")
 
 
-def label_shift(evidence: IncidentEvidence) -> Diagnosis | None:
-    """There is a new class, or the mix of labels best explains what the labels show."""
-    has_new_class = any(finding.metric == "arrived_unseen_rate" for finding in evidence.findings)
-    mix_explains_it = evidence.incident.cause == "label" and evidence.findings_about("label", "performance", "business")
-    if not (has_new_class or mix_explains_it):
+def label_change(evidence: IncidentEvidence) -> Diagnosis | None:
+    """The labels have moved, the inputs do not explain it, and no lasting harm is shown.
+
+    It is called concept drift only once it has outlasted a storm, and if the mix of labels does not explain it.
+    """
+    cause = evidence.incident.cause
+    about_labels = evidence.topics & {"label", "performance", "business"}
+    inputs_lead = bool(evidence.topics & {"feature", "output"})
+    if not about_labels or (not evidence.has_new_class and (cause == "inputs" or (inputs_lead and cause != "label"))):
         return None
-    return Diagnosis("label", evidence.action_for_harm, _join("The mix of labels has moved.", _errors(evidence)))
-
-
-def reality_shift(evidence: IncidentEvidence) -> Diagnosis | None:
-    """Many features moved at once, and the model's performance collapsed."""
-    if not (evidence.losses and evidence.is_broad_change and evidence.has_collapsed):
-        return None
-    meaning = _join(_breadth(evidence), _errors(evidence), "Have someone look before retraining.")
-    return Diagnosis("reality", "escalate" if evidence.is_harm_ongoing else "investigate", meaning)
-
-
-def concept_drift(evidence: IncidentEvidence) -> Diagnosis | None:
-    """The model errs more than its inputs explain, or the business metric has fallen."""
-    if not evidence.losses:
-        return None
-    if all(finding.about == "business" for finding in evidence.losses):
-        meaning = "The model is no longer earning what it did."
-    else:
-        meaning = _join("The relation between inputs and label has changed.", _errors(evidence))
-    return Diagnosis("concept", evidence.action_for_harm, meaning)
-
-
-def harmless_label_change(evidence: IncidentEvidence) -> Diagnosis | None:
-    """Only the labels' charts have alarmed, and the inputs do not explain it. No rule above found any harm."""
-    if not evidence.topics <= {"label", "performance"} or evidence.incident.cause == "inputs":
-        return None
-    meaning = _join("So far the model's errors are within what chance allows.", _errors(evidence))
-    return Diagnosis("label" if "label" in evidence.topics else "concept", "investigate", meaning)
+    is_concept = cause != "label" and evidence.has_lasted_in_labels and not evidence.has_new_class
+    return Diagnosis("concept" if is_concept else "label", "investigate", _join(_cost(evidence)))
 
 
 def prediction_drift(evidence: IncidentEvidence) -> Diagnosis | None:
     """The model's output has moved, or the labels have moved with the inputs."""
-    if not (evidence.topics & {"output", "label"} or evidence.features_drive_output):
-        return None
-    features_moved = "feature" in evidence.topics
-    cause = "The model's output moved with them." if features_moved else "No watched feature explains it."
-    return Diagnosis("prediction", "investigate", _join(_breadth(evidence), cause, _labels_so_far(evidence)))
+    if "output" in evidence.topics or evidence.features_drive_output:
+        features_moved = "feature" in evidence.topics
+        cause = "The model's output moved too." if features_moved else "No alarm on a feature explains it."
+        return Diagnosis("prediction", "investigate", _join(_breadth(evidence), cause, _cost(evidence)))
+    if evidence.topics <= {"label", "performance"}:
+        return Diagnosis("prediction", "investigate", _join("The inputs explain it.", _cost(evidence)))
+    return None
 
 
 def feature_drift(evidence: IncidentEvidence) -> Diagnosis:
     """The inputs have moved, and nothing else is known to have."""
-    advice = "The model's output has not moved." if evidence.is_output_charted else "Find out what changed upstream."
-    return Diagnosis("feature", "investigate", _join(_breadth(evidence), advice, _labels_so_far(evidence)))
+    is_step = any(finding.is_step for finding in evidence.findings)
+    output_stayed = is_step and evidence.output_effect < evidence.context.min_effect
+    output = "On average, the model's output stayed as it was." if output_stayed else None
+    return Diagnosis("feature", "investigate", _join(_breadth(evidence), output, _cost(evidence)))
 
 
 # A rule may assume that none above it applies.
 INCIDENT_RULES: tuple[Callable[[IncidentEvidence], Diagnosis | None], ...] = (
     data_fault,
+    bad_release,
     feedback_loop,
     offline_skew,
+    reality_shift,
+    lasting_harm,
     training_skew,
     bias,
-    label_shift,
-    reality_shift,
-    concept_drift,
-    harmless_label_change,
+    label_change,
     prediction_drift,
 )
 
@@ -148,24 +158,11 @@ def _breadth(evidence: IncidentEvidence) -> str | None:
     return f"{moved} of {features} features moved at once."
 
 
-def _errors(evidence: IncidentEvidence) -> str | None:
-    errors = evidence.incident.errors
-    if errors is None:
-        return None
-    task = task_for(evidence.context.baseline.target)
-    if task.error_is_share:
-        expected, realised = f"{errors.expected:.1%}", f"{errors.realised:.1%}"
-    else:
-        expected, realised = format_pair(errors.expected, errors.realised)
-    return f"The {task.error_name} is {realised}, where these inputs would give {expected}."
-
-
-def _labels_so_far(evidence: IncidentEvidence) -> str | None:
-    target = evidence.context.baseline.target
+def _cost(evidence: IncidentEvidence) -> str | None:
+    """What the labels of the incident's rows show, where there is a model and labels."""
+    context, target = evidence.context, evidence.context.baseline.target
     if not (target.label and target.has_outputs):
         return None
-    if evidence.context.labels is None:
-        return "Too few labels have come for this model to tell whether it is hurt."
-    if not evidence.have_labels_arrived:
-        return "Labels for these rows have not arrived."
-    return "Labels so far show no harm beyond what the inputs explain."
+    if cost := context.describe_cost(evidence.incident.rows):
+        return cost
+    return f"As of {context.calendar.name(context.window.start)}, no labels showed what it costs."

@@ -1,0 +1,162 @@
+"""Control charts against the recent past, which show what has just happened.
+
+They are the reference's charts, with the same cycles and the same budget. But each series' centre follows its recent
+level, and its limits widen to the steps that it has lately taken. See `RecentNormal`.
+"""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from driftloop.core.alarms.chart_result import SINGLE_POINT, ChartResult
+from driftloop.core.alarms.chart_set import ControlChartSet
+from driftloop.core.alarms.charts.specs import CHARTS
+from driftloop.core.alarms.exclusions import Exclusion, configured_exclusions, excluded_series
+from driftloop.core.alarms.limits import Limits
+from driftloop.core.alarms.recent_normal import RecentNormal
+from driftloop.core.alarms.signals.control_charts import Scores
+from driftloop.core.data.arrays import Bools, Floats, nanmean, ratio
+from driftloop.core.data.settings import AlarmSettings
+from driftloop.core.data.windows import DAY, Calendar
+from driftloop.core.statistics.registry import SEQUENTIAL
+
+_LEARNING_LAG = 3  # windows wait this long to be learnt from, so that a change is not learnt before it has alarmed
+_ADOPT_MIN_Z = 2  # when a change settles, a series of its column that moved less than this keeps its centre
+# Slow drift is reported once the centre is this far from the reference's, in minimum effects and in a window's sigmas.
+_DEPARTED_MIN_EFFECTS = 2
+_DEPARTED_MIN_Z = 3
+
+
+class _Rows(NamedTuple):
+    """The remembered windows around the recent centre, by window and series."""
+
+    values: Floats  # NaN where they are excluded, or from before a restart
+    limits: Limits  # before they are widened
+    per_shift: Floats  # how far a shift of 1 moves the centre
+
+    @property
+    def errors(self) -> Floats:
+        return ratio(self.values - self.limits.center, self.limits.sigma)
+
+
+class RecentCharts:
+    """Call `evaluate` once the reference's charts have had a window, and then `learn`.
+
+    `faults` are the rows to leave out, beside the holidays and mutes of the settings.
+    """
+
+    def __init__(self, reference: ControlChartSet, settings: AlarmSettings, calendar: Calendar) -> None:
+        self.charted = reference.charted
+        self.normal = RecentNormal.of_reference(len(self.charted))
+        self._reference = reference
+        self._settings = settings
+        self._days = calendar.size / DAY
+        self._newest_rows: _Rows | None = None
+
+    def evaluate(self, against_reference: ChartResult, faults: Sequence[Exclusion]) -> ChartResult:
+        """Chart the newest window."""
+        self.normal.advance(self._days)
+        rows = self._newest_rows = self._rows(faults)
+        center, sigma, skew, unit = rows.limits.center, rows.limits.sigma, rows.limits.skew, rows.limits.unit
+        width = self.normal.width
+        limits = Limits(center, sigma * width, skew * width, unit)
+        newest = Limits(center[-1], limits.sigma[-1], limits.skew[-1], unit[-1])
+        scores = Scores(limits.standardise(rows.values), limits.effect(rows.values))
+        result = self._reference.run_charts(newest, scores, alarms_only=True)
+        is_usual_blip = self.charted.expand(np.abs(rows.errors[-1]) <= self.normal.usual_blip, False)
+        result.signals[:] = [
+            signal for signal in result.signals if signal.rule != SINGLE_POINT or not is_usual_blip[signal.position]
+        ]
+        for signal in against_reference.signals:
+            if signal.rule in SEQUENTIAL and signal.alarm and result.near_miss[signal.position]:
+                result.signals.append(signal)
+        return result
+
+    def expected_value(self, position: int) -> float:
+        """The recent centre of one charted series in the newest window."""
+        return float(self._reference.limits_for(self._reference.points[-1], self.normal.shift).center[position])
+
+    def learn(self, held: Bools) -> None:
+        """Learn from the window that has now waited long enough, but for the `held` series, which are in a notice."""
+        rows = self._newest_rows
+        if rows is None or self._settings.textbook or len(rows.values) <= _LEARNING_LAG:
+            return
+        errors = self.normal.bounded(rows.errors[:-_LEARNING_LAG])
+        ewma, row = CHARTS["ewma"], -1 - _LEARNING_LAG
+        correlation = self._reference.design.ewma_inflation
+        self.normal.learn(
+            error=np.where(held | (self.normal.age == 0), np.nan, errors[-1]),
+            ewma_error=ewma.statistic(errors) / np.sqrt(ewma.weights @ ewma.weights * correlation),
+            step=ratio(errors[-1] * rows.limits.sigma[row], rows.per_shift[row]),
+            correlation=correlation,
+            days=self._days,
+        )
+
+    def pass_over(self, chosen: Bools) -> None:
+        """Learn the size of an episode that has passed in these series."""
+        if chosen.any() and self._newest_rows is not None and not self._settings.textbook:
+            largest = np.nan_to_num(np.abs(self._newest_rows.errors)).max(0)
+            self.normal.remember_blip(np.where(chosen, largest, 0))
+        self._restart(chosen)
+
+    def _restart(self, chosen: Bools) -> None:
+        """Have these charts forget an episode that is over, or their memory of it would alarm again."""
+        self.normal.age = np.where(chosen, 0, self.normal.age).astype(np.int8)
+
+    def adopt(self, chosen: Bools, since: datetime, faults: Sequence[Exclusion]) -> None:
+        """Make these series' mean from that time on their centre."""
+        points = self._reference.points
+        windows = len([point for point in points if point.window.start >= since])
+        if windows:
+            rows = self._rows(faults)
+            errors = rows.errors[-windows:]
+            z = nanmean(errors, otherwise=0) * np.sqrt(np.isfinite(errors).sum(0)) / self.normal.scale
+            gaps = (rows.values - rows.limits.center)[-windows:]
+            step = ratio(nanmean(gaps), nanmean(np.where(np.isfinite(gaps), rows.per_shift[-windows:], np.nan)))
+            has_moved = chosen & (np.abs(z) > _ADOPT_MIN_Z) & np.isfinite(step)
+            self.normal.shift = np.where(has_moved, self.normal.shift + step, self.normal.shift)
+        self.normal.is_reported = self.normal.is_reported | chosen
+        self._restart(chosen)
+
+    def widen(self, columns: Collection[str]) -> None:
+        """Widen the limits after a notice on those columns."""
+        if not self._settings.textbook:
+            self.normal.widen(np.isin(self.charted.columns, list(columns)))
+
+    def departed(self) -> list[int]:
+        """The positions of the series whose centre has crept far from the reference's, and that no notice has named."""
+        if self._newest_rows is None:
+            return []
+        limits, distance = self._reference.scored[-1].limits, np.abs(self.normal.shift)
+        is_far = distance >= _DEPARTED_MIN_EFFECTS * self._settings.min_effect * limits.unit
+        is_far &= distance >= _DEPARTED_MIN_Z * limits.sigma
+        is_watched = self.charted.shows_level & np.isfinite(self._newest_rows.values[-1])
+        positions: list[int] = self.charted.positions[is_far & is_watched & ~self.normal.is_reported].tolist()
+        return positions
+
+    def _rows(self, faults: Sequence[Exclusion]) -> _Rows:
+        points, scored, shift = self._reference.points, self._reference.scored, self.normal.shift
+        values = np.array([past.values for past in scored])
+        logged = [point.logged or point.window for point in points]
+        configured = [each for rows in logged for each in configured_exclusions(self._settings, self.charted, rows)]
+        values[excluded_series([*faults, *configured], self.charted, logged)] = np.nan
+        values[np.arange(len(values))[::-1, np.newaxis] >= self.normal.age] = np.nan
+        values[(values == 0) & self.charted.is_rate] = np.nan  # an empty window is for the feed's checks
+
+        # A share or a count that has moved has another noise and unit. The newest window's ratios serve for all.
+        unshifted, shifted = scored[-1].limits, self._reference.limits_for(points[-1], shift)
+        center = np.array([past.limits.center for past in scored])
+        per_shift = np.where(self.charted.is_rate, center, 1)
+        limits = Limits(
+            center=center + shift * per_shift,
+            sigma=np.array([past.limits.sigma for past in scored]) * _ratio_or_one(shifted.sigma, unshifted.sigma),
+            skew=np.broadcast_to(np.nan_to_num(shifted.skew), center.shape),
+            unit=np.array([past.limits.unit for past in scored]) * _ratio_or_one(shifted.unit, unshifted.unit),
+        )
+        return _Rows(values, limits, per_shift)
+
+
+def _ratio_or_one(top: Floats, bottom: Floats) -> Floats:
+    return np.nan_to_num(ratio(top, bottom), nan=1)

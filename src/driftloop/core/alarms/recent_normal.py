@@ -1,0 +1,109 @@
+"""What is normal for each series lately: where it stands, and how large its steps usually are."""
+
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from driftloop.core.alarms.charts.specs import MEMORY_WINDOWS
+from driftloop.core.data.arrays import Array, Bools, Floats
+
+# The centre is an exponentially weighted mean. A steady series moves it little, so that a slow climb is still seen; one
+# that keeps moving, as with the seasons, moves it up to ten times as fast.
+_DAILY_GAIN = 0.02
+_MAX_DAILY_GAIN = 0.2
+_MAX_GAIN = 0.3  # of one long window
+
+# The variances are running means that start from the reference's, which counts for a fortnight.
+_PRIOR_DAYS = 14
+_VARIANCE_DAYS = 90
+_MAX_ERROR = 4  # in its own sigmas, so that one wild window does not blunt a chart for months
+
+# A variance says little of heavy tails and of rows that come in clumps. So each notice widens the limits of its own
+# columns, and those of the others a little, until notices are rare.
+_OWN_WIDENING = 1.3
+_OTHERS_WIDENING = 1.05
+_WIDENING_HALF_LIFE_DAYS = 120
+_BLIP_MARGIN = 1.25  # a recurring blip, such as a public holiday's, is not the same size each time
+
+
+class RecentNormal(msgspec.Struct):
+    """It has an entry for each charted series, and is stored with each window."""
+
+    shift: Floats  # of the centre from the reference's; see `Noise.shifted`
+    variance: Array  # of a window around that centre, as a multiple of what the reference leads one to expect
+    ewma_variance: Array  # the same for the EWMA, which is the larger where the level keeps moving
+    log_widening: Array
+    largest_blips: Array  # two rows: the largest error of any notice that passed, and the next largest
+    age: Array  # how many windows its chart remembers; a restart sets it to 0
+    is_reported: Bools  # a notice has already said that it has left the reference
+    windows: int = 0  # that have been learnt from
+
+    @classmethod
+    def of_reference(cls, series: int) -> Self:
+        return cls(
+            shift=np.zeros(series),
+            variance=np.ones(series, np.float32),
+            ewma_variance=np.ones(series, np.float32),
+            log_widening=np.zeros(series, np.float32),
+            largest_blips=np.zeros((2, series), np.float32),
+            age=np.full(series, MEMORY_WINDOWS, np.int8),
+            is_reported=np.zeros(series, bool),
+        )
+
+    @property
+    def scale(self) -> Floats:
+        """How many times the reference's sigma a step usually is. A calm spell never narrows the limits."""
+        return np.sqrt(np.maximum(np.maximum(self.variance, self.ewma_variance), 1), dtype=float)
+
+    @property
+    def width(self) -> Floats:
+        """How many times wider than the reference's the limits are."""
+        return self.scale * np.exp(self.log_widening, dtype=float)
+
+    @property
+    def usual_blip(self) -> Floats:
+        """The error up to which one window alone is no news, since such a blip has passed twice before."""
+        return _BLIP_MARGIN * self.largest_blips[1].astype(float)
+
+    def remember_blip(self, errors: Floats) -> None:
+        """Take in the largest errors of a notice that has passed. They are 0 for the series that had no part in it."""
+        largest_first = -np.sort(-np.vstack([self.largest_blips, errors]), axis=0)
+        self.largest_blips = largest_first[:2].astype(np.float32)
+
+    def advance(self, days: float) -> None:
+        """Move on by a window of that many days."""
+        self.age = np.minimum(self.age + 1, MEMORY_WINDOWS).astype(np.int8)
+        self.log_widening = (self.log_widening * 0.5 ** (days / _WIDENING_HALF_LIFE_DAYS)).astype(np.float32)
+
+    def bounded(self, errors: Floats) -> Floats:
+        """Errors, in the reference's sigmas, as far as they are learnt from."""
+        limit = _MAX_ERROR * self.scale
+        return np.clip(errors, -limit, limit)
+
+    def learn(self, error: Floats, ewma_error: Floats, step: Floats, correlation: Floats, days: float) -> None:
+        """Learn from one window. Its `error` is NaN for a series that should not be learnt from.
+
+        `error` and `ewma_error` have a variance of 1 in the reference. `step` is the shift that would cancel the
+        error, and `correlation` is how many times more the EWMA varied in the reference than for independent windows.
+        """
+        usable = np.isfinite(error) & np.isfinite(step)
+        self.windows += 1
+        days_counted = min(days, 1)  # a long window is still only one observation
+        weight = max(1 / (self.windows + _PRIOR_DAYS / days_counted), days_counted / _VARIANCE_DAYS)
+        self.variance = _running_mean(self.variance, error**2, weight, usable)
+        self.ewma_variance = _running_mean(self.ewma_variance, ewma_error**2, weight, usable)
+
+        wander = np.maximum(correlation * self.ewma_variance / np.maximum(self.variance, 1), 1)
+        daily_gain = np.minimum(_DAILY_GAIN * wander**2, _MAX_DAILY_GAIN)
+        gain = np.minimum(1 - (1 - daily_gain) ** days, _MAX_GAIN)
+        self.shift = np.where(usable, self.shift + gain * step, self.shift)
+
+    def widen(self, own: Bools) -> None:
+        """Widen the limits after a notice on the marked series."""
+        factor = np.where(own, _OWN_WIDENING, _OTHERS_WIDENING)
+        self.log_widening = (self.log_widening + np.log(factor)).astype(np.float32)
+
+
+def _running_mean(mean: Array, newest: Floats, weight: float, usable: Bools) -> Array:
+    return np.where(usable, mean + weight * (newest - mean), mean).astype(np.float32)

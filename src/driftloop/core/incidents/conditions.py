@@ -1,0 +1,103 @@
+"""Follows the conditions that checks report, from the window in which each begins to that in which it ends."""
+
+from datetime import datetime
+
+from driftloop.core.data.conditions import Condition
+from driftloop.core.data.windows import Window
+from driftloop.core.incidents import thresholds
+from driftloop.core.incidents.context import DiagnosisContext
+from driftloop.core.incidents.model import About, Finding, Incident
+
+
+def as_finding(condition: Condition, window: datetime) -> Finding:
+    """The finding of a condition that is reported in that window."""
+    about: About = "table" if condition.kind == "fault" else condition.kind
+    return Finding(
+        key=(condition.segment, condition.column, condition.check),
+        about=about,
+        family="",
+        partner="",
+        direction=1,
+        since=condition.rows.start,
+        effect=condition.size,
+        sigma=0.0,
+        peak=condition.size,
+        segment=condition.segment,
+        fault=condition.check if condition.kind == "fault" else "",
+        sentence=condition.sentence,
+        told=window,
+        rows_end=condition.rows.end,
+    )
+
+
+def as_condition(finding: Finding) -> Condition:
+    """The inverse of `as_finding`, as the condition last stood."""
+    kind = finding.about if finding.about in ("harm", "release", "feedback") else "fault"
+    rows = Window(finding.since, finding.rows_end or finding.since)
+    check = finding.fault or finding.key[2]
+    return Condition(kind, check, finding.column, finding.sentence, rows, finding.effect, finding.series_segment)
+
+
+def is_same_condition(first: Finding, second: Finding) -> bool:
+    """A fault that spreads to another segment is the same fault, but another version is another release."""
+    if first.fault or second.fault:
+        return first.fault == second.fault and first.column == second.column
+    return first.about == second.about and first.key == second.key
+
+
+def follow(incidents: list[Incident], reported: list[Finding], window: datetime) -> list[Finding]:
+    """Bring each active condition up to date with those reported in this window. Returns those that are new."""
+    known = [finding for incident in incidents for finding in incident.active_findings if finding.is_condition]
+    for finding in known:
+        report = next((each for each in reported if is_same_condition(finding, each)), None)
+        if report is not None:
+            _renew(finding, report)
+            continue
+        finding.recovery_windows += 1
+        if finding.recovery_windows >= thresholds.RECOVERY_MIN_WINDOWS:
+            finding.end(window)
+    return [report for report in reported if not any(is_same_condition(finding, report) for finding in known)]
+
+
+def _renew(finding: Finding, report: Finding) -> None:
+    finding.recovery_windows, finding.effect, finding.rows_end = 0, report.effect, report.rows_end
+    has_grown = report.effect >= thresholds.LARGER_RATIO * finding.peak
+    if finding.told is None:  # it was stored without a dated sentence
+        finding.sentence, finding.told, finding.peak = report.sentence, report.told, report.effect
+    elif has_grown:
+        finding.update, finding.told, finding.peak = report.sentence, report.told, report.effect
+    elif finding.about == "harm" and report.sentence != finding.sentence:
+        finding.update = report.sentence  # harm can last for months, and its latest figures are what matter
+
+
+def incident_for(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> Incident | None:
+    """The incident that a new condition belongs to, if it should not have one of its own."""
+    ongoing = [incident for incident in reversed(incidents) if incident.is_open or incident.superseded]
+    if finding.fault:
+        return next((incident for incident in ongoing if _broke_together(incident, finding, context)), None)
+    if finding.about == "feedback":
+        return None
+    for incident in ongoing:
+        if finding.about == "harm" and any(other.about == "harm" for other in incident.active_findings):
+            return incident
+    return next((incident for incident in ongoing if _foretold(incident, finding, context)), None)
+
+
+def _broke_together(incident: Incident, fault: Finding, context: DiagnosisContext) -> bool:
+    """One cause often breaks many columns in the same way, or one column in several."""
+    if incident.opened != context.window.start:
+        return False
+    return any(other.fault == fault.fault or other.column == fault.column for other in incident.faults)
+
+
+def _foretold(incident: Incident, condition: Finding, context: DiagnosisContext) -> bool:
+    """Is it an open notice of the change that has now proved to be harm, or a bad release?"""
+    if not incident.is_open or any(finding.is_condition for finding in incident.findings):
+        return False
+    signs = [finding for finding in incident.active_findings if finding.trigger != "slow"]
+    if any(finding.from_labels or finding.about == "business" for finding in signs):
+        return True
+    began_together = abs(incident.start - condition.since) <= thresholds.VAGUE_ONSET_WINDOWS * context.calendar.size
+    moved_features = {finding.column for finding in signs if finding.is_feature_shift}
+    outputs_moved = any(finding.about == "output" for finding in signs)
+    return began_together and (outputs_moved or context.is_broad_change(len(moved_features)))
