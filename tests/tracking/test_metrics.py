@@ -14,7 +14,6 @@ def window(number, status, action):
         label_coverage=None,
         status=status,
         status_reason=None,
-        volume=1.0,
         action=action,
         decision_reason="why",
         incident_id=None,

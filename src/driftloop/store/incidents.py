@@ -1,7 +1,6 @@
 """Incidents, their events, and people's responses to them."""
 
 import json
-from collections.abc import Collection
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -35,15 +34,6 @@ class Incidents(Repository):
         open_ids = [record.incident_id for record in self.all_open()]
         advice = nearest(incident_id, open_ids) if open_ids else "None is open."
         raise InputError(f"{self.monitor} has no incident {incident_id!r}. {advice}")
-
-    def close_open(self, window_start: datetime, kinds: Collection[str] = ()) -> None:
-        """Close, in this window, the incidents that were open by then: those of the given kinds, or else all."""
-        statement = self.update(incidents).where(
-            incidents.c.closed_window.is_(None), incidents.c.opened_window <= window_start
-        )
-        if kinds:
-            statement = statement.where(incidents.c.kind.in_(kinds))
-        self.execute(statement.values(closed_window=window_start))
 
     def events(self, incident_id: str) -> list[EventRecord]:
         """What happened to an incident, in order."""
@@ -164,7 +154,7 @@ def _to_evidence(finding: Finding) -> FindingRecord:
         metric=metric,
         since=finding.since.isoformat(),
         effect=finite_or_none(round(finding.direction * finding.peak, 3)),
-        finding=finding.sentence.rstrip(","),
+        finding=f"{finding.sentence} {finding.update}".strip(" ,"),
     )
 
 

@@ -125,7 +125,6 @@ class WindowRecord(NamedTuple):
     label_coverage: float | None
     status: Status
     status_reason: str | None
-    volume: float  # the traffic level that the evaluator resumes from
     action: Action
     decision_reason: str
     incident_id: str | None  # of the incident behind the decision

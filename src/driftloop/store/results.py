@@ -147,7 +147,6 @@ class Results(Repository):
             "label_coverage",
             "status",
             windows.c.reason.label("status_reason"),
-            "volume",
             decisions.c.action,
             decisions.c.reason.label("decision_reason"),
             decisions.c.incident_id,

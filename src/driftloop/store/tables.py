@@ -139,7 +139,6 @@ windows = _table(
     Column("status", Text),
     Column("reason", Text),
     Column("quiet", Boolean),  # whether it was in control
-    Column("volume", Double),  # the traffic level that it was charted against
     Column("tracker", LargeBinary),  # the EvaluatorState after it
     Column("heat", LargeBinary),  # its cells of the heat map
     Column("published", Boolean),  # whether MLflow has its current results

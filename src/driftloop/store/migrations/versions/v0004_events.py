@@ -134,6 +134,7 @@ def upgrade() -> None:
             op.execute(f"DROP VIEW IF EXISTS {name}")
             op.execute(f"CREATE VIEW {name} AS {query}")
     op.drop_table("responses")
+    op.drop_column("windows", "volume")
 
 
 def _create_numbered_table(name: str, **columns: sa.types.TypeEngine) -> None:
