@@ -21,7 +21,6 @@ from driftloop.core.retraining.fresh_model import fresh_outputs
 from driftloop.core.retraining.labelled_sample import LabelledSample
 from driftloop.core.retraining.period_sample import PeriodSample, draw_rows
 from driftloop.core.retraining.probe_losses import ProbeLoss, RowLosses, row_losses
-from driftloop.core.retraining.rounds import round_calendar as round_calendar
 from driftloop.core.tasks.registry import Loss
 from driftloop.core.tasks.target import Target
 
