@@ -92,6 +92,7 @@ def _measure_windows(context, baseline, label_baseline, probes, windows, until):
             arrived_labels=reduce(ArrivedLabels.merge, arrivals) if arrivals else None,
             load_profile=lambda profile=stored_profile: profile,
             probe=probes.probe_after(scan.window) if probes else None,
+            form=scan.form(baseline.form_reader, data),
         )
 
 

@@ -7,9 +7,11 @@ import msgspec
 
 from driftloop.core.data.series import MetricHistory, Series
 from driftloop.core.data.windows import Window
+from driftloop.core.profiling.form import WindowForm
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Fitted
+from driftloop.core.statistics.forms.reader import FormReader, Relations
 from driftloop.core.statistics.statistic_set import StatisticSet
 from driftloop.core.tasks.target import Target
 
@@ -28,6 +30,8 @@ class Baseline(msgspec.Struct, frozen=True, dict=True, rename={"history": "track
     profiles: list[tuple[datetime, Profile]]  # of the reference's windows, as far back as comparisons reach
     typical_rows: float  # in a window; where the reference is a table, the table's own size stands in
     live: bool  # outputs and labels are learnt from its first windows, and not from the reference
+    relations: Relations = msgspec.field(default_factory=Relations)
+    forms: list[WindowForm] = msgspec.field(default_factory=list)  # of the reference's latest windows
 
     @property
     def features(self) -> list[str]:
@@ -38,3 +42,8 @@ class Baseline(msgspec.Struct, frozen=True, dict=True, rename={"history": "track
     def statistics(self) -> StatisticSet:
         """The statistics that measure `series`."""
         return StatisticSet(self.reference, self.fitted, self.series)
+
+    @cached_property
+    def form_reader(self) -> FormReader:
+        """Measures the forms of windows."""
+        return FormReader(self.reference, self.relations)

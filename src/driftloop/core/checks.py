@@ -1,7 +1,7 @@
 """Runs the direct checks on each window: of its schema, its feeds and the model's health."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 
 from driftloop.core.baseline import Baseline
@@ -9,6 +9,7 @@ from driftloop.core.data.conditions import Condition
 from driftloop.core.data.formatting import capitalised
 from driftloop.core.data.settings import AlarmSettings
 from driftloop.core.data.windows import Calendar, Window
+from driftloop.core.faults.checker import FeedChecker
 from driftloop.core.health.checker import HealthChecker, HealthWindow
 from driftloop.core.measurement import WindowMeasurement
 from driftloop.core.performance.label_baseline import LabelBaseline
@@ -27,14 +28,25 @@ class WindowChecks:
         settings: AlarmSettings,
         calendar: Calendar,
         horizon: timedelta,
+        sensitive: Collection[str] = (),
     ) -> None:
+        self.feeds = FeedChecker(baseline, calendar, sensitive)
         self.health = HealthChecker(baseline, labels, calendar)
         self._settings, self._calendar = settings, calendar
         self._lookback = horizon + self.health.windows_remembered * calendar.size
 
     def faults(self, measurement: WindowMeasurement, expected_rows: float) -> list[Condition]:
         """The faults in the window's features, outputs and volume. A mute does not hide a broken schema."""
-        return self._schema_faults(measurement)
+        window, of_schema = measurement.window, self._schema_faults(measurement)
+        of_feeds = self.feeds.check(
+            window,
+            measurement.form,
+            measurement.load_profile,
+            expected_rows=expected_rows,
+            is_holiday=bool(self._settings.holiday(window)),
+            schema_breaks={condition.column for condition in of_schema},
+        )
+        return of_schema if self._settings.muted(window) else of_schema + self._unmuted(of_feeds, window)
 
     def of_labels(self, measurement: WindowMeasurement, spoilt: Sequence[Window]) -> list[Condition]:
         """Broken labels, a bad release or lasting harm. `spoilt` are the rows that faults have made unfit to judge by."""
@@ -44,9 +56,11 @@ class WindowChecks:
     def learn(self, window: Window, raised: Sequence[Condition]) -> None:
         """Let the checks take for normal whatever was not raised, unless the window is muted or a holiday."""
         if not (self._settings.muted(window) or self._settings.holiday(window)):
+            self.feeds.learn(raised)
             self.health.learn(raised)
 
     def accept(self, condition: Condition) -> None:
+        self.feeds.accept(condition)
         self.health.accept(condition)
 
     def _schema_faults(self, measurement: WindowMeasurement) -> list[Condition]:

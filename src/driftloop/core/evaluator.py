@@ -1,6 +1,6 @@
 """Evaluates a monitor's windows in order: checks and control charts, then incidents, then the decision."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -12,6 +12,7 @@ from driftloop.core.data.conditions import Condition
 from driftloop.core.data.results import Status
 from driftloop.core.data.settings import AlarmSettings
 from driftloop.core.data.windows import Calendar, Window
+from driftloop.core.faults.state import FeedState
 from driftloop.core.health.checker import HealthState
 from driftloop.core.incidents import answers, recent_past, tracker
 from driftloop.core.incidents.conditions import as_condition, as_finding
@@ -22,6 +23,7 @@ from driftloop.core.incidents.spoilt_rows import SpoiltRows, find_spoilt_rows
 from driftloop.core.incidents.window_status import WindowStatus, decide_window_status
 from driftloop.core.measurement import WindowMeasurement
 from driftloop.core.performance.label_baseline import LabelBaseline
+from driftloop.core.profiling.form import WindowForm
 from driftloop.core.retraining.evidence import GainEvidence
 from driftloop.core.retraining.feedback import IN_FLIGHT, detect_feedback_loop
 from driftloop.core.retraining.policy import Decision, Policy
@@ -36,6 +38,7 @@ class EvaluatorState:
     silenced: list[answers.Silenced] = field(default_factory=list)
     recent_inputs: RecentNormal | None = None
     recent_labels: RecentNormal | None = None
+    feeds: FeedState = field(default_factory=FeedState)
     health: HealthState = field(default_factory=HealthState)
     gains: GainEvidence = field(default_factory=GainEvidence)
 
@@ -61,11 +64,12 @@ class WindowEvaluator:
         horizon: timedelta,
         influence: dict[str, float] | None = None,
         given_answers: Sequence[Answer] = (),
+        sensitive: Collection[str] = (),
     ) -> None:
         """`horizon` is how late labels may arrive. `influence` replaces the baseline's estimate of it."""
         self.state = EvaluatorState()
         self.charts = MonitorCharts(baseline, labels, settings, calendar)
-        self.checks = WindowChecks(baseline, labels, settings, calendar, horizon)
+        self.checks = WindowChecks(baseline, labels, settings, calendar, horizon, sensitive)
         self._baseline = baseline
         self._label_baseline = labels
         self._settings = settings
@@ -76,20 +80,37 @@ class WindowEvaluator:
         self._answers = {answer.incident: answer for answer in given_answers}
 
     def resume(
-        self, state: EvaluatorState, in_control: list[WindowMeasurement], recent: list[WindowMeasurement]
+        self,
+        state: EvaluatorState,
+        in_control: list[WindowMeasurement],
+        recent: list[WindowMeasurement],
+        forms: Sequence[WindowForm],
     ) -> None:
-        """Carry on from a stored window of this baseline, which is the last of `recent`."""
+        """Carry on from a stored window of this baseline, which is the last of `recent`.
+
+        `forms` are those of the windows in `state.feeds.replayed_starts`.
+        """
         self.state, charts = state, self.charts
         charts.tighten([_charted(measurement) for measurement in in_control])
         charts.resume([_charted(measurement) for measurement in recent])
         charts.recent_inputs.normal = state.recent_inputs or charts.recent_inputs.normal
         if charts.recent_labels and state.recent_labels:
             charts.recent_labels.normal = state.recent_labels
+        self.checks.feeds.resume(state.feeds, forms)
         self.checks.health.resume(state.health, [health_window(measurement) for measurement in recent])
 
-    def take_over(self, state: EvaluatorState, last_window: datetime, *, new_reference: bool, new_model: bool) -> None:
+    def take_over(
+        self,
+        state: EvaluatorState,
+        last_window: datetime,
+        forms: Sequence[WindowForm],
+        *,
+        new_reference: bool,
+        new_model: bool,
+    ) -> None:
         """Carry on from the last window of the baseline before. What was wrong stays wrong."""
         self.state = EvaluatorState(state.incidents, state.silenced, health=state.health)
+        self.checks.feeds.resume(state.feeds, forms)
         self.checks.health.resume(state.health, [])
         self._apply_answers(self._baseline.start)
         self._apply_latest_retrain(self._calendar.at(self._baseline.start))
@@ -137,7 +158,7 @@ class WindowEvaluator:
             state.silenced = answers.still_silenced(state.silenced, reported + alarms)
 
         self.checks.learn(window, [as_condition(finding) for finding in raised])
-        state.health = self.checks.health.state
+        state.feeds, state.health = self.checks.feeds.state, self.checks.health.state
         recent_past.update(charts.recent_inputs, state.incidents, window.start, spoilt.inputs, of_labels=False)
         state.recent_inputs = charts.recent_inputs.normal
         if charts.recent_labels and context.labels:

@@ -7,6 +7,7 @@ from driftloop.core.data.results import ValidationRow
 from driftloop.core.data.series import MetricValues
 from driftloop.core.data.windows import Window
 from driftloop.core.performance.arrived_labels import ArrivedLabels
+from driftloop.core.profiling.form import WindowForm
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.retraining.probe import RetrainProbe
 
@@ -22,3 +23,4 @@ class WindowMeasurement:
     load_profile: Callable[[], Profile]
     schema_breaks: list[ValidationRow] = field(default_factory=list)  # failed expectations that are faults outright
     probe: RetrainProbe | None = None
+    form: WindowForm | None = None

@@ -89,6 +89,7 @@ class _Batch:
                 problems=schema_problems if scan.profile else {},
                 sample=sample if has_user_suite else None,
                 probe=self._probe_after(job.window),
+                form=scan.form(baseline.form_reader, window_data),
             )
             measurements.save_window(job.window, job.baseline, job.checksums, inputs, self._measure_labels(scan))
         return WindowSample(self._jobs[-1].window, self._baseline_number, sample)

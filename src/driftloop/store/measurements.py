@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial, reduce
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from driftloop.core.data.series import MetricValues
 from driftloop.core.data.windows import Window
 from driftloop.core.measurement import WindowMeasurement
 from driftloop.core.performance.arrived_labels import ArrivedLabels
+from driftloop.core.profiling.form import WindowForm
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.retraining.probe import RetrainProbe
 from driftloop.store import codec
@@ -32,6 +34,21 @@ class InputMeasurement(NamedTuple):
     problems: dict[str, str]  # by column: "absent" or "retyped"
     sample: pa.Table | None  # kept only until the user's suite has run on it
     probe: RetrainProbe | None
+    form: WindowForm | None = None
+
+
+@dataclass(frozen=True)
+class _Readings(MetricValues):
+    """What evaluation replays, which retention therefore never drops. It can be decoded as `MetricValues` too."""
+
+    form: WindowForm | None = None
+
+
+@dataclass(frozen=True)
+class _FormOnly:
+    """Decodes `_Readings` without unpacking the metric values."""
+
+    form: WindowForm | None = None
 
 
 class LabelMeasurement(NamedTuple):
@@ -77,7 +94,7 @@ class Measurements(Repository):
             "todo": Todo.VALIDATE,
             "problems": json.dumps(inputs.problems),
             "profile": codec.encode(inputs.profile.for_storage()),
-            "readings": codec.encode(inputs.metric_values),
+            "readings": codec.encode(_Readings(**vars(inputs.metric_values), form=inputs.form)),
             "sample": None if inputs.sample is None else codec.encode_table(inputs.sample),
             "prospect": None if inputs.probe is None else codec.encode(inputs.probe),
         }
@@ -94,6 +111,15 @@ class Measurements(Repository):
             connection.execute(self.update(profiles, window.start).values(values))
             if labels:
                 self._save_arrivals(connection, window, labels.arrivals)
+
+    def save_probe(self, window: Window, probe: RetrainProbe) -> None:
+        """Replace a stored window's probe. If that changes it, the window is evaluated again."""
+        query = self.select(profiles, "prospect").where(profiles.c.window_start == window.start)
+        if codec.decode_optional(self.fetch_value(query), RetrainProbe) == probe:
+            return
+        with self.database.transaction() as connection:
+            connection.execute(self.update(profiles, window.start).values(prospect=codec.encode(probe)))
+            connection.execute(self._reopen(profiles.c.window_start == window.start))
 
     def reopen_from(self, moment: datetime) -> None:
         """Have the evaluated windows that start at or after a time evaluated again."""
@@ -112,15 +138,25 @@ class Measurements(Repository):
             schema_breaks = self._schema_breaks(page)
             for row in rows:
                 arrivals = [codec.decode(blob, ArrivedLabels) for blob in arrival_blobs[row.window_start]]
+                readings = codec.decode(row.readings, _Readings)
                 yield WindowMeasurement(
                     window=Window(row.window_start, row.window_end),
                     rows=row.row_count,
-                    metric_values=codec.decode(row.readings, MetricValues),
+                    metric_values=readings,
                     arrived_labels=reduce(ArrivedLabels.merge, arrivals) if arrivals else None,
                     load_profile=partial(self._profile, row.window_start),
                     schema_breaks=schema_breaks[row.window_start],
                     probe=codec.decode_optional(row.prospect, RetrainProbe),
+                    form=readings.form,
                 )
+
+    def forms(self, starts: Sequence[datetime]) -> list[WindowForm]:
+        """The forms of those of these windows that have one, whichever baseline they were measured on."""
+        forms = []
+        for page in pages(starts):
+            query = self.select(profiles, "readings").where(profiles.c.window_start.in_(page)).order_by("window_start")
+            forms += [codec.decode(row.readings, _FormOnly).form for row in self.database.read(query)]
+        return [form for form in forms if form]
 
     def find_profile(self, baseline: int, window_start: datetime) -> Profile | None:
         """A window's profile, unless it was made on another baseline or retention has dropped it."""

@@ -33,6 +33,7 @@ class Profile(msgspec.Struct, frozen=True, rename={"sketches": "summaries", "der
     unseen: list[dict[str, int]]
     buckets: dict[str, Ints]  # for scores and numeric predictions
     derived_sums: Floats  # for each of the schema's derived metrics, its power sums
+    rare: list[dict[str, int]] = msgspec.field(default_factory=list)  # by column; empty in a profile stored without it
 
     @classmethod
     def empty(cls, schema: ProfileSchema) -> Self:
@@ -52,6 +53,7 @@ class Profile(msgspec.Struct, frozen=True, rename={"sketches": "summaries", "der
             unseen=[{} for _ in range(columns)],
             buckets={column.name: np.zeros(len(column.buckets) - 1, np.int64) for column in bucketed},
             derived_sums=np.zeros((len(schema.derived_metrics), POWER_SUMS)),
+            rare=[{} for _ in range(columns)],
         )
 
     @classmethod
@@ -86,6 +88,7 @@ class Profile(msgspec.Struct, frozen=True, rename={"sketches": "summaries", "der
             invalid=int(self.invalid[position]),
             sketch=self.sketches[position],
             unseen=self.unseen[position],
+            rare=self.rare[position] if self.rare else {},
             buckets=self.buckets.get(schema.columns[position].name),
         )
 
@@ -100,6 +103,7 @@ class Profile(msgspec.Struct, frozen=True, rename={"sketches": "summaries", "der
             self.invalid[position] = part.invalid
             self.sketches[position] = part.sketch
             self.unseen[position] = part.unseen
+            self.rare[position] = part.rare
             if part.buckets is not None:
                 self.buckets[schema.columns[position].name][:] = part.buckets
         self.present[:] = schema.sum_by_column(self.counts)
@@ -128,21 +132,23 @@ class Profile(msgspec.Struct, frozen=True, rename={"sketches": "summaries", "der
             squares=squares,
             invalid=self.invalid + other.invalid,
             sketches=list(map(QuantileSketch.merge, self.sketches, other.sketches)),
-            unseen=list(map(_merge_unseen, self.unseen, other.unseen)),
+            unseen=list(map(_merge_levels, self.unseen, other.unseen)),
+            rare=list(map(_merge_levels, self.rare, other.rare)),
             buckets={name: counts + other.buckets[name] for name, counts in self.buckets.items()},
             derived_sums=self.derived_sums + other.derived_sums,
         )
 
     def for_storage(self) -> Self:
-        """A smaller copy, with coarser sketches and fewer unseen levels. Counts stay exact."""
+        """A smaller copy, with coarser sketches and fewer unseen and rare levels. Counts stay exact."""
         return msgspec.structs.replace(
             self,
             sketches=[sketch.coarse() for sketch in self.sketches],
             unseen=[commonest_levels(unseen, _UNSEEN_LEVELS_STORED) for unseen in self.unseen],
+            rare=[commonest_levels(rare, _UNSEEN_LEVELS_STORED) for rare in self.rare],
         )
 
 
-def _merge_unseen(first: dict[str, int], second: dict[str, int]) -> dict[str, int]:
+def _merge_levels(first: dict[str, int], second: dict[str, int]) -> dict[str, int]:
     if not second:
         return first
     return commonest_levels(Counter(first) + Counter(second), UNSEEN_LEVELS_KEPT)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftloop.core.data import values
-from driftloop.core.data.arrays import Array
+from driftloop.core.data.arrays import Array, Bools, Floats
 from driftloop.core.data.chunk import Chunk
 
 SAMPLE_ROWS = 2_048  # of a window
@@ -16,6 +16,7 @@ SAMPLE_ROWS = 2_048  # of a window
 _REFERENCE_VALUES = 4_000_000
 _MIN_REFERENCE_ROWS, _MAX_REFERENCE_ROWS = 2_000, 100_000
 _HASHED_COLUMNS = 8  # enough to tell rows apart; each costs a pass over the chunk
+_COUNTED_HASHES = 1_024  # the share of copies is then right to about 2 points
 
 
 def reference_sample_rows(columns: int) -> int:
@@ -33,10 +34,15 @@ class Sampler:
         self._size, self._hashed_columns = size, hashed_columns
         self._hashes: Array | None = None
         self.rows = pa.table({})
+        # Copies seldom meet in the sample, so they are counted apart: all the rows that have the smallest hashes.
+        self._counted_hashes, self._counts = np.empty(0, np.uint64), np.empty(0)
 
     def add(self, table: pa.Table) -> None:
         """Offer more rows."""
-        rows, hashes = self._smallest(table, _row_hashes(table, self._hashed_columns))
+        hashes = _row_hashes(table, self._hashed_columns)
+        ordered = np.sort(hashes)
+        self._count_copies(ordered)
+        rows, hashes = self._smallest(table, _number_repeats(hashes, ordered))
         if self._hashes is not None:
             rows, hashes = self._smallest(values.concat([self.rows, rows]), np.concatenate([self._hashes, hashes]))
         self.rows, self._hashes = rows, hashes
@@ -46,6 +52,19 @@ class Sampler:
         for chunk in chunks:
             self.add(chunk.table)
             yield chunk
+
+    @property
+    def copies(self) -> float:
+        """About what share of all the rows repeat another in the hashed columns."""
+        return 1 - len(self._counts) / float(self._counts.sum()) if len(self._counts) else np.nan
+
+    def _count_copies(self, ordered: Array) -> None:
+        is_first = np.ones(len(ordered), bool)
+        is_first[1:] = ordered[1:] != ordered[:-1]
+        bounds = np.append(np.flatnonzero(is_first), len(ordered))[: _COUNTED_HASHES + 1]
+        hashes, groups = np.unique(np.concatenate([self._counted_hashes, ordered[bounds[:-1]]]), return_inverse=True)
+        counts = np.bincount(groups, np.concatenate([self._counts, np.diff(bounds)]))
+        self._counted_hashes, self._counts = hashes[:_COUNTED_HASHES], counts[:_COUNTED_HASHES]
 
     def _smallest(self, table: pa.Table, hashes: Array) -> tuple[pa.Table, Array]:
         kept = np.arange(len(hashes))
@@ -61,13 +80,27 @@ def _row_hashes(table: pa.Table, columns: Sequence[str]) -> Array:
     present = set(table.column_names)
     for name in [name for name in columns if name in present][:_HASHED_COLUMNS]:
         hashes = _mix(hashes + _as_bits(table[name]))
-    ordered = np.sort(hashes)
+    return hashes
+
+
+def _number_repeats(hashes: Array, ordered: Array) -> Array:
+    """Hashes that all differ, so that rows which hash alike do not enter or leave the sample as a block."""
     if not (ordered[1:] == ordered[:-1]).any():
         return _mix(hashes)
-    # Rows that hash alike must not enter or leave the sample as a block, so each repeat is numbered.
     repeat_number = np.arange(len(hashes)) - np.searchsorted(ordered, ordered)
     hashes[np.argsort(hashes, kind="stable")] = _mix(ordered + repeat_number.astype(np.uint64))
     return hashes
+
+
+def first_occurrences(columns: Floats) -> Bools:
+    """Of a matrix with a row for each column of a table: which of the table's rows repeat no earlier one."""
+    bits = np.where(np.isnan(columns), np.inf, columns).view(np.uint64)
+    odd_factors = _mix(np.arange(len(columns), dtype=np.uint64)) | np.uint64(1)
+    # A round number's low bits are all 0, and a product would carry its high ones out of the word.
+    hashes = odd_factors @ (bits ^ (bits >> np.uint64(32)))
+    is_first = np.zeros(len(hashes), bool)
+    is_first[np.unique(hashes, return_index=True)[1]] = True
+    return is_first
 
 
 def _as_bits(column: pa.ChunkedArray) -> Array:

@@ -16,12 +16,15 @@ from driftloop.core.baseline import Baseline
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.series import MetricHistory
 from driftloop.core.data.windows import Calendar, Window
+from driftloop.core.faults.history import remembered_windows
 from driftloop.core.profiling.columns.base import ColumnScan, Role
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
+from driftloop.core.profiling.form import WindowForm
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.profiling.schema import MAX_SEGMENTS, ProfileSchema
 from driftloop.core.statistics import registry, statistic_set
+from driftloop.core.statistics.forms.reader import FormReader, Relations
 from driftloop.core.statistics.statistic_set import StatisticSet
 from driftloop.core.tasks.factory import task_for
 from driftloop.core.tasks.target import Target
@@ -77,7 +80,10 @@ def fit_baseline(
     names = [*registry.UNIVARIATE, *registry.DEFAULT, *reference.settings.checks]
     fitted = statistic_set.fit(names, reference, Chunk(first_passes[0].sample), resources)
     statistics = StatisticSet(reference, fitted)
-    history = reference_windows.measure(statistics, resources)
+    inputs, outputs = Chunk(first_passes[0].sample), Chunk(first_passes[-1].sample)
+    influences = influence.estimate(reference, Chunk(outputs.table.slice(0, _INFLUENCE_ROWS)))
+    relations = Relations.fit(reference, inputs, outputs, influences, monitor.calendar.zone)
+    history, forms = reference_windows.measure(statistics, FormReader(reference, relations), resources)
     if output_rows:
         _forget_outputs(history, statistics, output_rows.roles)
     return Baseline(
@@ -88,10 +94,12 @@ def fit_baseline(
         series=statistics.series,
         history=history,
         target=target,
-        influence=influence.estimate(reference, Chunk(first_passes[-1].sample.slice(0, _INFLUENCE_ROWS))),
+        influence=influences,
         profiles=_still_compared(resources.profiles, monitor, start),
         typical_rows=typical_rows,
         live=live or period is None,
+        relations=relations,
+        forms=forms,
     )
 
 
@@ -199,21 +207,26 @@ class _ReferenceWindows:
         self._kept_scans = kept if kept_bytes < _MAX_KEPT_BYTES else None
         return total
 
-    def measure(self, statistics: StatisticSet, resources: PipelineResources) -> MetricHistory:
-        """The metric values of the latest whole windows. Comparisons also leave their profiles in `resources`."""
+    def measure(
+        self, statistics: StatisticSet, form_reader: FormReader, resources: PipelineResources
+    ) -> tuple[MetricHistory, list[WindowForm]]:
+        """The metric values and forms of the latest whole windows. Comparisons leave their profiles in `resources`."""
         monitor = self._context.monitor
         max_windows = max(_MAX_HISTORY_VALUES // len(statistics.series), _MIN_HISTORY_WINDOWS)
         windows = [window for window in self._windows if window == monitor.calendar.at(window.start)][-max_windows:]
         scans = self._scan(windows) if self._kept_scans is None else self._kept_scans
         wanted, measured = set(windows), []
+        with_forms, forms = set(windows[-remembered_windows(monitor.calendar) :]), []
         for scan in self._context.progress(scans, "Measuring the reference", len(windows)):
             if scan.window in wanted:
-                data = scan.data(self._schema, resources)
+                data = replace(scan.data(self._schema, resources), in_reference=True)
                 measured.append((scan.window, statistics.measure(data)))
+                if scan.window in with_forms:
+                    forms.append(scan.form(form_reader, data))
                 if monitor.comparisons:
                     resources.profiles[scan.window.start] = data.profile.for_storage()
         history = MetricHistory.of(len(statistics.series), measured)
         # Only charted series are ever read back, and zeros compress to nothing.
         uncharted = np.array([series.family == "none" for series in statistics.series])
         history.values[:, uncharted] = history.sizes[:, uncharted] = 0
-        return history
+        return history, forms

@@ -15,10 +15,12 @@ from driftloop.core.data.system_columns import TIME
 from driftloop.core.data.windows import Window
 from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.core.performance.window_performance import PerformanceReader, WindowPerformance
+from driftloop.core.profiling.form import WindowForm
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.sample import SAMPLE_ROWS, Sampler, reference_sample_rows
 from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.core.statistics.base import Resources, WindowData
+from driftloop.core.statistics.forms.reader import FormReader
 from driftloop.pipeline.scanning import pushdown_performance
 from driftloop.pipeline.scanning.pushdown import PushedDownSpan
 from driftloop.pipeline.scanning.streaming import by_window, distinct_rows
@@ -61,6 +63,10 @@ class WindowScan:
         present = set(rows.column_names)
         sample = Chunk(rows.select([name for name in (TIME, *schema.input_columns) if name in present]))
         return WindowData(self.profile or Profile.empty(schema), sample, self.window, resources)
+
+    def form(self, reader: FormReader, data: WindowData) -> WindowForm:
+        """The window's form. `data` is this scan's, whose sample the statistics have already decoded."""
+        return reader.read(self.window, data.profile, data.sample, self.sampler.copies if self.sampler else 0.0)
 
 
 def performance_reader(

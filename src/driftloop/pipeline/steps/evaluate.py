@@ -110,10 +110,12 @@ def _resume(evaluator: WindowEvaluator, store: Store, recent: list[WindowRecord]
         in_control.update(store.results.in_control_starts(number, labelled_period, labels_wanted, with_labels=True))
 
     recent_measurements = store.measurements.window_measurements([record.window_start for record in recent], number)
+    state = store.results.evaluator_state(recent[-1].window_start)
     evaluator.resume(
-        store.results.evaluator_state(recent[-1].window_start),
+        state,
         list(store.measurements.window_measurements(sorted(in_control), number)),
         list(recent_measurements),
+        store.measurements.forms(state.feeds.replayed_starts),
     )
 
 
@@ -121,9 +123,11 @@ def _take_over(evaluator: WindowEvaluator, store: Store, baseline_number: int, l
     """Hand a new baseline's evaluator the state after the last window of an earlier baseline."""
     records = {record.number: record for record in store.baselines.all()}
     old, new = records[last.baseline], records[baseline_number]
+    state = store.results.evaluator_state(last.window_start)
     evaluator.take_over(
-        store.results.evaluator_state(last.window_start),
+        state,
         last.window_start,
+        store.measurements.forms(state.feeds.replayed_starts),
         new_reference=new.reference_start != old.reference_start,
         new_model=new.origin.is_model_change,
     )
@@ -162,7 +166,15 @@ def evaluator_for(
     _check_muted_columns(monitor, baseline)
     influence = _configured_influence(monitor, baseline)
     return WindowEvaluator(
-        baseline, labels, monitor.alarm_settings, monitor.calendar, policy, monitor.horizon, influence, answers
+        baseline,
+        labels,
+        monitor.alarm_settings,
+        monitor.calendar,
+        policy,
+        monitor.horizon,
+        influence,
+        answers,
+        monitor.sensitive,
     )
 
 

@@ -1,0 +1,63 @@
+"""Tells a new breakage from a sign of one that is already known, so that each is reported once."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from driftloop.core.data.windows import Window
+from driftloop.core.faults.checks.registry import CHECKS
+from driftloop.core.faults.evidence import LATEST_WINDOWS
+from driftloop.core.faults.state import Fault
+from driftloop.core.faults.watched import WatchedColumns
+
+_ONSET_WINDOWS = 2  # a feed that breaks part-way through a window shows all its signs only in the next
+_MIN_INFLUENCE = 0.1  # a feature with less cannot change the form of the model's output
+_MIN_LOST_INFLUENCE = 0.3  # as a share of the output's variance, for broken features to explain that it stops following
+_WORSE_FACTOR = 1.5  # a fault this many times the size of an accepted one is news
+_REWRITING_CHECKS = ("units", "precision", "swapped", "recoded")  # their faults change how every value is written
+
+
+def with_symptom(known: Fault, found: Fault) -> Fault | None:
+    """The known fault, noting the sign, if the new finding is a sign of it in the same column; otherwise None."""
+    if known.column != found.column:
+        return None
+    if found.check in (known.check, *CHECKS[known.check].explains, *known.symptoms):
+        return known
+    if "nulls" in (known.check, found.check):
+        return None
+    if known.windows <= _ONSET_WINDOWS or known.values == found.values != ():
+        return replace(known, symptoms=(*known.symptoms, found.check))
+    return None
+
+
+def follows_from_others(found: Fault, broken: Collection[str], watched: WatchedColumns) -> bool:
+    """Do the other broken columns explain it? They do if the model, or the column's surrogate, rests on them."""
+    index, influence = watched.schema.index, watched.baseline.influence
+    others = [name for name in broken if name != found.column and name in index]
+    if not watched.is_output[index[found.column]]:
+        inputs = watched.surrogate_inputs.get(found.column, ())
+        return found.check == "shuffled" and any(name in inputs for name in others)
+    if any(watched.is_output[index[name]] for name in others):
+        return True
+    if found.check == "shuffled":
+        total = sum(each**2 for each in influence.values())
+        return sum(influence.get(name, 0) ** 2 for name in others) >= _MIN_LOST_INFLUENCE * total > 0
+    if found.check == "nulls":  # one missing input can be enough, however little it matters otherwise
+        return bool(others)
+    return found.check != "threshold" and any(influence.get(name, 1) >= _MIN_INFLUENCE for name in others)
+
+
+def is_accepted(found: Fault, accepted: Fault, window: Window) -> bool:
+    """Is it the change that a person called normal, the way back from it, or a sign of either?"""
+    if found.column != accepted.column:
+        return False
+    if found.check != accepted.check:
+        is_sign = found.check in (*CHECKS[accepted.check].explains, *accepted.symptoms) if found.column else False
+        is_being_learnt = window.start - accepted.rows.end < LATEST_WINDOWS * (window.end - window.start)
+        return is_sign and is_being_learnt
+    if found.check == "units":
+        return bool(abs(abs(np.log(abs(found.scale))) - abs(np.log(abs(accepted.scale)))) < np.log(_WORSE_FACTOR))
+    has_same_values = not accepted.values or bool(set(found.values) & set(accepted.values))
+    is_no_worse = found.check in _REWRITING_CHECKS or found.size < _WORSE_FACTOR * accepted.size
+    return found.segment == accepted.segment and has_same_values and is_no_worse

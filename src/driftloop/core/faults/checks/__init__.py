@@ -1,0 +1,1 @@
+"""The checks of a window's columns. `registry.CHECKS` lists them in order."""

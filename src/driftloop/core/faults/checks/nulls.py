@@ -1,0 +1,72 @@
+"""Values that go missing, in all rows or in one segment."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftloop.core.data.formatting import format_share
+from driftloop.core.faults.checks.base import Check, follow_share
+from driftloop.core.faults.evidence import Evidence, surprise
+from driftloop.core.faults.history import usual_high
+from driftloop.core.faults.state import Fault
+
+_MIN_RISE = 0.05  # as a share of the rows; less is drift
+_MIN_SEGMENT_RISE = 0.15  # there are many segments, and each has fewer rows
+# Where nulls are usual they come in clumps, so their share must also triple, or close a quarter of the gap to all rows.
+_CLUMP_FACTOR = 2
+_CLUMP_HEADROOM = 0.25
+_MIN_SURPRISE = 9.0  # three nulls in 24 rows reach this, in a column that never had any
+_LEAST_USUAL_SHARE = 0.002
+_CONFINED_SHARE = 0.9  # of the extra nulls lie in one segment, for the fault to be that segment's
+
+
+class Nulls(Check):
+    """Many more values are missing, infinite or not numbers than in any usual window."""
+
+    name = "nulls"
+
+    def find(self, evidence: Evidence) -> Iterator[Fault]:
+        shares, rows = evidence.now.null_shares, np.array(evidence.form.segment_rows)
+        min_rises = np.where(np.arange(len(rows)) == 0, _MIN_RISE, _MIN_SEGMENT_RISE)
+        columns = np.flatnonzero((shares >= min_rises).any(1))
+        if not len(columns):
+            return
+        usual = usual_high(evidence.past.null_shares[columns])
+        rises = shares[columns] - usual
+        is_large = rises >= min_rises + np.minimum(_CLUMP_FACTOR * usual, _CLUMP_HEADROOM * (1 - usual))
+        is_jump = is_large & (surprise(shares[columns], np.maximum(usual, _LEAST_USUAL_SHARE), rows) >= _MIN_SURPRISE)
+        for index in np.flatnonzero(is_jump.any(1)):
+            extra_nulls = np.where(is_jump[index], rises[index] * rows, 0)
+            # The smallest segment that holds nearly all of them, or else all rows.
+            segment = int(np.where(extra_nulls >= _CONFINED_SHARE * extra_nulls.max(), rows, np.inf).argmin())
+            yield Fault(
+                self.name,
+                evidence.watched.names[columns[index]],
+                size=float(shares[columns[index], segment]),
+                usual=float(usual[index, segment]),
+                segment=evidence.form.segments[segment],
+            )
+
+    def follow(self, fault: Fault, evidence: Evidence) -> Fault | None:
+        if fault.segment not in evidence.form.segments:
+            return None
+        segment = evidence.form.segments.index(fault.segment)
+        share = evidence.now.null_shares[evidence.position(fault.column), segment]
+        return follow_share(fault, share, evidence.form.segment_rows[segment])
+
+    def describe(self, fault: Fault, evidence: Evidence) -> str:
+        position, segment = evidence.position(fault.column), evidence.form.segments.index(fault.segment)
+        profile = evidence.profile
+        invalid = min(profile.invalid[position], profile.missing[segment, position])
+        rows_by_state = {
+            "missing": profile.missing[segment, position] - invalid,
+            "infinite": profile.nonfinite[segment, position],
+            "not a number": invalid,
+        }
+        states = " or ".join(state for state, rows in rows_by_state.items() if rows)
+        where = f" with {fault.segment}" if fault.segment else ""
+        sentence = f"{fault.column} was {states} in {format_share(fault.size)} of rows{where} {evidence.period}"
+        previous = evidence.history.previous(position)
+        if previous and (before := previous.columns.null_shares[position, segment]) >= 0:
+            sentence += f", against {format_share(before)} {evidence.period_of(previous)}"
+        return f"{sentence}."

@@ -1,0 +1,1 @@
+"""Measures the form of a window, which `core/faults` checks."""
