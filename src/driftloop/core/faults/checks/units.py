@@ -8,11 +8,11 @@ import numpy as np
 from driftloop.core.data.arrays import Bools
 from driftloop.core.data.formatting import format_pair
 from driftloop.core.faults.checks.base import Check
+from driftloop.core.faults.checks.conversions import CONVERSIONS, FLIPPED_SIGN, Conversion
 from driftloop.core.faults.checks.precision import follow_precision, gained_decimals, lost_decimals
-from driftloop.core.faults.conversions import CONVERSIONS, FLIPPED_SIGN, Conversion
+from driftloop.core.faults.checks.rescaling import Rescaling, log_size
 from driftloop.core.faults.evidence import Evidence, spread
 from driftloop.core.faults.history import usual_high, usual_low
-from driftloop.core.faults.rescaling import Rescaling, log_size
 from driftloop.core.faults.state import Fault
 from driftloop.core.profiling.form import MEDIAN
 

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from driftloop.core.data.arrays import Floats
+from driftloop.core.faults.checks.conversions import Conversion
 from driftloop.core.faults.checks.precision import MAX_USUAL_FINER_SHARE
-from driftloop.core.faults.conversions import Conversion
 from driftloop.core.faults.evidence import LATEST_WINDOWS, Evidence, spread
 from driftloop.core.faults.history import usual_high, usual_low
 from driftloop.core.profiling.form import DECIMALS, MEDIAN
