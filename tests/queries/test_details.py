@@ -34,6 +34,13 @@ def test_a_finding_of_a_check_is_drawn_with_a_stored_series(history, check, metr
     assert column_detail(history, "heat", metric=check, segment="", window=None).chart.metric == metric
 
 
+def test_a_finding_in_a_segment_that_is_not_stored_is_drawn_over_all_rows(history):
+    (incident,) = history.incidents
+    finding = incident.evidence[0]._replace(metric="stuck", segment="region=new")
+    chart = incident_detail(history, incident._replace(evidence=[finding])).chart
+    assert (chart.segment, chart.column, chart.metric) == ("", "heat", "std")
+
+
 def test_an_unknown_column_is_refused(history):
     with pytest.raises(InputError, match="no results for a column 'heet'"):
         column_detail(history, "heet", metric=None, segment="", window=None)

@@ -17,11 +17,18 @@ _PREFERRED_METRICS = (*HEADLINE_METRICS, "mean", "rank_mean", "share:")
 _UNITLESS_METRICS = ("rank_", "out_of_range", "extreme")
 # There is one of these for every level or bucket, which is too many to offer.
 _UNLISTED_METRICS = ("count:", "bucket:")
-# The series that show what a check of `core.faults` or `core.health` found, best first. Others get the clearest.
+# The beginnings of the metrics that show what a check of `core.faults` or `core.health` found, best first.
 _METRICS_BY_CHECK: dict[str, tuple[str, ...]] = {
     "nulls": ("missing_rate",),
-    "stuck": ("repeat_rate", "std", "psi"),
+    "schema": ("missing_rate",),
+    "stuck": ("repeat_rate", "std", "share:"),
+    "units": ("mean",),
+    "swapped": ("mean",),
+    "impossible": ("out_of_range_rate",),
+    "recoded": ("unseen_rate",),
+    "threshold": ("share:",),
     "loss": HEADLINE_METRICS,
+    "version": ("unseen_rate",),
 }
 
 
@@ -83,6 +90,8 @@ def incident_detail(history: MonitorHistory, incident: IncidentRecord) -> Incide
         if mean and _alerts_beyond_limits(mean):
             metric = "mean"
     chart = _series_detail(history, segment, top_column, metric, window)
+    if segment and chart.series.is_empty:  # such as a new version, which the baseline has no segment for
+        chart = _series_detail(history, "", top_column, metric, window)
     return IncidentDetail(incident, findings, chart=None if chart.series.is_empty else chart)
 
 
@@ -134,11 +143,13 @@ def _latest_alert_window(signals: Sequence[Signal], metric: str | None) -> datet
 
 def _fitting_metric(check: str | None, rows: Sequence[MetricRow], signals: Sequence[Signal]) -> str:
     """The metric among one window's that best shows what a check found, or else the clearest."""
-    stored = {row.metric for row in rows}
-    for metric in _METRICS_BY_CHECK.get(check or "", ()):
-        if metric in stored:
-            return metric
-    return _clearest_metric(rows, signals)
+    fitting = _first_with_prefix([row.metric for row in rows], _METRICS_BY_CHECK.get(check or "", ()))
+    return fitting or _clearest_metric(rows, signals)
+
+
+def _first_with_prefix(metrics: Sequence[str], prefixes: Sequence[str]) -> str | None:
+    """The first metric that begins with the first of the prefixes that any does."""
+    return next((metric for prefix in prefixes for metric in metrics if metric.startswith(prefix)), None)
 
 
 def _clearest_metric(rows: Sequence[MetricRow], signals: Sequence[Signal]) -> str:
@@ -148,11 +159,9 @@ def _clearest_metric(rows: Sequence[MetricRow], signals: Sequence[Signal]) -> st
         candidates = [signal.metric for signal in signals if signal.status == "alert"]
     if not candidates:
         candidates = [row.metric for row in rows]
-    for prefix in _PREFERRED_METRICS:
-        for metric in candidates:
-            if metric.startswith(prefix):
-                return metric
-    return candidates[0] if candidates else "count"
+    if not candidates:
+        return "count"
+    return _first_with_prefix(candidates, _PREFERRED_METRICS) or candidates[0]
 
 
 def _alerts_beyond_limits(row: MetricRow) -> bool:
