@@ -99,6 +99,7 @@ def _has_stuck_labels(labels: Array, day_of_row: Ints) -> Bools:
 
 
 def _sum_by_day(losses: RowLosses, weights: Floats, day_of_row: Ints, days: list[Window]) -> list[DayLosses]:
+    """The losses of each day that has a row on which both models have one."""
     compared = np.isfinite(losses.logged + losses.fresh)
     sums = []
     for day in np.unique(day_of_row[compared]):
