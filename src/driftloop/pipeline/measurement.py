@@ -65,8 +65,13 @@ class _Batch:
 
     def update_labels(self) -> None:
         """Measure only the labels of windows that are already stored."""
+        measurements, labels = self._context.store.measurements, self._context.monitor.labels
+        # A label with no arrival time counts as having come with its row, so a late one changes a past probe.
+        changes_probes = labels is not None and labels.arrived_at is None
         for job, scan in self._scan("Restating"):
-            self._context.store.measurements.save_labels(job.window, job.checksums, self._measure_labels(scan))
+            if changes_probes and (probe := self._probe_after(job.window)):
+                measurements.save_probe(job.window, probe)
+            measurements.save_labels(job.window, job.checksums, self._measure_labels(scan))
 
     def profile(self) -> WindowSample:
         """Measure the windows' rows and labels. Returns the last window's sample."""

@@ -1,5 +1,6 @@
 """When probes run, and that catching up gives the same ones as running live."""
 
+import re
 from datetime import timedelta
 
 import pandas as pd
@@ -10,7 +11,7 @@ from driftloop.pipeline.baselines.fit import fit_baseline
 from driftloop.pipeline.context import open_context
 from driftloop.pipeline.retraining.probes import ProbeRunner
 from tests.core.retraining.support import days
-from tests.support import day, logs, write
+from tests.support import between, day, evaluate_until, logs, write
 
 DELAY = timedelta(days=2)
 
@@ -45,3 +46,22 @@ def test_a_change_of_the_clocks_neither_delays_a_probe_nor_repeats_it(tmp_path, 
     probes = probes_by_window(write(tmp_path, logs(75, 130, delay=2), timezone=timezone), 75)
     waits = [round((end - probe.tested.end) / timedelta(days=1)) for end, probe in probes.items()]
     assert waits == [2] * 6
+
+
+def test_a_model_that_was_always_wrong_is_advised_to_retrain_with_true_figures_and_no_page(tmp_path):
+    frame = logs(37, 150, flip_from=0)
+    views = evaluate_until(write(tmp_path, frame), 37)
+    assert views.decisions["action"].tolist()[-3:] == ["none", "retrain", "retrain"]
+    assert "alert" not in set(views.windows["status"])
+    reason, tested = views.decisions["reason"].iloc[-1], frame[between(frame, 28, 35)]
+    assert f"on {len(tested):,} of the rows logged from 3 February 2025 to 9 February 2025, the Brier" in reason
+    quoted = float(re.search(r"against ([\d.]+) for the logged", reason)[1])
+    assert quoted == pytest.approx(((tested["score"] - tested["label"]) ** 2).mean(), abs=0.005)
+
+
+def test_labels_with_no_arrival_time_that_are_filled_in_later_reach_the_probe(tmp_path):
+    frame, labels = logs(36, 150, flip_from=0).drop(columns="label_ts"), {"column": "label"}
+    path = write(tmp_path, frame.assign(label=frame["label"].mask(between(frame, 28))), labels=labels)
+    assert "retrain" not in set(evaluate_until(path, 36).decisions["action"])
+    write(tmp_path, frame, labels=labels)
+    assert evaluate_until(path, 36).decisions["action"].tolist()[-2:] == ["retrain", "retrain"]

@@ -35,11 +35,13 @@ def rounds_of(sources: Sources, baseline: Baseline) -> Calendar:
 def faulty_spans(context: RunContext) -> list[Window]:
     """The periods whose rows are not fit to train or test on, because their inputs, outputs or labels were broken.
 
-    An accepted fault in a column's values is the new normal, so then it is everything before it that is left out.
+    An accepted fault in a feature's or the label's values is the new normal, so then all that came before is left out.
     """
+    baseline = context.store.baselines.current()
+    trained_on = {*baseline.features, baseline.target.label}
     spans = []
     for incident in context.store.incidents.all():
-        if incident.redefined_column:
+        if incident.redefined_column and incident.top_column in trained_on:
             spans.append(Window(EPOCH, incident.estimated_start))
         elif incident.action == "fix_data" and incident.resolution not in DISREGARDED:
             spans.append(_rows_of(incident, context.monitor.calendar))
