@@ -25,6 +25,8 @@ def varied_logs(days=30, rows=200):
         tier=rng.integers(1, 4, count),
         dose=rng.choice([0.5, 1.0, 2.5], count),
         weekday_only=frame["a"].where(frame["ts"].dt.day_of_week < 5),
+        month=frame["ts"].dt.month,
+        month_name=frame["ts"].dt.month_name(),
         key=[f"row-{number}" for number in range(count)],
     )
 

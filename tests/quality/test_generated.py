@@ -47,6 +47,10 @@ def test_a_healthy_window_passes_even_before_its_labels_arrive(suite, log, numbe
     assert failures(suite, window(log, number).assign(label=None)) == set()
 
 
+def test_a_calendar_column_may_take_values_that_the_reference_lacks(suite, log):
+    assert failures(suite, window(log, 29).assign(month=9, month_name="September")) == set()
+
+
 def test_ordinary_drift_passes(suite, log):
     rows = window(log, 28)
     drifted = rows.assign(a=rows["a"] + 1, heat=rows["heat"] * 1.15, cents=rows["cents"] * 1.5, plan="pro")

@@ -3,8 +3,9 @@
 - Every column must exist.
 - Nulls are limited, except in the label, which may be late.
 - Numbers and booleans must keep their type.
-- Numeric columns have a range, unless they are identifiers.
-- Categorical columns have a value set, unless they are identifiers, model versions or long-tailed.
+- Numeric columns have a range, unless they are identifiers or follow the calendar.
+- Categorical columns have a value set, unless they are identifiers, model versions or long-tailed, or follow the
+  calendar.
 
 A sensitive column gets only the first two, since the baseline knows it only as masked groups.
 
@@ -89,7 +90,7 @@ class _ColumnExpectations:
         sketch = self.reference.sketch
         is_probability = column.role == "score" and sketch.within(0, 1)
         bounds = tolerances.Bounds(0.0, 1.0) if is_probability else tolerances.value_bounds(sketch)
-        if bounds is None or column.role == "identifier":
+        if bounds is None or column.role == "identifier" or column.calendar:
             return
         infinite_share = self.reference.nonfinite[0] / (self._present_rows + self.reference.nonfinite[0])
         if mostly := self._mostly_of_values(tolerances.share_outside(sketch, bounds) + infinite_share):
@@ -98,7 +99,7 @@ class _ColumnExpectations:
             )
 
     def _of_levels(self, column: CategoricalColumn, has_reliable_type: bool) -> Iterator[Expectation]:
-        if column.role == "identifier" or not column.all_known or len(column.levels) > MAX_LEVELS:
+        if column.role == "identifier" or column.calendar or not column.all_known or len(column.levels) > MAX_LEVELS:
             return
         levels = sorted(column.levels)
         if has_reliable_type and self.raw.holds_booleans(levels):

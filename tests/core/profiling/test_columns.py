@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from driftloop.core.data.chunk import Chunk
-from driftloop.core.profiling.columns.base import FirstRows
+from driftloop.core.profiling.columns.base import InspectedRows
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.profiling.columns.registry import KINDS, infer_kind
@@ -106,4 +106,4 @@ def test_a_column_describes_its_values(example):
 def test_a_columns_kind_is_inferred_from_its_values(values, untyped, kind, identifier):
     column = pa.chunked_array([values])
     assert infer_kind(column, untyped) is kind
-    assert kind.looks_like_identifier("x", FirstRows(Chunk(pa.table({"x": column})))) == identifier
+    assert kind.looks_like_identifier("x", InspectedRows(Chunk(pa.table({"x": column})))) == identifier

@@ -113,7 +113,7 @@ def _verdict_rows(result: ChartResult, reference: Reference, current: Profile) -
             before, after = (profile.column(reference.schema, position) for profile in (reference.profile, current))
             note = describe_flagged(column, before, after, flagged)
             if column.name not in alarms:
-                note += ", which is close to the limit of chance"
+                note += ", which may be chance"
         status, reason = decide_status(
             alarm=column.name in alarms,
             not_evaluated=_why_not_comparable(position, reference, current),

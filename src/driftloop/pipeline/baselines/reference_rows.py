@@ -5,17 +5,23 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftloop.config import Monitor
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.system_columns import TIME
 from driftloop.core.data.windows import Window
-from driftloop.core.profiling.columns.base import ColumnScan, Role
+from driftloop.core.profiling.columns.base import ColumnScan, InspectedRows, Role
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.sample import SAMPLE_ROWS, Sampler, reference_sample_rows
 from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.errors import InputError, nearest
-from driftloop.pipeline.baselines.watched_columns import mark_calendar_columns, reference_roles, start_scans
+from driftloop.pipeline.baselines.watched_columns import (
+    mark_calendar_columns,
+    mark_identifiers,
+    reference_roles,
+    start_scans,
+)
 from driftloop.pipeline.scanning.pushdown import PushedDownSpan
 from driftloop.pipeline.scanning.streaming import peek, rechunk, scan_chunks
 from driftloop.warehouse.prediction_log import PredictionLog
@@ -45,19 +51,27 @@ class ReferenceRows(ABC):
     @abstractmethod
     def _no_rows_error(self) -> InputError: ...
 
-    def _start_scans(self, first_rows: Chunk) -> list[ColumnScan]:
+    def _start_scans(self, first_rows: pa.Table) -> list[ColumnScan]:
         return start_scans(self._monitor, self.roles, first_rows, set(filter(self._is_untyped, self.roles)))
 
     def _sampler(self) -> Sampler:
         return Sampler(reference_sample_rows(len(self.roles)), [TIME, *self.roles])
 
+    def _with_times(self, sample: pa.Table) -> InspectedRows:
+        times = sample[TIME].cast(pa.timestamp("us", str(self._monitor.calendar.zone)))
+        return InspectedRows(Chunk(sample), pc.local_timestamp(times).cast(pa.int64()).to_numpy())
+
     def first_pass(self) -> FirstPass:
+        """The first pass, after which ids and calendar columns are known for what they are."""
         first, chunks = peek(rechunk(self._read()))
         if first is None:
             raise self._no_rows_error()
-        scans, sampler = self._start_scans(first), self._sampler()
+        scans, sampler = self._start_scans(first.table), self._sampler()
         row_count = scan_chunks(scans, sampler.passing(chunks))
-        mark_calendar_columns(self._monitor, scans, sampler.rows)
+        # A sample spans a whole log. A table has no times, and only its first rows still have their order.
+        inspected = self._with_times(sampler.rows) if TIME in first.names else InspectedRows(first)
+        mark_identifiers(self._monitor, scans, inspected)
+        mark_calendar_columns(self._monitor, scans, inspected)
         return FirstPass(scans, sampler.rows, row_count)
 
     def profile(self, schema: ProfileSchema) -> Profile:
@@ -115,10 +129,10 @@ class LogRows(ReferenceRows):
         # The warehouse's sample is in time order. In hash order, any leading part of it is a fair sample too.
         sampler = self._sampler()
         sampler.add(span.sample.table)
-        sample = Chunk(sampler.rows)
-        scans = self._start_scans(sample)
-        span.scan_columns(scans, sample)
-        mark_calendar_columns(self._monitor, scans, sampler.rows)
+        scans, inspected = self._start_scans(sampler.rows), self._with_times(sampler.rows)
+        mark_identifiers(self._monitor, scans, inspected)  # first, since their levels are not worth counting
+        span.scan_columns(scans, inspected.chunk)
+        mark_calendar_columns(self._monitor, scans, inspected)
         return FirstPass(scans, sampler.rows, span.aggregates.count)
 
     def profile(self, schema: ProfileSchema) -> Profile:

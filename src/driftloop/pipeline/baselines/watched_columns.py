@@ -9,10 +9,8 @@ from msgspec import structs
 from driftloop.config import Monitor
 from driftloop.config.sections import ModelConfig, OutputsConfig
 from driftloop.core.data import values
-from driftloop.core.data.chunk import Chunk
-from driftloop.core.data.system_columns import TIME
 from driftloop.core.profiling.columns import calendar
-from driftloop.core.profiling.columns.base import Column, ColumnScan, FirstRows, Role
+from driftloop.core.profiling.columns.base import Column, ColumnScan, InspectedRows, Role
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.profiling.columns.registry import infer_kind
@@ -120,10 +118,11 @@ def _can_watch(table: Table, column: str) -> bool:
     return False
 
 
-def start_scans(monitor: Monitor, roles: dict[str, Role], chunk: Chunk, untyped: Container[str]) -> list[ColumnScan]:
-    """A scan for each column. Its kind, and whether it is an identifier, are decided on the reference's first rows."""
-    listed, segment_columns = set(_listed_features(monitor)), monitor.segment_columns
-    first_rows = FirstRows(chunk, chunk.table[TIME].to_numpy() if TIME in chunk.names else None)
+def start_scans(
+    monitor: Monitor, roles: dict[str, Role], first_rows: pa.Table, untyped: Container[str]
+) -> list[ColumnScan]:
+    """A scan for each column. Its kind is decided on the reference's first rows."""
+    segment_columns = monitor.segment_columns
     scans = []
     for name, role in roles.items():
         if role != "feature":
@@ -131,21 +130,26 @@ def start_scans(monitor: Monitor, roles: dict[str, Role], chunk: Chunk, untyped:
         elif name in monitor.categorical or name in segment_columns:
             kind = CategoricalColumn
         else:
-            kind = infer_kind(chunk.table[name], name in untyped)
-            if name not in listed and kind.looks_like_identifier(name, first_rows):
-                advice = (
-                    "looks like an id or a date, so only its missing rate can alarm; list it in features to watch it"
-                )
-                logger.info("%s %s", name, advice)
-                role = "identifier"
+            kind = infer_kind(first_rows[name], name in untyped)
         scans.append(kind.start_scan(name, role, is_segment=name in segment_columns))
     return scans
 
 
-def mark_calendar_columns(monitor: Monitor, scans: list[ColumnScan], sample: pa.Table) -> None:
+def mark_identifiers(monitor: Monitor, scans: list[ColumnScan], inspected: InspectedRows) -> None:
+    """Change the role of the features that name rows, unless the monitor lists them."""
+    listed = set(_listed_features(monitor))
+    for scan in scans:
+        is_guessed = scan.role == "feature" and scan.name not in listed
+        if is_guessed and scan.kind.looks_like_identifier(scan.name, inspected):
+            advice = "looks like an id or a date, so only its missing rate can alarm; list it in features to watch it"
+            logger.info("%s %s", scan.name, advice)
+            scan.role = "identifier"
+
+
+def mark_calendar_columns(monitor: Monitor, scans: list[ColumnScan], inspected: InspectedRows) -> None:
     """Mark the features that move with the calendar from window to window. The scans have seen the whole reference."""
     features = [scan for scan in scans if scan.role == "feature"]
-    for scan, part in zip(features, calendar.parts_in_log(features, sample, monitor.calendar.zone), strict=True):
+    for scan, part in zip(features, calendar.parts_in_reference(features, inspected), strict=True):
         if part and calendar.differs_between_windows(part, monitor.calendar.size):
             logger.info("%s follows the calendar, so it is checked for faults but not for drift", scan.name)
             scan.calendar = part

@@ -10,7 +10,7 @@ from driftloop.core.data import values
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.results import MetricRow
 from driftloop.core.profiling.columns import calendar
-from driftloop.core.profiling.columns.base import ColumnScan, FirstRows
+from driftloop.core.profiling.columns.base import ColumnScan, InspectedRows
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.columns.registry import infer_kind
 from driftloop.core.profiling.profile import Profile
@@ -103,7 +103,7 @@ def _fit_schema(
         shown = ", ".join(reference.names[:_NAMES_IN_MESSAGE])
         raise InputError(f"the two sides share no column of numbers or text; the reference has {shown}")
     current_first, current_chunks = peek(rechunk(current.read(names)))
-    first_rows = FirstRows(first, other_table=current_first)
+    first_rows = InspectedRows(first, other_table=current_first)
     scans = [_start_scan(name, first_rows, name in categorical, reference.is_untyped(name)) for name in names]
     row_count = scan_chunks(scans, chunks)
     for scan in scans:
@@ -114,7 +114,7 @@ def _fit_schema(
     return ProfileSchema.fit(scans, bins), second_pass, current_chunks
 
 
-def _start_scan(name: str, first_rows: FirstRows, is_categorical: bool, untyped: bool) -> ColumnScan:
+def _start_scan(name: str, first_rows: InspectedRows, is_categorical: bool, untyped: bool) -> ColumnScan:
     if is_categorical:
         return CategoricalColumn.start_scan(name, "feature")
     kind = infer_kind(first_rows.chunk.table[name], untyped)

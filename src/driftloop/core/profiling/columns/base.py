@@ -77,11 +77,11 @@ class Histogram(NamedTuple):
     counts: list[Array]  # for each profile, the rows in each bar
 
 
-class FirstRows(NamedTuple):
-    """The first rows of a reference, from which a column's role is guessed."""
+class InspectedRows(NamedTuple):
+    """The rows of a reference from which a column's role is guessed: a sample of a log, or a table's first."""
 
     chunk: Chunk
-    times: Ints | None = None  # if they are from a log
+    times: Ints | None = None  # if they are from a log: in microseconds, on the monitor's own clock
     other_table: Chunk | None = None  # the first rows of the table that they are compared with, if there is one
 
 
@@ -103,7 +103,8 @@ class LevelCounts:
             self.complete = False
 
     def commonest_first(self) -> list[str]:
-        return sorted(self.counts, key=lambda level: (-self.counts[level], level))
+        """Levels with equal counts are in alphabetical order."""
+        return sorted(sorted(self.counts), key=self.counts.__getitem__, reverse=True)
 
 
 class ColumnScan(ABC):
@@ -153,7 +154,7 @@ class Column(ABC):
 
     @classmethod
     @abstractmethod
-    def looks_like_identifier(cls, name: str, rows: FirstRows) -> bool:
+    def looks_like_identifier(cls, name: str, rows: InspectedRows) -> bool:
         """Do the column's values name rows, so that new ones are to be expected and are not drift?"""
 
     @classmethod

@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from driftloop.core.data.arrays import Floats
 from driftloop.core.data.chunk import Chunk
-from driftloop.core.data.system_columns import TIME
-from driftloop.core.profiling.columns.base import CalendarPart, ColumnScan
+from driftloop.core.profiling.columns.base import CalendarPart, ColumnScan, InspectedRows
 from driftloop.core.profiling.columns.calendar_names import part_by_name
 from driftloop.core.profiling.columns.calendar_times import RowTimes
 from driftloop.core.profiling.columns.numeric import NumericScan
@@ -35,14 +31,13 @@ def differs_between_windows(part: CalendarPart, window: timedelta) -> bool:
     return part not in _CYCLES or bool(window % _CYCLES[part])
 
 
-def parts_in_log(scans: Sequence[ColumnScan], sample: pa.Table, zone: ZoneInfo) -> list[CalendarPart]:
-    """Each column's part of the calendar, or "". The sample's rows are in random order, and may have times."""
+def parts_in_reference(scans: Sequence[ColumnScan], inspected: InspectedRows) -> list[CalendarPart]:
+    """Each column's part of the calendar, or "". Rows that have times must be in random order."""
     parts = [part_by_name(scan.name, *_distinct_values(scan)) for scan in scans]
-    if TIME not in sample.column_names:
+    if inspected.times is None:
         return parts
-    rows = Chunk(sample.slice(0, _TIMED_ROWS).sort_by(TIME))
-    local_times = pc.local_timestamp(rows.table[TIME].cast(pa.timestamp("us", str(zone))))
-    times = RowTimes(local_times.cast(pa.int64()).to_numpy())
+    in_time_order = np.argsort(inspected.times[:_TIMED_ROWS])
+    rows, times = Chunk(inspected.chunk.table.take(in_time_order)), RowTimes(inspected.times[in_time_order])
     return [part or _part_by_time(scan, rows, times) for scan, part in zip(scans, parts, strict=True)]
 
 

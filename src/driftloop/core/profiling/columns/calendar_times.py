@@ -91,7 +91,7 @@ def _is_part(values: Floats, part_numbers: Ints, part: CalendarPart, is_text: bo
     if part == "year":
         return _counts_on(values, part_numbers)
     errors = min(np.count_nonzero(values != part_numbers), np.count_nonzero(values != part_numbers - 1))
-    return errors <= _MAX_ERRORS_LEFT * min(_errors_of_commonest(part_numbers), _errors_of_commonest(values))
+    return bool(errors <= _MAX_ERRORS_LEFT * min(_errors_of_commonest(part_numbers), _errors_of_commonest(values)))
 
 
 def _counts_on(values: Floats, part_numbers: Ints) -> bool:
@@ -119,7 +119,7 @@ def _repeats(values: Floats, slots: Ints, is_text: bool) -> bool:
     usual = np.full(slots.max() + 1, np.nan)
     if is_text:
         usual[slots[:half]] = values[:half]
-        return np.count_nonzero(later != usual[later_slots]) < _MAX_ERRORS_LEFT * _errors_of_commonest(later)
+        return bool(np.count_nonzero(later != usual[later_slots]) < _MAX_ERRORS_LEFT * _errors_of_commonest(later))
     usual = ratio(np.bincount(slots[:half], values[:half], len(usual)), np.bincount(slots[:half], minlength=len(usual)))
     with np.errstate(over="ignore", invalid="ignore"):
         return bool(np.ptp(later) and np.mean((later - usual[later_slots]) ** 2) < _MAX_VARIANCE_LEFT * later.var())

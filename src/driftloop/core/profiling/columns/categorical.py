@@ -1,8 +1,9 @@
 """Columns of levels: text, booleans and codes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +16,8 @@ from driftloop.core.profiling.columns.base import (
     ColumnProfile,
     ColumnRecord,
     ColumnScan,
-    FirstRows,
     Histogram,
+    InspectedRows,
     Role,
     Slices,
 )
@@ -26,6 +27,7 @@ MAX_LEVELS = 1_000  # with a bin of their own, which bounds a profile's size; ra
 UNSEEN_LEVELS_KEPT = 1_000  # by name, while a window's chunks are merged
 _RARE_LEVELS_KEPT = 20  # by name, of each chunk: enough to catch one that surges
 
+_UNKNOWN_RANK, _MISSING_RANK = -1, -2
 _INSPECTED_ROWS = 20_000  # enough to see whether values repeat
 _MIN_IDENTIFIER_ROWS = 50  # in fewer, any column of many levels has no repeats
 _DISTINCT_SHARE_OF_IDENTIFIER = 0.95
@@ -56,7 +58,7 @@ class CategoricalColumn(Column):
         return True
 
     @classmethod
-    def looks_like_identifier(cls, name: str, rows: FirstRows) -> bool:
+    def looks_like_identifier(cls, name: str, rows: InspectedRows) -> bool:
         """Text that is a date, that nearly never repeats, or that never comes back after a few rows."""
         values = rows.chunk.table[name].slice(0, _INSPECTED_ROWS).drop_null()
         if not arrow_values.is_text(values.type) or not len(values):
@@ -89,22 +91,24 @@ class CategoricalColumn(Column):
 
     @cached_property
     def _rank_of_level(self) -> dict[str | None, int]:
-        return {level: rank for rank, level in enumerate(self.levels)}
+        return dict(zip(self.levels, range(len(self.levels)), strict=True)) | {None: _MISSING_RANK}
 
-    def reference_rows_of(self, levels: Iterable[str | None]) -> Ints:
+    def _ranks_of(self, levels: Collection[str | None]) -> Ints:
+        return np.fromiter(map(self._rank_of_level.get, levels, repeat(_UNKNOWN_RANK)), np.int64, len(levels))
+
+    def reference_rows_of(self, levels: Collection[str | None]) -> Ints:
         """How many of the reference's rows have each of these levels."""
-        ranks = [self._rank_of_level.get(level, -1) for level in levels]
-        return np.append(self.level_rows, 0)[np.array(ranks, np.int64)]
-
-    @cached_property
-    def _bin_of_level(self) -> dict[str | None, int]:
-        bins: dict[str | None, int] = {level: min(rank, MAX_LEVELS) for rank, level in enumerate(self.levels)}
-        bins[None] = self.width
-        return bins
+        ranks = self._ranks_of(levels)
+        rows = np.zeros(len(ranks), np.int64)
+        rows[ranks >= 0] = self.level_rows[ranks[ranks >= 0]]
+        return rows
 
     def _bins_of(self, levels: list[str | None]) -> Ints:
-        known, unknown = self._bin_of_level, self.unknown_bin
-        return np.array([known.get(level, unknown) for level in levels])
+        ranks = self._ranks_of(levels)
+        bins = np.minimum(ranks, MAX_LEVELS)
+        bins[ranks == _UNKNOWN_RANK] = self.unknown_bin
+        bins[ranks == _MISSING_RANK] = self.width
+        return bins
 
     def _bin_rows(self, chunk: Chunk) -> Ints:
         codes, levels = chunk.levels(self.name)
@@ -123,6 +127,7 @@ class CategoricalColumn(Column):
             profile.counts[segment], profile.missing[segment] = bin_counts[:-1], bin_counts[-1]
             if segment == 0:
                 profile.unseen = _by_name(levels, level_counts * (bins == self.unseen_bin), UNSEEN_LEVELS_KEPT)
+            if segment == 0 and self.can_drift:
                 profile.rare = _by_name(levels, level_counts * (bins == self.rare_bin), _RARE_LEVELS_KEPT)
         return profile
 
@@ -206,7 +211,7 @@ class CategoricalScan(ColumnScan):
                 coarse=every_bin,
                 levels=levels,
                 all_known=self.levels.complete,
-                level_rows=np.array([self.levels.counts[level] for level in levels], np.int64),
+                level_rows=np.sort(np.fromiter(self.levels.counts.values(), np.int64))[::-1].copy(),
                 calendar=self.calendar,
             )
         )
@@ -214,8 +219,9 @@ class CategoricalScan(ColumnScan):
 
 def _by_name(levels: list[str | None], rows: Array, most: int) -> dict[str, int]:
     """The rows of the commonest of a chunk's levels."""
+    codes = np.flatnonzero(rows)
     counts: Counter[str] = Counter()
-    for code in np.flatnonzero(rows).tolist():
+    for code in codes[np.argsort(-rows[codes], kind="stable")[:most]].tolist():
         counts[str(levels[code])] += int(rows[code])
     return commonest_levels(counts, most)
 

@@ -15,8 +15,8 @@ from driftloop.core.profiling.columns.base import (
     ColumnProfile,
     ColumnRecord,
     ColumnScan,
-    FirstRows,
     Histogram,
+    InspectedRows,
     Role,
     Slices,
 )
@@ -31,7 +31,7 @@ _NORMAL_QUINTILES = np.array([-0.84, -0.25, 0.25, 0.84])
 _BARS = 24
 _DRAWN_QUANTILES = [0.005, 0.995]  # the bars span these, so that an outlier does not squeeze the rest into one
 _FEW_WHOLE_NUMBERS = 100
-_BOUND_DIGITS = 7
+_BOUND_DIGITS = 6
 
 
 class NumericColumn(Column):
@@ -50,7 +50,7 @@ class NumericColumn(Column):
         return arrow_values.is_number(values.type) or pa.types.is_null(values.type)
 
     @classmethod
-    def looks_like_identifier(cls, name: str, rows: FirstRows) -> bool:
+    def looks_like_identifier(cls, name: str, rows: InspectedRows) -> bool:
         return is_running_number(name, rows)
 
     @classmethod
@@ -180,11 +180,10 @@ def describe_bound(edge: float, above: bool) -> str:
     >>> describe_bound(5.0, above=True), describe_bound(np.nextafter(5.0, 0), above=True)
     ('above 5', 'at least 5')
     """
-    next_value = np.nextafter(edge, np.inf)
-    shown = f"{next_value:,.{_BOUND_DIGITS}g}"
-    if float(shown.replace(",", "")) == next_value:
-        return f"{'at least' if above else 'below'} {shown}"
-    return f"{'above' if above else 'at most'} {edge:,.{_BOUND_DIGITS}g}"
+    next_value = math.nextafter(edge, math.inf)
+    if len(str(next_value)) < len(str(edge)):  # the value of the data is the one with fewer digits
+        return f"{'at least' if above else 'below'} {next_value:z,.{_BOUND_DIGITS}g}"
+    return f"{'above' if above else 'at most'} {edge:z,.{_BOUND_DIGITS}g}"
 
 
 def _rows_up_to(sketch: QuantileSketch, edges: Floats) -> Floats:

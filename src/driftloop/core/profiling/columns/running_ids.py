@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from driftloop.core.data.arrays import Array, Floats, Ints
-from driftloop.core.profiling.columns.base import FirstRows
+from driftloop.core.profiling.columns.base import InspectedRows
 from driftloop.core.profiling.columns.names import words_of
 
 # These match a name's words. Unlike an `id`, a `number` or a `key` may well be a feature.
@@ -24,6 +24,7 @@ _MIN_EPOCH_SPAN = 600  # seconds
 _MICROS_PER_DAY = 86_400e6
 
 _PEEKED_ROWS = 64  # enough to rule out most columns of measurements at no cost
+_MAX_ID = 2.0**64
 _MIN_DISTINCT = 20
 _MIN_DISTINCT_UNNAMED = 200  # fewer consecutive whole numbers may be a real feature, such as an age
 _MAX_ROWS_PER_ID = 50  # on average, as the lines of one order
@@ -36,6 +37,7 @@ _MAX_SPACING_RATIO = 3
 # Of the ranks of the values and the times. Noise of a hundredth of a trend's range already gives less.
 _CLOCKLIKE_CORRELATION = 0.9995
 _NAMED_CORRELATION = 0.9  # ids that are shuffled within each of four days still reach this
+_MIN_DAYS = 3  # over fewer, a real feature may jump each day
 _MIN_IDS_PER_DAY = 2  # a column with one value a day is the date, and belongs to the calendar
 _MAX_ROWS_PER_SHUFFLED_ID = 10  # with more, it may be a store's id, and every store renamed
 
@@ -45,14 +47,26 @@ class _Numbers:
     """A column's finite values."""
 
     name: str
-    in_row_order: Floats
     ordered: Floats
-    times: Ints | None
-    other_table: Floats | None  # in ascending order
+    other_table: Floats | None  # in ascending order too
+    of_all_rows: Floats  # in the rows' order, and not only the finite ones
+    times: Ints | None  # of all the rows
+
+    @cached_property
+    def in_row_order(self) -> Floats:
+        return self.of_all_rows[np.isfinite(self.of_all_rows)]
 
     @cached_property
     def distinct(self) -> Floats:
-        return self.ordered[np.append(True, np.diff(self.ordered) > 0)]
+        return self.ordered[np.append(True, self.ordered[1:] > self.ordered[:-1])]
+
+    @cached_property
+    def row_times(self) -> Ints | None:
+        """Those of `in_row_order`, or None if they cannot tell an id from the date."""
+        if self.times is None:
+            return None
+        times = self.times[np.isfinite(self.of_all_rows)]
+        return times if np.ptp(times) and _changes_within_days(len(self.distinct), times) else None
 
     @property
     def span(self) -> float:
@@ -84,23 +98,20 @@ class _Numbers:
         return bool(np.mean(np.diff(self.in_row_order) >= 0) >= _ALL)
 
 
-def is_running_number(name: str, first_rows: FirstRows) -> bool:
+def is_running_number(name: str, inspected: InspectedRows) -> bool:
     """Are they whole numbers or times, of which a few rows at most share each, and does one of `_RULES` hold?"""
-    rows, times, other_table = first_rows
+    rows, times, other_table = inspected
     values = rows.numbers(name)[0]
-    if _has_fractions(values[:_PEEKED_ROWS]) or len(rows.sorted(name).finite) < _MIN_DISTINCT:
+    if _has_fractions(values[:_PEEKED_ROWS]):
         return False
-    is_finite = np.isfinite(values)
-    numbers = _Numbers(
-        name,
-        in_row_order=values[is_finite],
-        ordered=rows.sorted(name).finite,
-        times=None if times is None else times[is_finite],
-        other_table=None if other_table is None else other_table.sorted(name).finite,
-    )
+    ordered = rows.sorted(name).finite
+    if len(ordered) < _MIN_DISTINCT or max(-ordered[0], ordered[-1]) > _MAX_ID:
+        return False
+    other_values = None if other_table is None else other_table.sorted(name).finite
+    numbers = _Numbers(name, ordered, other_values, values, times)
     if len(numbers.distinct) < max(_MIN_DISTINCT, len(numbers.ordered) / _MAX_ROWS_PER_ID):
         return False
-    return not _has_fractions(numbers.distinct) and any(rule(numbers) for rule in _RULES)
+    return any(rule(numbers) for rule in _RULES) and not _has_fractions(numbers.distinct)
 
 
 def _has_fractions(values: Floats) -> bool:
@@ -130,14 +141,23 @@ def _named_and_distinct(numbers: _Numbers) -> bool:
 
 
 def _follows_time(numbers: _Numbers) -> bool:
-    """It rises with the rows' times, and through each day."""
-    times = numbers.times
-    if times is None or not np.ptp(times):
-        return False
-    if not _changes_within_days(len(numbers.distinct), times):
+    """It rises with the rows' times. So does the time of day, unless they span more than a day."""
+    times = numbers.row_times
+    if times is None:
         return False
     correlation = np.corrcoef(_ranks(numbers.in_row_order), _ranks(times))[0, 1]
-    return bool(correlation > (_NAMED_CORRELATION if numbers.is_named or numbers.is_epoch else _CLOCKLIKE_CORRELATION))
+    if numbers.is_named or numbers.is_epoch:
+        return bool(correlation > _NAMED_CORRELATION)
+    return bool(correlation > _CLOCKLIKE_CORRELATION and np.ptp(times) > _MICROS_PER_DAY)
+
+
+def _follows_days(numbers: _Numbers) -> bool:
+    """Each day has a range of its own, above the day before's, in whatever order its rows came."""
+    if numbers.row_times is None:
+        return False
+    days_by_value = (numbers.row_times // _MICROS_PER_DAY)[np.argsort(numbers.in_row_order)]
+    steps = np.diff(days_by_value)
+    return bool(days_by_value[-1] - days_by_value[0] >= _MIN_DAYS and np.mean(steps >= 0) >= _ALL)
 
 
 def _ranks(values: Array) -> Ints:
@@ -147,7 +167,8 @@ def _ranks(values: Array) -> Ints:
 
 def _rises_with_rows(numbers: _Numbers) -> bool:
     """It counts up as the rows go. A table sorted by a feature does too, but the other table has the same values."""
-    if not numbers.rises_with_rows or (numbers.other_table is not None and not _lie_apart(numbers)):
+    is_sorted_feature = numbers.other_table is not None and not _lie_apart(numbers)
+    if numbers.times is not None or is_sorted_feature or not numbers.rises_with_rows:
         return False
     is_many = len(numbers.distinct) >= _MIN_DISTINCT_UNNAMED or numbers.other_table is not None
     return numbers.is_named or numbers.is_epoch or (is_many and numbers.is_evenly_spread)
@@ -170,25 +191,31 @@ def _lie_apart(numbers: _Numbers) -> bool:
     other = numbers.other_table
     if other is None or not len(other):
         return False
-    return bool(max(np.mean(other >= numbers.ordered[-1]), np.mean(other <= numbers.ordered[0])) >= _ALL)
+    above = len(other) - other.searchsorted(numbers.ordered[-1], "left")
+    below = other.searchsorted(numbers.ordered[0], "right")
+    return bool(max(above, below) >= _ALL * len(other))
 
 
-_RULES = (_counts_rows, _named_and_distinct, _follows_time, _rises_with_rows, _runs_on)
+_RULES = (_counts_rows, _named_and_distinct, _follows_time, _follows_days, _rises_with_rows, _runs_on)
 
 
-def is_running_text(name: str, first_rows: FirstRows) -> bool:
+def is_running_text(name: str, inspected: InspectedRows) -> bool:
     """Is it an id that a few rows share and that never comes back, such as an order's on each of its lines?"""
-    rows, times, other_table = first_rows
+    rows, times, other_table = inspected
     codes, levels = rows.levels(name)
-    distinct = len(levels) - 1  # the last stands for missing
+    missing_code = len(levels) - 1
+    used_codes = np.flatnonzero(np.bincount(codes))
+    distinct = len(used_codes)
     if distinct < max(_MIN_DISTINCT, len(rows) / _MAX_ROWS_PER_ID):
         return False
     if times is not None:
-        return _changes_within_days(distinct, times) and _never_comes_back(codes[np.argsort(times)], distinct)
+        return _changes_within_days(distinct, times) and _never_comes_back(codes[np.argsort(times)], missing_code)
     if other_table is None:  # only its name tells it from a feature by which the table is sorted
-        return _has_id_name(name) and _never_comes_back(codes, distinct)
+        return _has_id_name(name) and _never_comes_back(codes, missing_code)
     is_plainly_id = _has_id_name(name) and distinct > len(rows) / _MAX_ROWS_PER_SHUFFLED_ID
-    return (is_plainly_id or _never_comes_back(codes, distinct)) and _are_all_new(*other_table.levels(name), levels)
+    if not (is_plainly_id or _never_comes_back(codes, missing_code)):
+        return False
+    return _are_all_new(*other_table.levels(name), [levels[code] for code in used_codes])
 
 
 def _changes_within_days(distinct: int, times: Ints) -> bool:

@@ -4,104 +4,87 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftloop.core.data.arrays import Floats, ratio
-from driftloop.core.data.formatting import format_share
+from driftloop.core.data.formatting import format_share, format_share_pair
 from driftloop.core.profiling.columns.base import ColumnProfile
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.statistics.changes.wording import share_change
-from driftloop.core.statistics.common import two_sample_size
+from driftloop.core.statistics.level_tests import LevelRows, level_z
 
 _CLEAR_Z = 4.0  # a level's change is not chance beyond this, even among a thousand levels
-_SPREAD_OUT = 2.0  # a change is spread over levels if it is at least this many times the largest level's
-_BEYOND_CHANCE = 1.25  # times the share of rows that would seem to move between two samples of one distribution
+_NEARLY_AS_CLEAR = 0.7  # times the largest z
+_MUCH_MORE = 2.0  # times the largest change of one level
 
 
-class _Shares(NamedTuple):
-    """Each level's share of the rows with a value, on both sides."""
+class _Side(NamedTuple):
+    """Some levels' rows in one profile."""
 
-    names: list[str]
-    before: Floats
-    after: Floats
-    is_exact: list[bool]  # false where a side's share is only an upper bound
-    size: float  # as `two_sample_size`
-
-    @property
-    def change(self) -> Floats:
-        return self.after - self.before
+    rows: list[int]
+    is_bound: list[bool]  # the profile does not name the level, so it has at most that many
 
 
 def describe_levels(column: CategoricalColumn, before: ColumnProfile, after: ColumnProfile, row: int) -> str | None:
     """The level that moved most, and how much moved in all if that is much more. `row` is the segment's place."""
-    shares = _level_shares(column, before, after, row)
-    moved_most = _moved_most(shares)
-    largest_change = abs(shares.change[moved_most])
-    if clause := _new_levels(column, before, after, row, largest_change):
+    # Profiles name the commonest rare and unseen levels, but only over all rows.
+    rare, unseen = (list(before.rare | after.rare), list(before.unseen | after.unseen)) if row == 0 else ([], [])
+    names = [*column.levels[: column.rare_bin], *rare, *unseen]
+    if not names:
+        return None
+    was, now = (_side(column, profile, row, rare, unseen) for profile in (before, after))
+    rows = LevelRows(np.array(now.rows), np.array(was.rows), after.counts[row].sum(), before.counts[row].sum())
+    level = _moved_most(rows)
+    shares = was.rows[level] / rows.reference_total, now.rows[level] / rows.window_total
+    largest_change = abs(shares[1] - shares[0])
+    if clause := _new_levels(column, before, after, row, _MUCH_MORE * largest_change, rows.size):
         return clause
     if not largest_change:
         return None
-    level = shares.names[moved_most]
-    subject = f"the new level {level}" if level in after.unseen and not shares.before[moved_most] else level
-    change = share_change(shares.before[moved_most], shares.after[moved_most])
-    if not shares.is_exact[moved_most]:
-        before_bound = " from " if shares.change[moved_most] > 0 else " to "
-        change = change.replace(before_bound, f"{before_bound}at most ")
-    clause = f"the share of {subject} in {column.name} {change}"
-    moved = _moved_in_all(before, after, row, shares.size)
-    if moved < _SPREAD_OUT * largest_change:
+    subject = f"the new level {names[level]}" if names[level] in unseen and not shares[0] else names[level]
+    clause = f"the share of {subject} in {column.name} {_change(shares, was.is_bound[level], now.is_bound[level])}"
+    moved, by_chance = _moved_in_all(before, after, row, rows.size)
+    if moved < max(_MUCH_MORE * largest_change, by_chance + largest_change):
         return clause
     return f"{clause}, and in all {format_share(moved)} of rows moved between its levels"
 
 
-def _level_shares(column: CategoricalColumn, before: ColumnProfile, after: ColumnProfile, row: int) -> _Shares:
-    """The levels that have a bin, and then those that the profiles name, which they do only over all rows."""
-    names = column.levels[: column.rare_bin]
-    rows = [profile.counts[row, : column.rare_bin].tolist() for profile in (before, after)]
-    is_exact = [True] * len(names)
-    shared_bins = {column.rare_bin: (before.rare, after.rare), column.unseen_bin: (before.unseen, after.unseen)}
-    for shared_bin, listings in shared_bins.items() if row == 0 else ():
-        levels = list(listings[0] | listings[1])
-        names += levels
-        bounds = [
-            _most_of_unlisted(listed, profile.counts[0, shared_bin])
-            for listed, profile in zip(listings, (before, after), strict=True)
-        ]
-        for side, listed, bound in zip(rows, listings, bounds, strict=True):
-            side += [listed.get(level, bound) for level in levels]
-        is_exact += [
-            all(level in listed or not bound for listed, bound in zip(listings, bounds, strict=True))
-            for level in levels
-        ]
-    totals = before.counts[row].sum(), after.counts[row].sum()
-    size = float(two_sample_size(*totals))
-    return _Shares(names, ratio(rows[0], totals[0]), ratio(rows[1], totals[1]), is_exact, size)
+def _side(column: CategoricalColumn, profile: ColumnProfile, row: int, rare: list[str], unseen: list[str]) -> _Side:
+    """The levels that have a bin, and then those rare and unseen ones."""
+    side = _Side(profile.counts[row, : column.rare_bin].tolist(), [False] * column.rare_bin)
+    shared_bins = (rare, profile.rare, column.rare_bin), (unseen, profile.unseen, column.unseen_bin)
+    for levels, named, shared_bin in shared_bins:
+        unnamed_rows = int(profile.counts[0, shared_bin]) - sum(named.values())
+        most_of_unnamed = min([unnamed_rows, *named.values()])
+        side.rows.extend(named.get(level, most_of_unnamed) for level in levels)
+        side.is_bound.extend(level not in named and most_of_unnamed > 0 for level in levels)
+    return side
 
 
-def _most_of_unlisted(listed: dict[str, int], rows_in_bin: int) -> int:
-    """The most rows that a level can have if it is not among those listed, which are a bin's commonest."""
-    return min([rows_in_bin - sum(listed.values()), *listed.values()])
-
-
-def _moved_most(shares: _Shares) -> int:
-    """The largest change that is clearly not chance, or else the clearest. Of two equal ones, the rise."""
-    # Cohen's h: on this scale, sampling noise is the same at any share.
-    effect = 2 * (np.arcsin(np.sqrt(shares.after)) - np.arcsin(np.sqrt(shares.before)))
-    z = np.abs(effect) * np.sqrt(shares.size)
-    is_clear = (z >= _CLEAR_Z) | np.isclose(z, z.max())
-    sizes = np.where(is_clear, np.abs(shares.change), 0)
+def _moved_most(rows: LevelRows) -> int:
+    """The level whose share changed most, of those where that is least likely to be chance. Of two alike, the riser."""
+    z = np.abs(level_z(rows))
+    changes = rows.window / rows.window_total - rows.reference / rows.reference_total
+    sizes = np.where(z >= min(_CLEAR_Z, _NEARLY_AS_CLEAR * z.max()), np.abs(changes), 0)
     largest = np.flatnonzero(np.isclose(sizes, sizes.max()))
-    return int(largest[np.argmax(shares.change[largest])])
+    return int(largest[np.argmax(changes[largest])])
+
+
+def _change(shares: tuple[float, float], is_before_a_bound: bool, is_after_a_bound: bool) -> str:
+    before, after = format_share_pair(*shares)
+    if is_before_a_bound:
+        return f"went from at most {before} to {after}"
+    if is_after_a_bound:
+        return f"went from {before} to at most {after}"
+    return share_change(*shares)
 
 
 def _new_levels(
-    column: CategoricalColumn, before: ColumnProfile, after: ColumnProfile, row: int, largest_change: float
+    column: CategoricalColumn, before: ColumnProfile, after: ColumnProfile, row: int, least_change: float, size: float
 ) -> str | None:
-    """The clause for levels that the reference lacks, if together they moved much more than any one level."""
+    """The clause for all the levels that the reference lacks, if their share clearly changed by more than that."""
     was, now = (profile.counts[row, column.unseen_bin] / profile.counts[row].sum() for profile in (before, after))
     # The reference itself has no new levels, though any other sample of a long tail has some.
     by_chance = 0 if was else column.unseen_chance
-    excess = max(now - by_chance, 0) - was
-    noise = np.sqrt(max(was, by_chance) / two_sample_size(before.counts[row].sum(), after.counts[row].sum()))
-    if abs(excess) <= max(_SPREAD_OUT * largest_change, _CLEAR_Z * noise):
+    change = max(now - by_chance, 0) - was
+    if abs(change) <= max(least_change, _CLEAR_Z * np.sqrt(max(was, by_chance) / size)):
         return None
     examples = list(after.unseen if now > was else before.unseen) if row == 0 else []
     such_as = f", such as {examples[0]}," if examples else ""
@@ -109,10 +92,9 @@ def _new_levels(
     return f"the share of new levels in {column.name}{such_as} {share_change(was, now)}{expected}"
 
 
-def _moved_in_all(before: ColumnProfile, after: ColumnProfile, row: int, size: float) -> float:
-    """The total variation distance between the bins' shares, or 0 if chance alone would give nearly as much."""
+def _moved_in_all(before: ColumnProfile, after: ColumnProfile, row: int, size: float) -> tuple[float, float]:
+    """The total variation distance between the bins' shares, and what two samples of one distribution would show."""
     was, now = (profile.counts[row] / profile.counts[row].sum() for profile in (before, after))
-    distance = float(np.abs(now - was).sum() / 2)
+    standard_errors = np.sqrt((was + now) / 2 / size)
     # The mean absolute value of a normal variable is its standard deviation times sqrt(2 / pi).
-    by_chance = np.sqrt((was + now) / 2 / size).sum() * np.sqrt(2 / np.pi) / 2
-    return distance if distance > _BEYOND_CHANCE * by_chance else 0.0
+    return float(np.abs(now - was).sum() / 2), float(standard_errors.sum() * np.sqrt(2 / np.pi) / 2)

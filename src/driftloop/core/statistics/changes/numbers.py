@@ -1,5 +1,6 @@
 """What moved most in a column of numbers: its middle, its spread, or else the share of its rows beyond some value."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from driftloop.core.profiling.columns.numeric import NumericColumn, describe_bou
 from driftloop.core.statistics.changes.wording import share_change, value_change
 
 _CUT_QUANTILES = np.concatenate([[0, 0.01, 0.025], np.arange(1, 20) / 20, [0.975, 0.99, 1]])
-_CUT_DECIMALS = 2  # beyond the first digit of the range of the cuts, so that each is short to write
+_CENTRAL_RANGE = [0.025, 0.975]
+_CUT_DECIMALS = 2  # beyond the first digit of that range's width, so that each is short to write
 # The middle or the spread is quoted only if it accounts for this much of the largest gap between the distributions.
 _EXPLAINED_SHARE = 0.5
 _MIN_SPREAD_CHANGE = 0.05
@@ -56,14 +58,15 @@ def describe_numbers(column: NumericColumn, before: ColumnProfile, after: Column
 
 def _round_cuts(before: ColumnProfile, after: ColumnProfile) -> Floats:
     """Round numbers near both sides' quantiles."""
-    cuts = []
+    cuts: list[float] = []
     for sketch in (before.sketch, after.sketch):
-        quantiles = sketch.at_rank(_CUT_QUANTILES)
-        central_range = quantiles[-3] / 2 - quantiles[2] / 2  # halved, so that it cannot overflow
-        if central_range > 0:
-            quantiles = np.round(quantiles, _CUT_DECIMALS - int(np.floor(np.log10(central_range))))
-        cuts.append(quantiles)
-    return np.unique(np.concatenate(cuts))
+        quantiles = sketch.at_rank(_CUT_QUANTILES).tolist()
+        low, high = sketch.at_rank(_CENTRAL_RANGE).tolist()
+        if 0 < high - low < math.inf:
+            decimals = _CUT_DECIMALS - math.floor(math.log10(high - low))
+            quantiles = [round(quantile, decimals) for quantile in quantiles]
+        cuts += quantiles
+    return np.unique(cuts)
 
 
 def _side(profile: ColumnProfile, row: int, cuts: Floats, has_sketch: bool) -> _Side:

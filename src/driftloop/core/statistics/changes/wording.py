@@ -1,8 +1,7 @@
 """How a clause gives the direction and size of a change."""
 
-from driftloop.core.data.formatting import format_pair, format_share
+from driftloop.core.data.formatting import format_pair, format_share_pair
 
-_MAX_DECIMALS = 4  # of a percentage
 _MAX_WRITTEN_OUT = 1e12  # a larger whole number gets an exponent
 
 
@@ -18,16 +17,12 @@ def value_change(before: float, after: float) -> str:
 
 
 def share_change(before: float, after: float) -> str:
-    """How a share moved, with more decimals where the two would otherwise read alike.
+    """How a share moved.
 
-    >>> share_change(0.1, 0.25), share_change(0.998, 0.996)
-    ('rose from 10% to 25%', 'fell from 99.8% to 99.6%')
+    >>> share_change(0.1, 0.25)
+    'rose from 10% to 25%'
     """
-    shown = format_share(before), format_share(after)
-    for decimals in range(1, _MAX_DECIMALS + 1):
-        if shown[0] == shown[1]:
-            shown = f"{before:.{decimals}%}", f"{after:.{decimals}%}"
-    return _moved(after > before, *shown)
+    return _moved(after > before, *format_share_pair(before, after))
 
 
 def _moved(rose: bool, before: str, after: str) -> str:

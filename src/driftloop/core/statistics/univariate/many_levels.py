@@ -12,7 +12,7 @@ from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.base import Fitted, Statistic, WindowData
 from driftloop.core.statistics.blocks import Block
 from driftloop.core.statistics.changes.wording import share_change
-from driftloop.core.statistics.univariate.level_tests import LevelRows, best_of, level_z, shift
+from driftloop.core.statistics.level_tests import LevelRows, best_of, level_z, shift_z
 from driftloop.core.statistics.univariate.shares import MAX_CHARTED_LEVELS, has_many_levels
 
 _METRICS = ("level_shift", "level_surge", "level_drop")
@@ -70,7 +70,7 @@ class ManyLevels(Statistic):
             if min(rows.window_total, rows.reference_total) < _MIN_ROWS:
                 yield Block.undefined(keys, rows.window_total)
                 continue
-            yield Block.single(keys[0], _shift(column, rows, data.in_reference), rows.size)
+            yield Block.single(keys[0], *_shift(column, rows))
             z = np.where(rows.reference < _SMALL_SHARE * rows.reference_total, level_z(rows), 0)
             for key, direction in zip(keys[1:], (1, -1), strict=True):
                 level = int(np.argmax(direction * z))
@@ -99,13 +99,13 @@ def _without_the_window(rows: LevelRows) -> LevelRows:
     )
 
 
-def _shift(column: CategoricalColumn, rows: LevelRows, in_reference: bool) -> float:
-    """Of the levels that had enough rows in the reference to be sure of a bin."""
+def _shift(column: CategoricalColumn, rows: LevelRows) -> tuple[float, float]:
+    """The shift among the levels that had enough rows in the reference to be sure of a bin, and its sample size."""
     least_rows = int(column.level_rows[column.rare_bin :].max(initial=0)) + 1
-    chosen = np.flatnonzero(column.level_rows[: column.rare_bin] >= least_rows)
+    chosen = np.flatnonzero(rows.reference[: column.rare_bin] >= least_rows)
     tested = rows._replace(window=rows.window[chosen], reference=rows.reference[chosen])
-    # For a window of the reference, the levels were chosen by both sides' rows together, which favours neither.
-    return shift(tested, 0 if in_reference else least_rows)
+    size = rows.size * tested.reference.sum() / rows.reference_total
+    return float(ratio(shift_z(tested, least_rows), np.sqrt(size))), size
 
 
 def _note(column: CategoricalColumn, name: str, rows: LevelRows, level: int) -> Note:

@@ -41,8 +41,8 @@ class LevelRows(NamedTuple):
         return float(two_sample_size(self.window_total, self.reference_total))
 
 
-def shift(rows: LevelRows, least_reference_rows: int) -> float:
-    """Pearson's chi-squared over the levels, as `chi2_effect` gives it: near normal, and Cohen's w in large samples.
+def shift_z(rows: LevelRows, least_reference_rows: int) -> float:
+    """Pearson's chi-squared over the levels, as a z. In large samples, z / √`rows.size` is Cohen's w.
 
     The levels are those with at least `least_reference_rows` in the reference. That choice favours levels that were
     lucky there, and thin levels are far from chi-squared. So the sum's first three moments are worked out, and it is
@@ -56,7 +56,7 @@ def shift(rows: LevelRows, least_reference_rows: int) -> float:
     z = (_misfit(rows.window, rows.both, rows.window_chance).sum() - mean) / np.sqrt(variance)
     skew = third_moment / variance**1.5
     freedom = np.clip(8 / skew**2, 1, _MAX_FREEDOM) if skew > 0 else _MAX_FREEDOM
-    return float(chi2_effect(freedom + z * np.sqrt(2 * freedom), freedom, rows.size))
+    return float(chi2_effect(freedom + z * np.sqrt(2 * freedom), freedom, rows=1))
 
 
 def _misfit(in_window: Array, totals: Array, chance: float) -> Floats:
