@@ -195,7 +195,7 @@ class WindowEvaluator:
             inputs=charts.recent_inputs.evaluate(against_reference.inputs, spoilt.inputs),
             labels=labels,
             load_profile=measurement.load_profile,
-            describe_cost=lambda rows: self.checks.health.cost(rows.start),
+            describe_cost=self.checks.health.cost,
             departed=charts.recent_inputs.departed(),
             settings=self._settings,
         )

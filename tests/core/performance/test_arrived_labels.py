@@ -12,6 +12,7 @@ from sklearn import metrics as sk
 
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.settings import MeasurementSettings, Sequential
+from driftloop.core.data.windows import Window
 from driftloop.core.performance.arrived_labels import DELAY
 from driftloop.core.performance.label_baseline import draft_label_baseline
 from driftloop.core.performance.label_scorer import LabelScorer
@@ -43,7 +44,7 @@ def arrival():
     )
     scorer = LabelScorer(inputs, baseline.estimator, baseline.slices, chunk, baseline.estimator.task.read(chunk))
     rows = np.arange(len(frame))
-    return frame, baseline, scorer.measure(rows, times=rows, delay_hours=24)
+    return frame, baseline, scorer.measure(rows, times=rows, delay_hours=24, logged=Window(day(0), day(4)))
 
 
 def test_each_value_belongs_to_its_series(arrival):

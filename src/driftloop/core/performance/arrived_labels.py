@@ -12,6 +12,7 @@ from msgspec import structs
 
 from driftloop.core.data.arrays import Floats, Ints, ratio
 from driftloop.core.data.series import MetricValues, Series
+from driftloop.core.performance.label_totals import LabelTotals
 from driftloop.core.statistics.outputs import fairness
 from driftloop.core.statistics.registry import SEQUENTIAL
 from driftloop.core.tasks.accumulator import MetricAccumulator
@@ -35,6 +36,8 @@ class ArrivedLabels(msgspec.Struct, frozen=True, rename={"accumulators": "tallie
     delay_hours: float  # summed over the rows
     accumulators: dict[str, MetricAccumulator]  # by segment: all rows, and each protected group
     stream: Ints  # the rows' `Task.error_codes` in time order, if a sequential detector reads them
+    # One for each window in which these rows were logged. An earlier release stored none.
+    by_window: list[LabelTotals] = msgspec.field(default_factory=list)
 
     def merge(self, other: Self) -> Self:
         """The totals of both sets of rows. The other's come later in the stream."""
@@ -46,16 +49,22 @@ class ArrivedLabels(msgspec.Struct, frozen=True, rename={"accumulators": "tallie
             delay_hours=self.delay_hours + other.delay_hours,
             accumulators={name: ours.merge(other.accumulators[name]) for name, ours in self.accumulators.items()},
             stream=thin_stream(np.concatenate([self.stream, other.stream])),
+            by_window=_merge_by_window(self.by_window, other.by_window),
         )
 
     def is_close_to(self, other: Self) -> bool:
         """Whether the totals are equal but for rounding, which depends on the order in which rows were read."""
-        return np.array_equal(self.counts, other.counts) and np.allclose(self.sums, other.sums, rtol=1e-9, atol=1e-9)
+        same_rows = np.array_equal(self.counts, other.counts) and self._version_rows() == other._version_rows()
+        return same_rows and np.allclose(self.sums, other.sums, rtol=1e-9, atol=1e-9)
+
+    def _version_rows(self) -> list[dict[str, float]]:
+        return [{name: part.accumulator.rows for name, part in totals.versions.items()} for totals in self.by_window]
 
     def for_storage(self) -> Self:
         """A copy with smaller sketches."""
         accumulators = {name: accumulator.for_storage() for name, accumulator in self.accumulators.items()}
-        return structs.replace(self, accumulators=accumulators)
+        by_window = [totals.for_storage() for totals in self.by_window]
+        return structs.replace(self, accumulators=accumulators, by_window=by_window)
 
     def metric_values(self, task: Task, series: Sequence[Series]) -> MetricValues:
         """The value of each series. Those of sequential detectors are NaN, for the control charts to fill in.
@@ -89,6 +98,13 @@ class ArrivedLabels(msgspec.Struct, frozen=True, rename={"accumulators": "tallie
                 f"arrived labels do not match their {len(series)} series: after {len(self.sums)} sums "
                 f"they measure {named}, where the series are {after_sums}"
             )
+
+
+def _merge_by_window(first: list[LabelTotals], second: list[LabelTotals]) -> list[LabelTotals]:
+    merged = {totals.logged: totals for totals in first}
+    for totals in second:
+        merged[totals.logged] = merged[totals.logged].merge(totals) if totals.logged in merged else totals
+    return list(merged.values())
 
 
 def fairness_gaps(accumulators: dict[str, MetricAccumulator], task: Task) -> list[tuple[str, Metric]]:

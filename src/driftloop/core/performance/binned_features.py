@@ -22,7 +22,8 @@ class BinnedFeatures:
 
     @property
     def names(self) -> list[str]:
-        return [column.name for column in self._schema.columns if column.role == "feature"]
+        """The features, but for those that only move with the calendar, which soon leave the reference's range."""
+        return [column.name for column in self._schema.columns if column.can_drift]
 
     def width(self, name: str) -> int:
         """How many bins a feature has."""

@@ -12,6 +12,7 @@ from driftloop.core.performance.binned_features import BinnedFeatures
 from driftloop.core.performance.calibration_glm import CalibrationGLM
 from driftloop.core.tasks.base import RealisedAndExpected, Task
 from driftloop.core.tasks.factory import task_for
+from driftloop.core.tasks.registry import Loss
 from driftloop.core.tasks.target import LabelEncoding, LabelledOutputs, Target
 
 
@@ -64,6 +65,12 @@ class PerformanceEstimator(msgspec.Struct, frozen=True, dict=True, rename={"mode
         """The target's task, which encodes labels as in the reference."""
         task = task_for(self.target, numeric_label=self.classes is None)
         return task.with_encoding(LabelEncoding(self.classes or [], self.quantiles))
+
+    @property
+    def loss(self) -> Loss:
+        """The task's `default_loss` in the reference, by which every later window is judged."""
+        has_probabilities = self.target.scores and all(model.probability for model in self.models.values())
+        return "brier" if has_probabilities else self.task.spec.prediction_loss
 
     @property
     def features(self) -> list[str]:

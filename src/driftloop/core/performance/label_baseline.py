@@ -14,6 +14,7 @@ from driftloop.core.performance.arrived_labels import ArrivedLabels
 from driftloop.core.performance.binned_features import BinnedFeatures
 from driftloop.core.performance.estimator import PerformanceEstimator
 from driftloop.core.performance.label_scorer import LabelScorer
+from driftloop.core.performance.label_totals import LabelTotals
 from driftloop.core.performance.slices import FeatureSlices, slice_features
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.reference import Reference
@@ -41,6 +42,15 @@ class LabelBaseline(
     series: list[Series]  # of the labels that arrive in a window
     history: MetricHistory  # of those series in the reference's windows, from which limits are learnt
     expected_metrics: ExpectedMetrics
+    # Of the reference's labelled rows in the log, and an outline of each of its last windows. A baseline that was
+    # fitted to a table, or by an earlier release, has neither.
+    totals: LabelTotals | None = None
+    window_totals: list[LabelTotals] = msgspec.field(default_factory=list)
+
+    @property
+    def groups(self) -> list[str]:
+        """The names of the groups whose losses are summed: all rows, each segment and each slice."""
+        return [*self.reference.schema.segments, *(name for sliced in self.slices for name in sliced.names)]
 
     @property
     def features(self) -> list[str]:

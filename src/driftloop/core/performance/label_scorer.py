@@ -8,9 +8,13 @@ from msgspec import structs
 from driftloop.core.data.arrays import Floats, Ints, moments
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.series import Family, Series
+from driftloop.core.data.windows import Window
 from driftloop.core.performance.arrived_labels import DELAY, PREFIX, ArrivedLabels, fairness_gaps, thin_stream
 from driftloop.core.performance.binned_features import BinnedFeatures
 from driftloop.core.performance.estimator import PerformanceEstimator
+from driftloop.core.performance.label_counts import LabelCounts
+from driftloop.core.performance.label_totals import LabelTotals
+from driftloop.core.performance.row_losses import RowLosses
 from driftloop.core.performance.slices import FeatureSlices
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.statistics.outputs import fairness
@@ -55,6 +59,7 @@ class LabelScorer:
         self._score_names = list(scores.by_metric)
         self._scores = np.array(list(scores.by_metric.values()))  # by score and row
         self._comparison = scores.comparison
+        self._losses = RowLosses(estimator, slices, chunk, self._binned, outputs, self.expectations)
 
     def series(self) -> list[Series]:
         """Declare every series of `ArrivedLabels`. The chunk must be a sample of the reference."""
@@ -69,7 +74,7 @@ class LabelScorer:
                 series += feature.series(label, self._binned, self._comparison)
         return series + self._summary_series(label, self._accumulators(self._by_segment(all_rows)))
 
-    def measure(self, rows: Ints, times: Ints, delay_hours: float) -> ArrivedLabels:
+    def measure(self, rows: Ints, times: Ints, delay_hours: float, logged: Window) -> ArrivedLabels:
         """The totals of these rows, whose labels all came this late. `times` has the time of every row in the chunk."""
         rows_by_segment = self._by_segment(rows)
         totals = []
@@ -79,12 +84,23 @@ class LabelScorer:
         if self._comparison:
             for feature in self._slices:
                 totals.append(feature.totals(self._binned, self._comparison, rows))
+        accumulators = self._accumulators(rows_by_segment)
         return ArrivedLabels(
             sums=np.concatenate([sums for sums, _ in totals], dtype=float),
             counts=np.concatenate([counts for _, counts in totals], dtype=float),
             delay_hours=delay_hours * len(rows),
-            accumulators=self._accumulators(rows_by_segment),
+            accumulators=accumulators,
             stream=self._error_stream(rows, times),
+            by_window=[self._label_totals(logged, list(rows_by_segment.values()), accumulators[""])],
+        )
+
+    def _label_totals(self, logged: Window, segment_rows: list[Ints], accumulator: MetricAccumulator) -> LabelTotals:
+        return LabelTotals(
+            logged=logged,
+            counts=LabelCounts.of(self._task, self._outputs, segment_rows),
+            losses=self._losses.by_group(segment_rows),
+            accumulator=accumulator,
+            versions=self._losses.by_version(segment_rows),
         )
 
     def _summary_series(self, label: str, accumulators: dict[str, MetricAccumulator]) -> list[Series]:

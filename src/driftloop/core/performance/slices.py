@@ -45,7 +45,7 @@ class FeatureSlices(msgspec.Struct, frozen=True, rename={"slice_of_bin": "slices
     def totals(self, binned: BinnedFeatures, comparison: RealisedAndExpected, rows: Ints) -> tuple[Floats, Ints]:
         """For each of `series`, the sum of its score over these rows, and the number of rows in the sum."""
         excess_loss = comparison.excess_loss
-        rows = rows[:: len(excess_loss) // _MAX_ROWS + 1]
+        rows = thin_rows(rows, len(excess_loss))
         rows = rows[np.isfinite(excess_loss[rows])]
         bins = binned.bins_of_rows(self.feature, rows)
         relation = comparison.residual[rows] @ self.relation_scores[bins]
@@ -53,6 +53,11 @@ class FeatureSlices(msgspec.Struct, frozen=True, rename={"slice_of_bin": "slices
         sums = np.bincount(slice_of_row, excess_loss[rows], minlength=slices)[:slices]
         counts = np.bincount(slice_of_row, minlength=slices)[:slices]
         return np.append(relation, sums), np.append(len(rows), counts)
+
+    def sum_by_slice(self, binned: BinnedFeatures, rows: Ints, values: Floats) -> Floats:
+        """For each slice, the sum of each column of `values`, which has a row for each of `rows`."""
+        slice_of_row, slices = self.slice_of_bin[binned.bins_of_rows(self.feature, rows)], len(self.names)
+        return np.column_stack([np.bincount(slice_of_row, column, minlength=slices)[:slices] for column in values.T])
 
     def _relation_series(self, scores: Floats) -> Series:
         center, sd, skew = moments(scores)
@@ -68,6 +73,11 @@ class FeatureSlices(msgspec.Struct, frozen=True, rename={"slice_of_bin": "slices
             about="performance",
             least_rows=_MIN_ROWS_FOR_RELATION,
         )
+
+
+def thin_rows(rows: Ints, chunk_rows: int) -> Ints:
+    """As many of a chunk's rows as slices need."""
+    return rows[:: chunk_rows // _MAX_ROWS + 1]
 
 
 def _slice_series(name: str, label: str, excess_loss: Floats) -> Series:
@@ -96,7 +106,7 @@ def slice_features(
         return influence.get(column.name, 0) + bonus
 
     columns = zip(reference.schema.columns, reference.unavailable_reasons, strict=True)
-    features = [column for column, unavailable in columns if column.role == "feature" and not unavailable]
+    features = [column for column, unavailable in columns if column.can_drift and not unavailable]
     features.sort(key=priority, reverse=True)
     return [_slice_feature(reference, column, binned, labels) for column in features[:MAX_FEATURES]]
 

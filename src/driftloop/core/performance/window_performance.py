@@ -13,9 +13,10 @@ from driftloop.core.data.windows import Calendar, Window, from_micros, micros
 from driftloop.core.performance.arrived_labels import ArrivedLabels
 from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.core.performance.label_scorer import LabelScorer
+from driftloop.core.performance.row_losses import version_rows
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
-from driftloop.core.profiling.schema import MAX_SEGMENTS, ProfileSchema
+from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.core.tasks.accumulator import MetricAccumulator
 from driftloop.core.tasks.factory import task_for
 from driftloop.core.tasks.target import LabelledOutputs, Target
@@ -116,7 +117,8 @@ class PerformanceReader:
     def groups(self, chunk: Chunk, segment_rows: list[Ints]) -> dict[str, Ints]:
         """The rows of each segment and of each model version, given those of the schema's segments."""
         segments = dict(zip(self.schema.segments, [np.arange(len(chunk)), *segment_rows], strict=True))
-        return segments | self._version_rows(chunk)
+        column = self.target.version
+        return segments | {f"{column}={version}": rows for version, rows in version_rows(chunk, column).items()}
 
     def read(self, window: Window, chunk: Chunk) -> WindowPerformance:
         """Measure a chunk of this window's rows."""
@@ -134,7 +136,7 @@ class PerformanceReader:
             performance.estimated = self._estimated(outputs, scorer.expectations, _only(groups, arrivals.original))
         for start, rows in self._rows_by_charted_window(window, arrivals, outputs.has_label).items():
             delay_hours = (start - micros(window.start)) / _MICROS_AN_HOUR
-            performance.arrivals[from_micros(start)] = scorer.measure(rows, arrivals.time, delay_hours)
+            performance.arrivals[from_micros(start)] = scorer.measure(rows, arrivals.time, delay_hours, window)
         return performance
 
     def _realised(
@@ -182,20 +184,6 @@ class PerformanceReader:
         middle = micros(window.start + self._hold + self._window_size / 2)
         last_window = len(self._edges) - 2
         return min(int(np.searchsorted(self._edges, middle)) - 1, last_window)
-
-    def _version_rows(self, chunk: Chunk) -> dict[str, Ints]:
-        """The rows of each model version. Versions come and go, so they are not frozen with the other segments."""
-        column = self.target.version
-        if column is None or column in self.schema.segment_levels:
-            return {}
-        codes, levels = chunk.levels(column)
-        rows_by_version = {}
-        for version in sorted({level for level in levels if level is not None})[:MAX_SEGMENTS]:
-            is_this_version = np.array([level == version for level in levels])
-            rows = np.flatnonzero(is_this_version[codes])
-            if len(rows):
-                rows_by_version[f"{column}={version}"] = rows
-        return rows_by_version
 
 
 def _only(groups: dict[str, Ints], kept: Bools) -> dict[str, Ints]:

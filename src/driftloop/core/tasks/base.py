@@ -164,6 +164,10 @@ class Task(ABC):
         """One number for each row's label, by which a categorical feature's levels can be ordered."""
 
     @abstractmethod
+    def centred_label(self, outputs: LabelledOutputs) -> Floats:
+        """A small number for each row's label, whose variance sets the loss of a constant guess. 0 if none does."""
+
+    @abstractmethod
     def label_matrix(self, outputs: LabelledOutputs) -> Floats:
         """The labels as columns whose means show whether two groups of these rows differ. Needs no encoding."""
 
@@ -205,6 +209,10 @@ class Task(ABC):
     @abstractmethod
     def compare_with_expected(self, outputs: LabelledOutputs, levels: Floats, expected: Floats) -> RealisedAndExpected:
         """Set each row's label, encoded as `label_levels`, against its `expectations`."""
+
+    @abstractmethod
+    def expected_losses(self, outputs: LabelledOutputs, expected: Floats, loss: Loss) -> Floats:
+        """What `row_losses` should give on average, from the rows' `expectations`. `loss` is a `default_loss`."""
 
     @abstractmethod
     def error_codes(self, outputs: LabelledOutputs, comparison: RealisedAndExpected) -> Ints:

@@ -201,6 +201,10 @@ class Classification(Task):
         """Whether the label is the positive class, or else the commonest one."""
         return one_hot(outputs)[:, self._charted_classes[0]]
 
+    def centred_label(self, outputs: LabelledOutputs) -> Floats:
+        """Whether the label is the positive class. No one number stands for several classes."""
+        return self.label_as_number(outputs) if self.spec.has_positive_class else np.zeros(len(outputs))
+
     def label_matrix(self, outputs: LabelledOutputs) -> Floats:
         return np.nan_to_num(one_hot(outputs))
 
@@ -228,6 +232,12 @@ class Classification(Task):
     def calibration_outcomes(self, outputs: LabelledOutputs) -> dict[str, CalibrationOutcome]:
         truth = one_hot(outputs)
         return {name: CalibrationOutcome("logit", truth[:, index]) for name, index in self._calibrated_classes.items()}
+
+    def expected_losses(self, outputs: LabelledOutputs, expected: Floats, loss: Loss) -> Floats:
+        if loss == "error":
+            return 1 - expected[np.arange(len(outputs)), outputs.prediction]
+        scores, chances = np.column_stack(list(outputs.scores.values())), expected[:, list(outputs.scores)]
+        return np.asarray(((scores - chances) ** 2 + chances * (1 - chances)).sum(1))
 
     def compare_with_expected(self, outputs: LabelledOutputs, levels: Floats, expected: Floats) -> RealisedAndExpected:
         """The excess loss is half the Brier score of the expected probabilities, less its own expectation."""

@@ -160,3 +160,9 @@ def probability_metrics(accumulator: MetricAccumulator) -> Iterator[Metric]:
         yield mean_metric(name, sums[name], sums[f"{name}_squared"], rows)
     total_gap = sum(abs(sums[f"gap:{index}"]) for index in range(_CALIBRATION_BINS))
     yield Metric("calibration_error", total_gap / rows)
+
+
+def score_total(accumulator: MetricAccumulator, positive: str) -> float:
+    """The sum of a binary model's scores, which must be probabilities."""
+    sums = accumulator.sums
+    return sums[f"positives:{positive}"] - sum(sums[f"gap:{index}"] for index in range(_CALIBRATION_BINS))

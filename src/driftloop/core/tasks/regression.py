@@ -115,6 +115,10 @@ class Regression(Task):
     def label_as_number(self, outputs: LabelledOutputs) -> Floats:
         return outputs.label
 
+    def centred_label(self, outputs: LabelledOutputs) -> Floats:
+        """The label less the reference's median."""
+        return outputs.label - np.median(self.encoding.quantiles)
+
     def label_matrix(self, outputs: LabelledOutputs) -> Floats:
         """One column: each label's rank among these rows."""
         ranks = np.searchsorted(np.sort(outputs.label), outputs.label)
@@ -160,6 +164,10 @@ class Regression(Task):
         _, absolute, squared = expected.T
         # Only the standard error of the RMSE needs the fourth power, so errors are taken to be normal for that.
         return MetricAccumulator(_error_sums(absolute, squared, _NORMAL_KURTOSIS * squared**2, outputs.weights))
+
+    def expected_losses(self, outputs: LabelledOutputs, expected: Floats, loss: Loss) -> Floats:
+        _, absolute_error, _ = expected.T
+        return np.asarray(absolute_error)
 
     def compare_with_expected(self, outputs: LabelledOutputs, levels: Floats, expected: Floats) -> RealisedAndExpected:
         """The excess loss is the absolute error over its expectation, less 1."""

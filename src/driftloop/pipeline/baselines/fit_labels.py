@@ -1,5 +1,6 @@
 """Fits the part of a baseline that needs labels, at set times, so that a catch-up fits what a live run would have."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -12,6 +13,7 @@ from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.series import MetricHistory
 from driftloop.core.data.windows import Calendar, Window, micros
 from driftloop.core.performance.label_baseline import LabelBaseline, draft_label_baseline
+from driftloop.core.performance.label_totals import LabelTotals, merge_all
 from driftloop.core.performance.window_performance import WindowPerformance
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
@@ -24,6 +26,7 @@ from driftloop.pipeline.scanning.scanner import WindowScanner, performance_reade
 _MIN_WAIT, _MIN_WAIT_WINDOWS = timedelta(days=7), 7
 _WAIT_GROWTH = 1.25
 _MAX_WAIT_HORIZONS = 2  # after this, the fit goes ahead even if the delays have not settled
+_MAX_OUTLINED_WINDOWS = 14 * 24  # two weeks of hourly windows, so that every hour of the week is seen twice
 
 
 def fit_labels(
@@ -135,10 +138,22 @@ def _learn_from_windows(
     # After the last window's labels are due, only stragglers come, and they are not typical.
     arrival_windows = calendar.cover(span.start + hold, min(as_of, span.end + hold) if hold else as_of)
     measured = [(window, draft.metric_values(total.arrivals.get(window.start))) for window in arrival_windows]
+    window_totals = _totals_by_window(total)
     fitted = structs.replace(
         draft,
         reference=table_reference or Reference(draft.reference.schema, total.labels),
         history=MetricHistory.of(len(draft.series), measured),
+        totals=merge_all(window_totals).for_storage() if window_totals else None,
+        window_totals=[totals.outline() for totals in window_totals[-_MAX_OUTLINED_WINDOWS:]],
     )
     rows = PerformanceRows(baseline.target, baseline.reference, fitted)
     return fitted.with_expected_metrics(rows.fit_expected(total, by_window))
+
+
+def _totals_by_window(performance: WindowPerformance) -> list[LabelTotals]:
+    """The totals of each window's rows, oldest first, whenever their labels arrived."""
+    by_window = defaultdict(list)
+    for arrived in performance.arrivals.values():
+        for totals in arrived.by_window:
+            by_window[totals.logged].append(totals)
+    return [merge_all(by_window[window]) for window in sorted(by_window)]

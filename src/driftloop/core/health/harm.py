@@ -1,0 +1,141 @@
+"""Harm: the model is lastingly worse than its standard, on all rows or on one group of them."""
+
+from datetime import datetime
+
+import msgspec
+
+from driftloop.core.data.arrays import Floats
+from driftloop.core.data.conditions import Condition
+from driftloop.core.data.windows import EPOCH, Window
+from driftloop.core.health import persistence
+from driftloop.core.health.groups import GroupStandards
+from driftloop.core.health.measures import MEASURES, ShortfallOf, shortfall_of
+from driftloop.core.health.memory import Days, day_length
+from driftloop.core.health.sentences import Wording
+from driftloop.core.health.standard import Standard
+from driftloop.core.performance.label_baseline import LabelBaseline
+from driftloop.core.performance.label_totals import span_of
+
+MIN_Z = 3.5  # with the size that harm must also have, chance alone opens far less than one a year
+NOTABLE_Z = 2.0  # enough for a shortfall that raises nothing new
+QUOTED_DAYS = 14  # harm is described, and accepted, by at most this many of its newest days
+_RELAPSE_DAYS = 28  # harm that comes back within this many has to stay away for longer the next time
+_NEVER = Window(EPOCH, EPOCH)
+
+
+class Harm(msgspec.Struct):
+    """Harm that stands."""
+
+    condition: Condition
+    measure: str = "loss"  # the one of `MEASURES` by which it is followed
+
+
+class HarmState(msgspec.Struct):
+    """What `HarmCheck` hands from one window to the next."""
+
+    overall: Harm | None = None
+    in_group: Harm | None = None  # groups overlap, so only the one that explains the most is reported
+    ended: Window = _NEVER  # the rows of the last harm to end; only later ones can open another
+    allowances: dict[str, float] = msgspec.field(default_factory=dict)  # see `GroupStandards`
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [harm.condition for harm in (self.overall, self.in_group) if harm]
+
+
+class HarmCheck:
+    """One is made for each window in which labels arrive."""
+
+    def __init__(self, state: HarmState, labels: LabelBaseline, standard: Standard, wording: Wording) -> None:
+        self._state, self._standard, self._wording = state, standard, wording
+        self._groups = GroupStandards(labels, standard, state.allowances)
+
+    def update(self, days: Days) -> None:
+        """Move the state on to this window. `days` are those that are fit to judge."""
+        state = self._state
+        if state.overall:
+            state.overall = self._follow(state.overall, days)
+        if state.in_group:
+            state.in_group = self._follow(state.in_group, days)
+        days = days.since(state.ended.end)
+        if state.overall or len(days) < persistence.MIN_DAYS:
+            return
+        if state.in_group is None and (found := self._groups.find_confined(days)):
+            group, run = found
+            state.in_group = self._open("loss", self._groups.names[group], days, run)
+        else:
+            state.overall = self._find_overall(days)
+
+    def _find_overall(self, days: Days) -> Harm | None:
+        for measure in MEASURES:
+            run = int(persistence.lasting_days(days.sums, shortfall_of(measure, self._standard), MIN_Z))
+            if run and not self._is_explained_by_group(days[-run:]):
+                return self._open(measure, "", days, run)
+        return None
+
+    def _is_explained_by_group(self, days: Days) -> bool:
+        harm, groups = self._state.in_group, self._groups
+        return harm is not None and groups.is_confined(groups.names.index(harm.condition.segment), days)
+
+    def _open(self, measure: str, segment: str, days: Days, run: int) -> Harm:
+        daily, shortfall = self._series(measure, segment, days)
+        harmed = days[-persistence.days_since_onset(daily, shortfall, run) :]
+        return self._describe(measure, segment, harmed, harmed.logged.start)
+
+    def _follow(self, harm: Harm, days: Days) -> Harm | None:
+        """The harm as these days show it, or None if it has ended."""
+        rows, segment = harm.condition.rows, harm.condition.segment
+        if segment not in self._groups.names:
+            return None  # a new baseline slices the feature differently
+        days = days.since(rows.start)
+        if not days:
+            return harm
+        day = day_length(self._wording.calendar)
+        needed = persistence.recovery_days(self._with_relapse(rows), days.starts, day, self._standard.design_effect)
+        if not persistence.has_recovered(*self._series(harm.measure, segment, days), needed):
+            quoted = days[-QUOTED_DAYS:]
+            still_shows = persistence.still_shows(*self._series(harm.measure, segment, quoted))
+            return self._describe(harm.measure, segment, quoted, rows.start) if still_shows else harm
+        if not segment and (measure := self._other_shortfall(days[-needed:])):
+            return Harm(harm.condition, measure)
+        self._state.ended = self._with_relapse(rows)
+        return None
+
+    def _with_relapse(self, rows: Window) -> Window:
+        """The rows of this harm, from the start of the last if it has come back soon after that."""
+        ended = self._state.ended
+        is_relapse = rows.start - ended.end < _RELAPSE_DAYS * day_length(self._wording.calendar)
+        return span_of([ended, rows]) if is_relapse else rows
+
+    def _other_shortfall(self, days: Days) -> str | None:
+        """A measure that is not back though the first is, as when the loss falls but the ranking is lost."""
+        for measure in MEASURES:
+            shortfall = shortfall_of(measure, self._standard)(days.sums.sum(0))
+            if shortfall.size >= persistence.RECOVERED_SIZE and shortfall.z >= NOTABLE_Z:
+                return measure
+        return None
+
+    def _series(self, measure: str, segment: str, days: Days) -> tuple[Floats, ShortfallOf]:
+        """The daily sums of all rows or of a group, and how they are judged."""
+        if not segment:
+            return days.sums, shortfall_of(measure, self._standard)
+        group = self._groups.names.index(segment)
+        return days.group_sums[:, group], self._groups.shortfall_of(group)
+
+    def _describe(self, measure: str, segment: str, days: Days, onset: datetime) -> Harm:
+        """Harm that began at `onset`, with the figures of these days."""
+        daily, shortfall = self._series(measure, segment, days)
+        if segment:
+            figures = self._groups.figures(self._groups.names.index(segment), days, self._wording)
+        else:
+            figures = self._wording.overall(measure, days, self._standard)
+        condition = Condition(
+            kind="harm",
+            check="loss",
+            column=self._standard.label,
+            sentence=f"{figures}.",
+            rows=Window(onset, days.logged.end),
+            size=float(shortfall(daily.sum(0)).size),
+            segment=segment,
+        )
+        return Harm(condition, measure)
