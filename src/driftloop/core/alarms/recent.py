@@ -22,8 +22,9 @@ from driftloop.core.data.settings import AlarmSettings
 from driftloop.core.data.windows import DAY, Calendar
 from driftloop.core.statistics.registry import SEQUENTIAL
 
-_LEARNING_LAG = 3  # windows wait this long to be learnt from, so that a change is not learnt before it has alarmed
-_ADOPT_MIN_Z = 2  # when a change settles, a series of its column that moved less than this keeps its centre
+# A steady series learns from a window only this many later, so that a small change is not learnt before it has alarmed.
+_LAG_WINDOWS = 7
+_LAG_LONG_WINDOWS = 3  # if they are longer than a day
 # Slow drift is reported once the centre is this far from the reference's, in minimum effects and in a window's sigmas.
 _DEPARTED_MIN_EFFECTS = 2
 _DEPARTED_MIN_Z = 3
@@ -79,17 +80,26 @@ class RecentCharts:
         return float(self._reference.limits_for(self._reference.points[-1], self.normal.shift).center[position])
 
     def learn(self, held: Bools) -> None:
-        """Learn from the window that has now waited long enough, but for the `held` series, which are in a notice."""
-        rows = self._newest_rows
-        if rows is None or self._settings.textbook or len(rows.values) <= _LEARNING_LAG:
+        """Learn from one window of each series, but for the `held` ones, which are in a notice.
+
+        That is the newest window of a series that keeps moving, and an earlier one of a steady series.
+        """
+        rows, normal = self._newest_rows, self.normal
+        if rows is None or self._settings.textbook:
             return
-        errors = self.normal.bounded(rows.errors[:-_LEARNING_LAG])
-        ewma, row = CHARTS["ewma"], -1 - _LEARNING_LAG
-        correlation = self._reference.design.ewma_inflation
-        self.normal.learn(
-            error=np.where(held | (self.normal.age == 0), np.nan, errors[-1]),
-            ewma_error=ewma.statistic(errors) / np.sqrt(ewma.weights @ ewma.weights * correlation),
-            step=ratio(errors[-1] * rows.limits.sigma[row], rows.per_shift[row]),
+        ewma, correlation = CHARTS["ewma"], self._reference.design.ewma_inflation
+        lag = _LAG_WINDOWS if self._days <= 1 else _LAG_LONG_WINDOWS
+        newest = len(rows.values) - 1
+        row = np.where(normal.keeps_moving(correlation), newest, newest - lag)
+        at_row = np.maximum(row, 0), np.arange(len(row))
+        errors = normal.bounded(rows.errors)
+        # Each series' EWMA is as it stood at that series' own window.
+        age = row - np.arange(newest + 1)[:, np.newaxis]
+        ewma_error = (np.nan_to_num(errors) * np.where(age >= 0, ewma.weights[::-1][np.maximum(age, 0)], 0)).sum(0)
+        normal.learn(
+            error=np.where(held | (row < 0), np.nan, errors[at_row]),
+            ewma_error=ewma_error / np.sqrt(ewma.weights @ ewma.weights * correlation),
+            step=ratio(errors[at_row] * rows.limits.sigma[at_row], rows.per_shift[at_row]),
             correlation=correlation,
             days=self._days,
         )
@@ -107,16 +117,12 @@ class RecentCharts:
 
     def adopt(self, chosen: Bools, since: datetime, faults: Sequence[Exclusion]) -> None:
         """Make these series' mean from that time on their centre."""
-        points = self._reference.points
-        windows = len([point for point in points if point.window.start >= since])
-        if windows:
+        if windows := len([point for point in self._reference.points if point.window.start >= since]):
             rows = self._rows(faults)
-            errors = rows.errors[-windows:]
-            z = nanmean(errors, otherwise=0) * np.sqrt(np.isfinite(errors).sum(0)) / self.normal.scale
-            gaps = (rows.values - rows.limits.center)[-windows:]
-            step = ratio(nanmean(gaps), nanmean(np.where(np.isfinite(gaps), rows.per_shift[-windows:], np.nan)))
-            has_moved = chosen & (np.abs(z) > _ADOPT_MIN_Z) & np.isfinite(step)
-            self.normal.shift = np.where(has_moved, self.normal.shift + step, self.normal.shift)
+            gaps, sigma = (rows.values - rows.limits.center)[-windows:], rows.limits.sigma[-windows:]
+            per_shift = np.where(np.isfinite(gaps), rows.per_shift[-windows:], np.nan)
+            step = ratio(nanmean(gaps), nanmean(per_shift))
+            self.normal.adopt(chosen, ratio(gaps, sigma), step, errors_left=ratio(gaps - step * per_shift, sigma))
         self.normal.is_reported = self.normal.is_reported | chosen
         self._restart(chosen)
 
@@ -149,8 +155,9 @@ class RecentCharts:
         unshifted, shifted = scored[-1].limits, self._reference.limits_for(points[-1], shift)
         center = np.array([past.limits.center for past in scored])
         per_shift = np.where(self.charted.is_rate, center, 1)
+        center = center + shift * per_shift
         limits = Limits(
-            center=center + shift * per_shift,
+            center=np.where(self.charted.is_share, np.clip(center, 0, 1), center),
             sigma=np.array([past.limits.sigma for past in scored]) * _ratio_or_one(shifted.sigma, unshifted.sigma),
             skew=np.broadcast_to(np.nan_to_num(shifted.skew), center.shape),
             unit=np.array([past.limits.unit for past in scored]) * _ratio_or_one(shifted.unit, unshifted.unit),

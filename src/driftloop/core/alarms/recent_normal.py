@@ -6,18 +6,24 @@ import msgspec
 import numpy as np
 
 from driftloop.core.alarms.charts.specs import MEMORY_WINDOWS
-from driftloop.core.data.arrays import Array, Bools, Floats
+from driftloop.core.data.arrays import Array, Bools, Floats, nanmean
 
 # The centre is an exponentially weighted mean. A steady series moves it little, so that a slow climb is still seen; one
 # that keeps moving, as with the seasons, moves it up to ten times as fast.
 _DAILY_GAIN = 0.02
 _MAX_DAILY_GAIN = 0.2
 _MAX_GAIN = 0.3  # of one long window
+_MOVING_VARIANCE = 2
+_MOVING_WANDER = 4
 
 # The variances are running means that start from the reference's, which counts for a fortnight.
 _PRIOR_DAYS = 14
 _VARIANCE_DAYS = 90
 _MAX_ERROR = 4  # in its own sigmas, so that one wild window does not blunt a chart for months
+
+# When a change settles.
+_ADOPT_MIN_Z = 2  # a series of its column that moved less than this keeps its centre
+_ADOPTED_VARIANCE_MARGIN = 2  # a week's windows can understate a variance by this much
 
 # A variance says little of heavy tails and of rows that come in clumps. So each notice widens the limits of its own
 # columns, and those of the others a little, until notices are rare.
@@ -94,10 +100,29 @@ class RecentNormal(msgspec.Struct):
         self.variance = _running_mean(self.variance, error**2, weight, usable)
         self.ewma_variance = _running_mean(self.ewma_variance, ewma_error**2, weight, usable)
 
-        wander = np.maximum(correlation * self.ewma_variance / np.maximum(self.variance, 1), 1)
-        daily_gain = np.minimum(_DAILY_GAIN * wander**2, _MAX_DAILY_GAIN)
+        daily_gain = np.minimum(_DAILY_GAIN * self._wander(correlation) ** 2, _MAX_DAILY_GAIN)
         gain = np.minimum(1 - (1 - daily_gain) ** days, _MAX_GAIN)
         self.shift = np.where(usable, self.shift + gain * step, self.shift)
+
+    def keeps_moving(self, correlation: Floats) -> Bools:
+        """The series whose level has moved more than the reference showed, or much even there."""
+        return (self.ewma_variance > _MOVING_VARIANCE) | (self._wander(correlation) > _MOVING_WANDER)
+
+    def _wander(self, correlation: Floats) -> Floats:
+        """How many times more the EWMA varies than it would if the errors were independent."""
+        return np.maximum(correlation * self.ewma_variance / np.maximum(self.variance, 1), 1)
+
+    def adopt(self, chosen: Bools, errors: Floats, step: Floats, errors_left: Floats) -> None:
+        """Take a change for normal, given the chosen series' errors in each window since it came.
+
+        `step` is the shift that cancels their mean, and `errors_left` what it leaves. A series that has moved far may
+        have another noise and another weekly cycle, so its variance is raised to cover those.
+        """
+        z_of_mean = nanmean(errors, otherwise=0) * np.sqrt(np.isfinite(errors).sum(0)) / self.scale
+        has_moved = chosen & (np.abs(z_of_mean) > _ADOPT_MIN_Z) & np.isfinite(step)
+        self.shift = np.where(has_moved, self.shift + step, self.shift)
+        variance = _ADOPTED_VARIANCE_MARGIN * nanmean(errors_left**2, otherwise=0)
+        self.variance = np.where(chosen, np.maximum(self.variance, variance), self.variance).astype(np.float32)
 
     def widen(self, own: Bools) -> None:
         """Widen the limits after a notice on the marked series."""

@@ -13,6 +13,7 @@ from driftloop.core.statistics.changes.describe import describe_change
 from driftloop.core.tasks.factory import task_for
 
 _SHIFT_OVER_SPREAD = 0.5  # with an effect this large on its level, a change of spread is told as the shift
+_MIN_QUOTED_CHANGE = 0.04  # in standard deviations; a smaller change in a mean or spread is not what alarmed
 _NEW_VALUES_LISTED = 3
 _MIN_QUOTED_ERROR_RATIO = 1.1  # errors closer than this to what was expected would not show the change
 
@@ -87,8 +88,9 @@ def _level_or_spread(quote: Quotation) -> str:
         metric, name, direction = "mean", "mean", shift
     if quote.finding.trigger == "slow" and metric == "mean":
         direction = quote.value("rank_mean")
-    # Outliers can pull a mean or a standard deviation the other way.
-    if (quote.value(metric) - quote.earlier(metric).value) * direction > 0:
+    # Outliers can pull a mean or a standard deviation the other way, or hold it still.
+    change = (quote.value(metric) - quote.earlier(metric).value) * math.copysign(1, direction)
+    if change > _MIN_QUOTED_CHANGE * quote.value("std"):
         return quote.change(f"The {name} of {quote.name}", metric, format_pair)
     return _against_reference(quote)
 
