@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from msgspec import structs
+from scipy.special import expit
 
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.chunk import Chunk
@@ -27,7 +28,7 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.profiling.schema import ProfileSchema, scan_chunk
 from driftloop.core.tasks.target import Target
-from tests.support import day
+from tests.support import day, logs
 
 BINARY = Target("binary", "label", "prediction", {"1": "score"}, positive="1")
 REGRESSION = Target("regression", "label", "prediction", {})
@@ -135,3 +136,31 @@ def episodes(measured, checker=None, unfit=(), first=-np.inf, end=np.inf):
 
 def brier(rows):
     return np.mean((rows["score"] - rows["label"]) ** 2)
+
+
+def names(found):
+    return [episode.name for episode in found]
+
+
+def reverse(frame, rows):
+    """In these rows of `logs`, the label depends on `b` the other way round."""
+    chance = expit(1.5 * frame["a"] - 1.5 * frame["b"])
+    frame.loc[rows, "label"] = (np.random.default_rng(7).random(len(frame)) < chance)[rows].astype(int)
+    return frame
+
+
+def rare_logs(days=30, rows=2_000, seed=0):
+    """A right model of a label that is 0.3% positive. It predicts a positive for the top 1% of its scores."""
+    frame = logs(days, rows, seed, delay=0).drop(columns=["heat", "plan"])
+    frame["score"] = expit(1.8 * frame["a"] - 7.4)
+    frame["prediction"] = (frame["a"] > 2.33).astype(int)
+    frame["label"] = (np.random.default_rng(seed + 1).random(len(frame)) < frame["score"]).astype(int)
+    return frame
+
+
+def regression_logs(days=24, rows=200):
+    """A right model of a positive number."""
+    frame = logs(days, rows, delay=0).drop(columns="score")
+    frame["prediction"] = 50 + 10 * frame["a"]
+    frame["label"] = frame["prediction"] + np.random.default_rng(1).normal(0, 3, len(frame))
+    return frame

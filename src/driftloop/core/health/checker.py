@@ -16,7 +16,7 @@ from driftloop.core.health.cost import describe_cost
 from driftloop.core.health.groups import GroupStandards
 from driftloop.core.health.harm import QUOTED_DAYS, HarmCheck, HarmState
 from driftloop.core.health.label_faults import LabelFaultCheck, LabelFaultState
-from driftloop.core.health.memory import Days, LabelMemory, batches_of, overlaps, windows_remembered
+from driftloop.core.health.memory import Days, LabelMemory, overlaps, windows_remembered
 from driftloop.core.health.release import ReleaseState
 from driftloop.core.health.sentences import Wording
 from driftloop.core.health.standard import LEARNING_DAYS, Standard, standard_under
@@ -118,9 +118,9 @@ class HealthChecker:
         labels, arrived = self._labels, current.arrived_labels
         # A live run had no label baseline to measure earlier arrivals with, so a catch-up ignores them too.
         if labels and arrived and current.window.end > labels.since:
-            self._memory.add_window(batches_of(labels.estimator.task, self._calendar, arrived.by_window))
+            self._memory.add_window(labels.estimator.task, arrived.by_window)
         else:
-            self._memory.add_window([])
+            self._memory.add_empty_window()
         if self._business:
             self._business.remember(current.window, current.metric_values)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from driftloop.core.data.arrays import Floats, ratio
+from driftloop.core.data.arrays import Bools, Floats, ratio
 from driftloop.core.health import persistence
 from driftloop.core.health.measures import Shortfall, ShortfallOf, allowed_loss, loss_shortfall
 from driftloop.core.health.memory import Days
@@ -56,30 +56,37 @@ class GroupStandards:
         return shortfall
 
     def find_confined(self, days: Days) -> tuple[int, int] | None:
-        """The group that best explains a lasting rise in the loss, and for how many days it has lasted."""
+        """The group that alone has a lasting rise in its loss, and for how many days that has lasted."""
         runs = persistence.lasting_days(days.group_sums, self.shortfall_of(), _MIN_Z, _MIN_SIZE)
-        runs[0] = 0  # all rows
-        if not runs.any():
+        if not runs[1:].any():
             return None
-        sums = days.group_sums[-runs[runs > 0].min() :].sum(0)
-        performance = Performance(sums)
+        group = self._likeliest(days[-runs[runs > 0].min() :], runs > 0)
+        if group is None or not self.is_confined(group, days[-runs[group] :]):
+            return None
+        return group, int(runs[group])
+
+    def find_explaining(self, days: Days) -> int | None:
+        """The group to which these days' rise in the loss of all rows is confined."""
+        shortfall = self.shortfall_of()(days.group_sums.sum(0))
+        group = self._likeliest(days, (shortfall.size >= _MIN_SIZE) & (shortfall.z >= _MIN_Z))
+        return group if group is not None and self.is_confined(group, days) else None
+
+    def _likeliest(self, days: Days, is_candidate: Bools) -> int | None:
+        """The candidate whose excess loss has the greatest likelihood, if every row's loss were as variable."""
+        performance = Performance(days.group_sums.sum(0))
+        rows = performance.rows
         excess = performance.loss - allowed_loss(performance, Level(*self._table.T))
-        is_material = excess * performance.rows >= _MIN_SLICE_COST * performance.loss[0] * performance.rows[0]
-        is_harmed = (runs > 0) & (is_material | self._is_declared)
-        if not is_harmed.any():
-            return None
-        # The group whose excess has the greatest likelihood, if every row's loss were as variable.
-        group = int(np.where(is_harmed, np.nan_to_num(excess * np.sqrt(performance.rows)), -np.inf).argmax())
-        run = int(runs[group])
-        return (group, run) if self.is_confined(group, days[-run:]) else None
+        is_material = excess * rows >= _MIN_SLICE_COST * performance.loss[0] * rows[0]
+        groups = np.flatnonzero(is_candidate & (is_material | self._is_declared) & (rows <= _MAX_SHARE * rows[0]))
+        return int(groups[np.nan_to_num(excess * np.sqrt(rows))[groups].argmax()]) if len(groups) else None
 
     def is_confined(self, group: int, days: Days) -> bool:
-        """Are there enough other rows, and are they doing as well as they should?"""
+        """Are the other rows doing as well as they should?"""
         performance = Performance(days.group_sums.sum(0))
         rows = performance.rows
         total_loss, total_allowed = rows * performance.loss, rows * allowed_loss(performance, Level(*self._table.T))
         rest_ratio = ratio(total_loss[0] - total_loss[group], total_allowed[0] - total_allowed[group])
-        return bool(rows[group] <= _MAX_SHARE * rows[0] and 0 <= rest_ratio < _UNHARMED_REST_RATIO)
+        return bool(0 <= rest_ratio < _UNHARMED_REST_RATIO)
 
     def allowances(self, days: Days) -> dict[str, float]:
         """By how much each group that falls short in these days would have to be excused."""

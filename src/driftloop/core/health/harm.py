@@ -63,19 +63,20 @@ class HarmCheck:
         if state.in_group is None and (found := self._groups.find_confined(days)):
             group, run = found
             state.in_group = self._open("loss", self._groups.names[group], days, run)
-        else:
-            state.overall = self._find_overall(days)
-
-    def _find_overall(self, days: Days) -> Harm | None:
+            return
         for measure in MEASURES:
-            run = int(persistence.lasting_days(days.sums, shortfall_of(measure, self._standard), MIN_Z))
-            if run and not self._is_explained_by_group(days[-run:]):
-                return self._open(measure, "", days, run)
-        return None
+            if run := int(persistence.lasting_days(days.sums, shortfall_of(measure, self._standard), MIN_Z)):
+                self._open_overall(measure, days, run)
+                return
 
-    def _is_explained_by_group(self, days: Days) -> bool:
-        harm, groups = self._state.in_group, self._groups
-        return harm is not None and groups.is_confined(groups.names.index(harm.condition.segment), days)
+    def _open_overall(self, measure: str, days: Days, run: int) -> None:
+        """Unless one group explains it, which is then what is reported."""
+        state, groups = self._state, self._groups
+        group = groups.find_explaining(days[-run:])
+        if group is None:
+            state.overall = self._open(measure, "", days, run)
+        elif state.in_group is None:
+            state.in_group = self._open("loss", groups.names[group], days, run)
 
     def _open(self, measure: str, segment: str, days: Days, run: int) -> Harm:
         daily, shortfall = self._series(measure, segment, days)

@@ -15,6 +15,7 @@ from driftloop.core.health.performance import with_class_sums
 from driftloop.core.performance.label_totals import LabelTotals, merge_all, span_of
 from driftloop.core.tasks.base import Task
 
+_FORERUNNER_SHARE = 0.1  # of the labels that came for the window before
 _WINDOWS_REMEMBERED = 28  # at a positive a day, it takes about this long to prove anything
 _SHORT_WINDOWS_REMEMBERED = 7 * 24  # a later run reads them all again, so windows under a day get a week at most
 
@@ -79,20 +80,32 @@ class LabelMemory:
     """The batches of the last few windows. A later run rebuilds it from the stored arrivals."""
 
     def __init__(self, calendar: Calendar) -> None:
+        self._calendar = calendar
         self._by_arrival: deque[list[Batch]] = deque(maxlen=windows_remembered(calendar))
+        self.newest: list[Batch] = []  # those that arrived in the latest window
+        self._held_back = 0
 
-    def add_window(self, batches: list[Batch]) -> None:
-        self._by_arrival.append(batches)
+    def add_window(self, task: Task, by_window: Sequence[LabelTotals]) -> None:
+        """Take in one window's arrivals. The first few labels of a later window's rows wait for the rest.
+
+        Where labels are exactly a day late, that of a row logged at midnight comes a window before the others.
+        """
+        ordered = sorted(by_window, key=lambda totals: totals.logged)
+        rows = [totals.counts.rows[0] for totals in ordered]
+        self._held_back = int(len(rows) > 1 and rows[-1] < _FORERUNNER_SHARE * rows[-2])
+        kept = len(ordered) - self._held_back
+        self.newest = batches_of(task, self._calendar, ordered[:kept])
+        self._by_arrival.append(self.newest + batches_of(task, self._calendar, ordered[kept:]))
+
+    def add_empty_window(self) -> None:
+        self.newest, self._held_back = [], 0
+        self._by_arrival.append([])
 
     @property
     def batches(self) -> list[Batch]:
         """In the order of their arrival."""
-        return [batch for batches in self._by_arrival for batch in batches]
-
-    @property
-    def newest(self) -> list[Batch]:
-        """Those that arrived in the latest window."""
-        return self._by_arrival[-1] if self._by_arrival else []
+        batches = [batch for batches in self._by_arrival for batch in batches]
+        return batches[: len(batches) - self._held_back]
 
 
 class Days:

@@ -32,11 +32,13 @@ class UsualLabels:
 
     def __init__(self, task: Task, batches: Sequence[LabelTotals]) -> None:
         self.task = task
-        self.batches = [totals.counts for totals in batches]
+        self._counts = [totals.counts for totals in batches]
+        # A few labels can be anything by chance, so small batches show what is usual only if there are no others.
+        self.batches = [counts for counts in self._counts if counts.rows[0] >= MIN_ROWS] or self._counts
 
     @cached_property
     def total(self) -> LabelCounts:
-        return reduce(LabelCounts.merge, self.batches)
+        return reduce(LabelCounts.merge, self._counts)
 
 
 def recoded(labels: LabelCounts, usual: UsualLabels) -> str | None:

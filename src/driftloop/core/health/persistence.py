@@ -23,7 +23,7 @@ RECOVERED_SIZE = 0.5  # well under the size of 1 that opens it, so that harm nea
 _RECOVERY_Z = 1.5  # by which the shortfall must be under 1, so that a few lucky labels end nothing
 _RECOVERY_SHARE = 1 / 3  # of the days that it lasted
 _MIN_RECOVERY_DAYS, _MAX_RECOVERY_DAYS = 2, 14
-_MAX_RECOVERY_DAYS_FOR_NOISE = 7
+_MAX_RECOVERY_DAYS_FOR_NOISE = 10
 
 
 def lasting_days(daily: Floats, shortfall_of: ShortfallOf, min_z: float, min_size: float = 1.0) -> Ints:

@@ -18,6 +18,7 @@ from driftloop.core.performance.label_baseline import LabelBaseline
 _MIN_SHARED_WINDOWS = 2  # in just one, the new version may have taken over at noon
 _SIDE_BY_SIDE_Z = 4.0
 _MIN_SIZE_ON_LIKE_ROWS = 0.5  # nothing but the version can explain a gap between like rows, so a smaller one counts
+_HARDER_RATIO = 1.1  # on rows that are this much harder, only the loss can be compared
 _TRIAL_DAYS = 9  # a loss that takes longer to show, after a version took all the traffic, may not be its doing
 _PREDECESSOR_DAYS = 14
 # Two versions were given unlike rows if some group's share of them differs by this much, and by this many sigmas.
@@ -100,14 +101,17 @@ class VersionComparer:
     def _as_standard(self, old_sums: Floats, rows: float, new_sums: Floats, difficulty: float | None) -> Standard:
         """The older versions' performance, as the standard for the new one's rows."""
         old = Performance(old_sums)
+        standard = structs.replace(self._standard, roc_auc=float(old.roc_auc), recall=float(old.recall))
         if difficulty is None:
             # The estimator reads the model's scores, so it would take a less certain version's rows to be harder.
-            level = float(old.loss), np.nan, np.nan, float(rows)
-        else:
-            estimated_difficulty = np.fmax(ratio(Performance(new_sums).expected_loss, old.expected_loss), 1)
-            loss = old.loss * np.maximum(difficulty / estimated_difficulty, 1)
-            level = float(loss), float(old.expected_loss), float(old.label_variance), float(rows)
-        return structs.replace(self._standard, levels={"": level}, roc_auc=float(old.roc_auc), recall=float(old.recall))
+            return structs.replace(standard, levels={"": (float(old.loss), np.nan, np.nan, float(rows))})
+        estimated_difficulty = float(np.fmax(ratio(Performance(new_sums).expected_loss, old.expected_loss), 1))
+        if max(difficulty, estimated_difficulty) > _HARDER_RATIO:
+            standard = structs.replace(standard, roc_auc=np.nan, recall=np.nan)
+        # `allowed_loss` allows for the estimator's difficulty, so only the rest is added here.
+        loss = float(old.loss) * max(difficulty / estimated_difficulty, 1)
+        level = loss, float(old.expected_loss), float(old.label_variance), float(rows)
+        return structs.replace(standard, levels={"": level})
 
     def _difficulty(self, new_batches: Sequence[Batch], old_batches: Sequence[Batch]) -> float | None:
         """How much harder the new version's rows are, by the column that says so most. None if the rows are alike."""

@@ -1,0 +1,36 @@
+"""The checks carry on from a stored state, and work on what the pipeline stores."""
+
+import numpy as np
+from msgspec import structs
+
+from driftloop.core.health.checker import HealthChecker, HealthState
+from driftloop.store import codec
+from tests.core.health.support import BINARY, measure
+from tests.support import between, logs
+
+
+def test_resuming_in_every_window_gives_what_one_run_gives():
+    frame = logs(48, 200, flip_from=38)
+    frame["version"] = np.where(between(frame, 24, 31) & (frame.index % 3 == 0), "2", "1")
+    frame.loc[frame["version"] == "2", "score"] = 1 - frame["score"]
+    frame.loc[between(frame, 17, 20), "label"] = 0
+    measured = measure(frame, structs.replace(BINARY, version="version"), segments=["region"])
+    long_run, stored, kinds = measured.checker(), codec.encode(HealthState()), set()
+    for number, window in enumerate(measured.windows):
+        resumed = measured.checker()
+        resumed.resume(codec.decode(stored, HealthState), measured.windows[:number][-resumed.windows_remembered :])
+        conditions = long_run.check(window, [])
+        assert resumed.check(window, []) == conditions
+        stored = codec.encode(resumed.state)
+        kinds |= {condition.kind for condition in conditions}
+    assert kinds == {"fault", "release", "harm"}
+    assert len(stored) < 1_000
+
+
+def test_what_stands_is_repeated_while_a_new_baseline_waits_for_labels():
+    measured = measure(logs(22, 300, flip_from=15))
+    checker = measured.checker()
+    standing = [checker.check(window, []) for window in measured.windows][-1]
+    waiting = HealthChecker(measured.baseline, None, measured.calendar)
+    waiting.resume(checker.state, [])
+    assert waiting.check(measured.windows[-1], []) == standing != []
