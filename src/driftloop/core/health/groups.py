@@ -13,7 +13,8 @@ from driftloop.core.health.sentences import LOSS_NAMES, Wording, format_losses
 from driftloop.core.health.standard import Level, Standard
 from driftloop.core.performance.label_baseline import LabelBaseline
 
-_MIN_SIZE = 2.0  # some group is always having a bad week, so it must fall twice as far as all rows would have to
+# Some group is always having a bad week, so it must fall this many times as far as all rows would have to.
+_MIN_SEGMENT_SIZE, _MIN_SLICE_SIZE = 2.0, 2.75
 _MIN_Z = 4.5  # there are hundreds of groups
 _MIN_SLICE_COST = 0.04  # a slice that nobody declared must add this share of the whole loss to be worth a page
 _MAX_SHARE = 0.65  # a group with more of the rows than this stands for them all
@@ -39,6 +40,7 @@ class GroupStandards:
         for index, name in enumerate(labels.reference.schema.segments):
             table[index] = standard.levels.get(name, table[index])
         self._is_declared = np.arange(len(self.names)) < len(labels.reference.schema.segments)
+        self._min_sizes = np.where(self._is_declared, _MIN_SEGMENT_SIZE, _MIN_SLICE_SIZE)
         self._is_known = np.asarray(Level(*table.T).rows) >= _MIN_REFERENCE_ROWS
         optimism = np.fmax(ratio(standard.overall.loss, standard.overall.expected_loss), 1)
         table[~self._is_known] = optimism * _ESTIMATOR_ONLY, _ESTIMATOR_ONLY, np.nan, np.inf
@@ -57,7 +59,7 @@ class GroupStandards:
 
     def find_confined(self, days: Days) -> tuple[int, int] | None:
         """The group that alone has a lasting rise in its loss, and for how many days that has lasted."""
-        runs = persistence.lasting_days(days.group_sums, self.shortfall_of(), _MIN_Z, _MIN_SIZE)
+        runs = persistence.lasting_days(days.group_sums, self.shortfall_of(), _MIN_Z, self._min_sizes)
         if not runs[1:].any():
             return None
         group = self._likeliest(days[-runs[runs > 0].min() :], runs > 0)
@@ -68,7 +70,7 @@ class GroupStandards:
     def find_explaining(self, days: Days) -> int | None:
         """The group to which these days' rise in the loss of all rows is confined."""
         shortfall = self.shortfall_of()(days.group_sums.sum(0))
-        group = self._likeliest(days, (shortfall.size >= _MIN_SIZE) & (shortfall.z >= _MIN_Z))
+        group = self._likeliest(days, (shortfall.size >= self._min_sizes) & (shortfall.z >= _MIN_Z))
         return group if group is not None and self.is_confined(group, days) else None
 
     def _likeliest(self, days: Days, is_candidate: Bools) -> int | None:

@@ -26,7 +26,7 @@ _MIN_RECOVERY_DAYS, _MAX_RECOVERY_DAYS = 2, 14
 _MAX_RECOVERY_DAYS_FOR_NOISE = 10
 
 
-def lasting_days(daily: Floats, shortfall_of: ShortfallOf, min_z: float, min_size: float = 1.0) -> Ints:
+def lasting_days(daily: Floats, shortfall_of: ShortfallOf, min_z: float, min_size: float | Floats = 1.0) -> Ints:
     """The length of the shortest run up to the newest day that shows a lasting shortfall, or 0. One for each group."""
     runs = _RUN_DAYS[len(daily) >= _RUN_DAYS]
     if not len(runs):

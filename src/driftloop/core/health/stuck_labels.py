@@ -11,7 +11,7 @@ from driftloop.core.data.windows import Window
 from driftloop.core.performance.label_totals import LabelTotals, span_of
 
 # Evidence is minus the logarithm of the chance that a run's labels would all have its value.
-_PROOF = 12.0  # 1 in 160,000; each segment has to beat that by the number of segments
+_PROOF = 10.5  # 1 in 36,000; each segment has to beat that by the number of segments
 _SUSPICION = 7.0  # 1 in 1,100
 _TIMES_LONGEST_RUN = 2  # calm spells come in runs, so a fault must also have this many times the evidence of any before
 _MIN_RUN_ROWS = 10
@@ -20,6 +20,7 @@ _RECENT_SHARE = 1 / 4  # of the usual batches, which show whether the other valu
 _MIN_VALUE_SHARE = 0.02  # a value that was never seen is still taken to be this common
 _MIN_VARIATION = 0.2  # the coefficient of variation of a rare value's share between batches is at least this
 _MAX_CORRELATION = 0.99
+_CLUMP_SIGMAS = 1.0
 # A batch next to a run is partly broken if it has under this share of the other values expected, by this many sigmas.
 _PARTLY_STUCK_SHARE, _PARTLY_STUCK_Z = 0.8, 3
 
@@ -56,6 +57,13 @@ def is_partly_stuck(rows: float, others: float, usual_share: float) -> bool:
     """Do these rows have clearly fewer `others`, which are labels with other values, than usual?"""
     expected = rows * usual_share
     return others < _PARTLY_STUCK_SHARE * expected and expected - others > _PARTLY_STUCK_Z * np.sqrt(expected)
+
+
+def _intraclass_correlation(rows: Floats, hits: Floats) -> Floats:
+    """Of two rows of one batch, for each segment, by the method of moments."""
+    share, batches = ratio(hits.sum(0), rows.sum(0), 0), (rows > 0).sum(0)
+    chi_squared = ratio((hits - rows * share) ** 2, rows * share * (1 - share), 0).sum(0)
+    return ratio(chi_squared - (batches - 1), rows.sum(0) - batches, 0)
 
 
 class _ValueRuns:
@@ -104,19 +112,23 @@ class _ValueRuns:
     def _evidence(self) -> tuple[Floats, Floats]:
         """Each segment's usual share of other values, and each batch's evidence should it have none of them.
 
-        Labels come in clumps, so a batch's count is taken as beta-binomial, and fitted by the method of moments.
+        Labels come in clumps, so a batch's count is taken as beta-binomial.
         """
         rows, others = self._rows * self._is_usual, self._others * self._is_usual
-        share = ratio(others.sum(0), rows.sum(0), 0)
-        chi_squared = ratio((others - rows * share) ** 2, rows * share * (1 - share), 0).sum(0)
-        batches = self._is_usual.sum(0)
-        correlation = ratio(chi_squared - (batches - 1), rows.sum(0) - batches, 0)
+        usual_share = ratio(others.sum(0), rows.sum(0), 0)
+        # A clump of other values says nothing of how few there can be, so it counts as an ordinary high count.
+        expected = rows * usual_share
+        others = np.minimum(others, expected + _CLUMP_SIGMAS * np.sqrt(expected) + 1)
+        share = np.minimum(self._cautious_share(rows, others), 1 - _MIN_VALUE_SHARE)
+        least_correlation = _MIN_VARIATION**2 * np.minimum(share, 1 - share)
+        correlation = np.clip(_intraclass_correlation(rows, others), least_correlation, _MAX_CORRELATION)
+        concentration = ratio(1, correlation, 2) - 1
+        alpha, beta = np.maximum(share * concentration, np.finfo(float).tiny), (1 - share) * concentration
+        evidence = np.maximum(betaln(alpha, beta) - betaln(alpha, beta + self._rows), 0)
 
-        cautious = np.minimum(self._cautious_share(rows, others), 1 - _MIN_VALUE_SHARE)
-        least_correlation = _MIN_VARIATION**2 * np.minimum(cautious, 1 - cautious)
-        concentration = ratio(1, np.clip(correlation, least_correlation, _MAX_CORRELATION), 2) - 1
-        alpha, beta = np.maximum(cautious * concentration, np.finfo(float).tiny), (1 - cautious) * concentration
-        return share, np.maximum(betaln(alpha, beta) - betaln(alpha, beta + self._rows), 0)
+        # Whatever the fit says, a batch with no other value is no rarer than such batches have been.
+        constant_share = ratio((rows * (others == 0)).sum(0), rows.sum(0), 1)
+        return usual_share, np.minimum(evidence, -np.log(np.maximum(constant_share, np.finfo(float).tiny)))
 
     def _cautious_share(self, rows: Floats, others: Floats) -> Floats:
         """The share of other values, less a standard error, or the recent batches' if that is surely lower."""
