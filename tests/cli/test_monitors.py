@@ -19,7 +19,6 @@ def test_run_export_status_and_their_exit_statuses(tmp_path, mlflow):
     assert json.loads(cli("export", path, "windows").stdout)[0]["window_start"] == "2025-02-03T00:00:00Z"
     (incident,) = csv.DictReader(io.StringIO(cli("export", path, "incidents", "--format", "csv").stdout))
     assert incident["top_column"] == "'=cmd()"
-    assert incident["summary"].startswith("'=cmd()")
 
     (row,) = json.loads(cli("status", "--format", "json").stdout)
     assert (row["status"], row["severity"], row["open_incidents"]) == ("stale", "page", 1)

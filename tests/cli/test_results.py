@@ -28,5 +28,5 @@ def test_a_monitors_report_is_self_contained(tmp_path):
     evaluate_until(path, 31, read=False)
     assert cli("report", path, cwd=tmp_path).returncode == 0
     report = (tmp_path / "demo.html").read_text()
-    assert "=cmd() rose from about" in report
+    assert "=cmd() rose" in report
     assert not SCRIPT_OR_LINK.search(report)

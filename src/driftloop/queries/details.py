@@ -87,7 +87,7 @@ def incident_detail(history: MonitorHistory, incident: IncidentRecord) -> Incide
     window = min(incident.last_off_window, history.starts[-1])
     if metric.startswith(_UNITLESS_METRICS):
         (mean,) = history.excerpts.series([window], segment, top_column, "mean").rows
-        if mean and _alerts_beyond_limits(mean):
+        if mean and _is_beyond_limits(mean):
             metric = "mean"
     chart = _series_detail(history, segment, top_column, metric, window)
     if segment and chart.series.is_empty:  # such as a new version, which the baseline has no segment for
@@ -154,7 +154,7 @@ def _first_with_prefix(metrics: Sequence[str], prefixes: Sequence[str]) -> str |
 
 def _clearest_metric(rows: Sequence[MetricRow], signals: Sequence[Signal]) -> str:
     """Choose among one window's metrics: those beyond their limits, or else those that alerted, or else any."""
-    candidates = [row.metric for row in rows if _alerts_beyond_limits(row)]
+    candidates = [row.metric for row in rows if row.status == "alert" and _is_beyond_limits(row)]
     if not candidates:
         candidates = [signal.metric for signal in signals if signal.status == "alert"]
     if not candidates:
@@ -164,9 +164,9 @@ def _clearest_metric(rows: Sequence[MetricRow], signals: Sequence[Signal]) -> st
     return _first_with_prefix(candidates, _PREFERRED_METRICS) or candidates[0]
 
 
-def _alerts_beyond_limits(row: MetricRow) -> bool:
-    """Whether the alert is plain to see on a chart. One from a chart with memory may lie within the limits."""
-    if row.status != "alert" or row.value is None:
+def _is_beyond_limits(row: MetricRow) -> bool:
+    """Whether a change is plain to see on a chart. An alert from a chart with memory may lie within the limits."""
+    if row.value is None:
         return False
     is_below = row.lower_limit is not None and row.value < row.lower_limit
     is_above = row.upper_limit is not None and row.value > row.upper_limit

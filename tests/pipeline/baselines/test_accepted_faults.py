@@ -1,11 +1,14 @@
 """The new baseline that follows an accepted fault."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from driftloop.config import load_monitor
 from driftloop.pipeline.context import open_context
 from driftloop.pipeline.incidents import respond
+from driftloop.pipeline.run import run
 from tests.support import between, day, evaluate_until, features, logs, write
 
 
@@ -55,3 +58,19 @@ def test_accepted_nulls_and_a_dismissed_fault_get_no_baseline(tmp_path, factor, 
     path = write(tmp_path, frame)
     answer_first_incident(path, response)
     assert reference_starts(path, 44, 45) == [day(0)]
+
+
+def test_a_dropped_column_that_the_monitor_still_names_stops_no_run(tmp_path, caplog):
+    frame = features(logs(47, 100))
+    path = write(tmp_path, frame)
+    evaluate_until(path, 29, read=False)
+    write(tmp_path, frame.drop(columns="heat"))
+    with open_context(load_monitor(path)) as context:
+        run(replace(context, mlflow=None), day(30))
+    answer_first_incident(path)
+
+    write(tmp_path, alarms={"mute": [{"column": "heat"}]})
+    assert reference_starts(path, 44, 45) == [day(0)]
+    assert "a mute or a threshold on 'heat', which the logs lack" in caplog.text
+    write(tmp_path)
+    assert reference_starts(path, 46) == [day(0), day(30)]

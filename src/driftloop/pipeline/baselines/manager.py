@@ -110,10 +110,22 @@ def adopt_accepted_fault(context: RunContext) -> None:
         return
     try:
         baseline = fit_baseline(context, due.period, due.period.end, due.period.end)
+        _check_alarms_still_apply(context, baseline)
     except InputError as error:  # such as a dropped column that the monitor still lists; the old baseline carries on
         logger.warning("%s was accepted, but no new baseline can be fitted yet: %s", due.incident_id, error)
         return
     save_baseline(context, baseline, Origin(OriginKind.ACCEPTED, due.incident_id))
+
+
+def _check_alarms_still_apply(context: RunContext, new: Baseline) -> None:
+    """A mute or a threshold on a column that the new baseline lacks would stop the evaluate step."""
+    settings = context.monitor.alarm_settings
+    named = [mute.column for mute in settings.muted_columns] + [each.column or "" for each in settings.thresholds]
+    old_columns = context.store.baselines.current().reference.schema.index
+    dropped = {name.casefold() for name in old_columns if name not in new.reference.schema.index}
+    for name in named:
+        if name.casefold() in dropped:
+            raise InputError(f"the monitor has a mute or a threshold on {name!r}, which the logs lack; remove it")
 
 
 def save_baseline(context: RunContext, baseline: Baseline, origin: Origin) -> None:
