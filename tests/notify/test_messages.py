@@ -88,7 +88,7 @@ def test_an_address_that_is_down_gets_its_message_later_and_the_other_no_repeat(
 
 
 def test_a_change_of_kind_and_a_retrains_outcome_are_sent(tmp_path, monkeypatch, mlflow):
-    frame = logs(37, 400, flip_from=30, delay=3)
+    frame = logs(39, 400, flip_from=30, delay=3)
     frame.loc[between(frame, 30), "heat"] += 8
     (tmp_path / "train.py").write_text(TRAINER)
     path = write(
@@ -101,7 +101,7 @@ def test_a_change_of_kind_and_a_retrains_outcome_are_sent(tmp_path, monkeypatch,
     with webhook() as (address, received):
         monkeypatch.setenv("AIRFLOW_CONN_CHAT", json.dumps({"conn_type": "generic", "login": "x", "password": address}))
         run(path, 31)
-        run(path, 37)
+        run(path, 39)
     titles = [message["title"].removeprefix("demo: ").replace("demo-20250205-0000-1", "it") for message in received]
     assert titles == ["feature incident it", "it is now concept", "retrain awaiting approval"]
 
