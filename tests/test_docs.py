@@ -78,5 +78,5 @@ def test_the_guide_from_an_empty_folder(shared, tmp_path, mlflow):
     script = "\n".join(blocks("docs/own-model.md", "sh"))
     done = subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert all(words in (tmp_path / "bikes.html").read_text() for words in ("<b>retrain</b>", "29 October 2012"))
+    assert all(words in (tmp_path / "bikes.html").read_text() for words in ("retrain from ", "29 October 2012"))
     assert "periodic" in done.stdout

@@ -17,6 +17,7 @@ import pandas as pd
 
 from driftloop.config import load_monitor
 from driftloop.pipeline.context import open_context
+from driftloop.pipeline.incidents import respond
 from driftloop.pipeline.run import run
 from tests.support import day, write
 
@@ -45,6 +46,8 @@ def save_store(name):
         os.environ.pop("DRIFTLOOP_STORE_URL", None)
         with open_context(load_monitor(monitor(scratch))) as context:
             run(replace(context, mlflow=None), day(DAYS))
+            for incident in context.store.incidents.all_open():
+                respond(context.store, incident.incident_id, "acknowledged", "ada", "looking")
         with closing(sqlite3.connect(Path(scratch) / "store.db")) as connection:
             dump = "\n".join(connection.iterdump())
     with (Path(__file__).parent / f"{name}.sql.gz").open("xb") as file:
