@@ -37,6 +37,8 @@ FEATURES = {
     "distinct salaries": lambda rng: rng.choice(np.arange(20_000, 200_000), ROWS, replace=False),
     "prices that jump": lambda rng: np.round(rng.normal(5e4, 5e3, ROWS)) + np.repeat([0, 1e5], ROWS // 2),
     "dollars that become cents": lambda rng: rng.integers(100, 10_000, ROWS) * np.repeat([1, 100], ROWS // 2),
+    "readings far from zero": lambda rng: rng.normal(1e9, 1, ROWS) + np.repeat([0, 500], ROWS // 2),
+    "revenues as large as times": lambda rng: rng.normal(1.2e9, 1e7, ROWS) + np.repeat([0, 5e8], ROWS // 2),
     "stores": lambda rng: rng.integers(0, 300, ROWS),
     "stores, as text": lambda rng: [f"s{number}" for number in rng.integers(0, 300, ROWS)],
 }

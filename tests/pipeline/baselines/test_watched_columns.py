@@ -43,6 +43,19 @@ def test_calendar_columns_reach_the_trainer_and_ids_do_not(baseline):
     assert "ticket" not in baseline.features
 
 
+def test_a_training_table_is_judged_by_its_own_times(tmp_path):
+    frame = awkward_log()[["ts", "a", "ticket", "period"]]
+    frame[between(frame, 0, 30)].sample(frac=1, random_state=0).to_parquet(tmp_path / "train.parquet", index=False)
+    monitor = load_monitor(write(tmp_path, frame[between(frame, 30)], reference={"path": "train.parquet"}))
+    with open_context(monitor) as context:
+        columns = fit_baseline(context, None, None, day(DAYS)).reference.schema.columns
+    assert [(column.role, column.calendar) for column in columns] == [
+        ("feature", ""),
+        ("identifier", ""),
+        ("feature", "month"),
+    ]
+
+
 def test_a_calendar_column_is_charted_only_for_being_broken(baseline):
     charted = [series for series in baseline.series if series.family != "none"]
     of_calendar = [each for each in charted if {each.column, each.partner} & {"period", "dom", "name"}]

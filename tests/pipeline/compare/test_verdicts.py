@@ -103,6 +103,10 @@ def test_a_shift_is_told_by_the_median_and_a_new_spread_by_the_standard_deviatio
     assert sds == approx([before.std(), 1.5 * noise.std()], abs=0.0051)
 
 
+def test_values_that_leave_the_range_altogether_are_told_by_the_median():
+    assert alert([5.0] * 100, [600.0] * 100) == "the median of x rose from 5 to 600"
+
+
 def test_where_the_median_stays_put_the_share_beyond_a_value_is_given():
     rng = np.random.default_rng(0)
     before, after = (rng.lognormal(size=4000) * (rng.random(4000) < chance) for chance in (0.1, 0.3))

@@ -51,15 +51,21 @@ class ReferenceRows(ABC):
     @abstractmethod
     def _no_rows_error(self) -> InputError: ...
 
+    @abstractmethod
+    def _times(self, sample: pa.Table) -> pa.ChunkedArray | None:
+        """The rows' timestamps, if they all have one."""
+
     def _start_scans(self, first_rows: pa.Table) -> list[ColumnScan]:
         return start_scans(self._monitor, self.roles, first_rows, set(filter(self._is_untyped, self.roles)))
 
     def _sampler(self) -> Sampler:
         return Sampler(reference_sample_rows(len(self.roles)), [TIME, *self.roles])
 
-    def _with_times(self, sample: pa.Table) -> InspectedRows:
-        times = sample[TIME].cast(pa.timestamp("us", str(self._monitor.calendar.zone)))
-        return InspectedRows(Chunk(sample), pc.local_timestamp(times).cast(pa.int64()).to_numpy())
+    def _with_times(self, sample: pa.Table, times: pa.ChunkedArray) -> InspectedRows:
+        """Times without a zone are on the monitor's clock already."""
+        zone = str(self._monitor.calendar.zone) if times.type.tz else None
+        local_times = pc.local_timestamp(times.cast(pa.timestamp("us", zone), safe=False))
+        return InspectedRows(Chunk(sample), local_times.cast(pa.int64()).to_numpy())
 
     def first_pass(self) -> FirstPass:
         """The first pass, after which ids and calendar columns are known for what they are."""
@@ -68,8 +74,9 @@ class ReferenceRows(ABC):
             raise self._no_rows_error()
         scans, sampler = self._start_scans(first.table), self._sampler()
         row_count = scan_chunks(scans, sampler.passing(chunks))
-        # A sample spans a whole log. A table has no times, and only its first rows still have their order.
-        inspected = self._with_times(sampler.rows) if TIME in first.names else InspectedRows(first)
+        # The sample spans all the times. Without them, the order of the rows stands in, which only the first keep.
+        times = self._times(sampler.rows)
+        inspected = InspectedRows(first) if times is None else self._with_times(sampler.rows, times)
         mark_identifiers(self._monitor, scans, inspected)
         mark_calendar_columns(self._monitor, scans, inspected)
         return FirstPass(scans, sampler.rows, row_count)
@@ -90,7 +97,13 @@ class TableRows(ReferenceRows):
         self._table = table
 
     def _read(self) -> Iterator[pa.Table]:
-        return self._table.read(list(self.roles))
+        return self._table.read(list(dict.fromkeys([*self.roles, self._monitor.source.timestamp])))
+
+    def _times(self, sample: pa.Table) -> pa.ChunkedArray | None:
+        name = self._monitor.source.timestamp
+        if name not in sample.column_names or not pa.types.is_timestamp(sample[name].type):
+            return None
+        return None if sample[name].null_count else sample[name]
 
     def _is_untyped(self, column: str) -> bool:
         return self._table.is_untyped(self._table.find(column) or "")
@@ -112,6 +125,9 @@ class LogRows(ReferenceRows):
     def _read(self) -> Iterator[pa.Table]:
         return self._log.scan(self._span, self._columns)
 
+    def _times(self, sample: pa.Table) -> pa.ChunkedArray:
+        return sample[TIME].cast(pa.timestamp("us", "UTC"))
+
     def _is_untyped(self, column: str) -> bool:
         location = self._log.locate(column)
         return location is not None and location.is_untyped
@@ -129,7 +145,7 @@ class LogRows(ReferenceRows):
         # The warehouse's sample is in time order. In hash order, any leading part of it is a fair sample too.
         sampler = self._sampler()
         sampler.add(span.sample.table)
-        scans, inspected = self._start_scans(sampler.rows), self._with_times(sampler.rows)
+        scans, inspected = self._start_scans(sampler.rows), self._with_times(sampler.rows, self._times(sampler.rows))
         mark_identifiers(self._monitor, scans, inspected)  # first, since their levels are not worth counting
         span.scan_columns(scans, inspected.chunk)
         mark_calendar_columns(self._monitor, scans, inspected)

@@ -103,8 +103,9 @@ def _fit_schema(
         shown = ", ".join(reference.names[:_NAMES_IN_MESSAGE])
         raise InputError(f"the two sides share no column of numbers or text; the reference has {shown}")
     current_first, current_chunks = peek(rechunk(current.read(names)))
-    first_rows = InspectedRows(first, other_table=current_first)
-    scans = [_start_scan(name, first_rows, name in categorical, reference.is_untyped(name)) for name in names]
+    inspected = InspectedRows(first, other_table=current_first)
+    untyped = set(filter(reference.is_untyped, names))
+    scans = first.map_columns(lambda name: _start_scan(name, inspected, name in categorical, name in untyped), names)
     row_count = scan_chunks(scans, chunks)
     for scan in scans:
         if scan.role == "feature":
@@ -114,11 +115,11 @@ def _fit_schema(
     return ProfileSchema.fit(scans, bins), second_pass, current_chunks
 
 
-def _start_scan(name: str, first_rows: InspectedRows, is_categorical: bool, untyped: bool) -> ColumnScan:
+def _start_scan(name: str, inspected: InspectedRows, is_categorical: bool, untyped: bool) -> ColumnScan:
     if is_categorical:
         return CategoricalColumn.start_scan(name, "feature")
-    kind = infer_kind(first_rows.chunk.table[name], untyped)
-    return kind.start_scan(name, "identifier" if kind.looks_like_identifier(name, first_rows) else "feature")
+    kind = infer_kind(inspected.chunk.table[name], untyped)
+    return kind.start_scan(name, "identifier" if kind.looks_like_identifier(name, inspected) else "feature")
 
 
 def _profile(schema: ProfileSchema, chunks: Iterable[Chunk], sample_rows: int) -> WindowData:

@@ -50,7 +50,7 @@ _PLAIN_TEXT: dict[CalendarPart, str] = {
 _SUFFIXES = "( (number|num|no|nr|id|idx|index|code|name))?"
 # With one of these, a name is of an amount or of something's own date, as in `orders_last_week` or `birth_month`.
 _NOT_THE_CALENDAR = re.compile(
-    r"\b(per|a|last|past|prev|previous|prior|next|this|since|in|\d+|n|count|total|avg|mean|max|min|sum"
+    r"\b(per|a|last|past|prev|previous|prior|next|this|since|in|\d+ \w+|n|count|total|avg|mean|max|min|sum"
     r"|age|tenure|term|birth|built|model|expiry|exp)\b"
 )
 _YEARS = (1970, 2100)

@@ -15,6 +15,7 @@ _ZONES = np.arange(-12, 13, 2)
 _MAX_ERRORS_LEFT = 0.1
 _MAX_VARIANCE_LEFT = 0.01  # the same for numbers, such as the minute of the day; weather leaves far more
 _MIN_ROWS = 20
+_MAX_COMMON_CONSTANT = 12
 _MIN_RUN_DAYS = 0.25  # a part of the date keeps each value for a day, less what a sample's gaps hide
 
 
@@ -66,9 +67,9 @@ class RowTimes:
         return "hour" if _repeats(values, self.times[present] // _HOUR % 24, is_text) else ""
 
     def _part_of_constant(self, value: float) -> CalendarPart:
-        """A column that never changed may equal the month by chance, but not the year."""
+        """A column that never changed may equal the month by chance, but hardly a larger part, such as the year."""
         for part, numbers in self.date_parts:
-            if part in ("year", "date") and (numbers == value).all(axis=1).any():
+            if value > _MAX_COMMON_CONSTANT and (numbers == value).all(axis=1).any():
                 return part
         return ""
 

@@ -31,7 +31,7 @@ _NORMAL_QUINTILES = np.array([-0.84, -0.25, 0.25, 0.84])
 _BARS = 24
 _DRAWN_QUANTILES = [0.005, 0.995]  # the bars span these, so that an outlier does not squeeze the rest into one
 _FEW_WHOLE_NUMBERS = 100
-_BOUND_DIGITS = 6
+_LARGE_BOUND = 10_000
 
 
 class NumericColumn(Column):
@@ -182,8 +182,13 @@ def describe_bound(edge: float, above: bool) -> str:
     """
     next_value = math.nextafter(edge, math.inf)
     if len(str(next_value)) < len(str(edge)):  # the value of the data is the one with fewer digits
-        return f"{'at least' if above else 'below'} {next_value:z,.{_BOUND_DIGITS}g}"
-    return f"{'above' if above else 'at most'} {edge:z,.{_BOUND_DIGITS}g}"
+        return f"{'at least' if above else 'below'} {_format_bound(next_value)}"
+    return f"{'above' if above else 'at most'} {_format_bound(edge)}"
+
+
+def _format_bound(value: float) -> str:
+    """Six significant digits, or more where they are needed to reach the second decimal."""
+    return f"{value:z,.6g}" if abs(value) < _LARGE_BOUND else f"{round(value, 2):,.15g}"
 
 
 def _rows_up_to(sketch: QuantileSketch, edges: Floats) -> Floats:

@@ -57,8 +57,8 @@ class _Numbers:
         return self.of_all_rows[np.isfinite(self.of_all_rows)]
 
     @cached_property
-    def distinct(self) -> Floats:
-        return self.ordered[np.append(True, self.ordered[1:] > self.ordered[:-1])]
+    def distinct_count(self) -> int:
+        return 1 + int(np.count_nonzero(self.ordered[1:] > self.ordered[:-1]))
 
     @cached_property
     def row_times(self) -> Ints | None:
@@ -66,7 +66,7 @@ class _Numbers:
         if self.times is None:
             return None
         times = self.times[np.isfinite(self.of_all_rows)]
-        return times if np.ptp(times) and _changes_within_days(len(self.distinct), times) else None
+        return times if np.ptp(times) and _changes_within_days(self.distinct_count, times) else None
 
     @property
     def span(self) -> float:
@@ -74,7 +74,7 @@ class _Numbers:
 
     @property
     def never_repeats(self) -> bool:
-        return len(self.distinct) == len(self.ordered)
+        return self.distinct_count == len(self.ordered)
 
     @property
     def is_epoch(self) -> bool:
@@ -90,7 +90,7 @@ class _Numbers:
 
     @property
     def is_evenly_spread(self) -> bool:
-        positions = (self.distinct - self.distinct[0]) / self.span
+        positions = (np.unique(self.ordered) - self.ordered[0]) / self.span
         return bool(np.abs(positions - np.linspace(0, 1, len(positions))).max() < _MAX_UNEVENNESS)
 
     @property
@@ -102,22 +102,21 @@ def is_running_number(name: str, inspected: InspectedRows) -> bool:
     """Are they whole numbers or times, of which a few rows at most share each, and does one of `_RULES` hold?"""
     rows, times, other_table = inspected
     values = rows.numbers(name)[0]
-    if _has_fractions(values[:_PEEKED_ROWS]):
+    peeked = values[:_PEEKED_ROWS]
+    if _has_fractions(peeked[peeked < _EPOCH_SECONDS[0]]):  # only a time may have them
         return False
     ordered = rows.sorted(name).finite
     if len(ordered) < _MIN_DISTINCT or max(-ordered[0], ordered[-1]) > _MAX_ID:
         return False
     other_values = None if other_table is None else other_table.sorted(name).finite
     numbers = _Numbers(name, ordered, other_values, values, times)
-    if len(numbers.distinct) < max(_MIN_DISTINCT, len(numbers.ordered) / _MAX_ROWS_PER_ID):
+    if numbers.distinct_count < max(_MIN_DISTINCT, len(numbers.ordered) / _MAX_ROWS_PER_ID):
         return False
-    return any(rule(numbers) for rule in _RULES) and not _has_fractions(numbers.distinct)
+    return any(rule(numbers) for rule in _RULES) and (numbers.is_epoch or not _has_fractions(ordered))
 
 
 def _has_fractions(values: Floats) -> bool:
-    """Times may have fractions of a second, so numbers as large as they are do not count."""
-    small = values[np.abs(values) < _EPOCH_SECONDS[0]]
-    return bool((small != np.floor(small)).any())
+    return bool((values != np.floor(values)).any())
 
 
 def _has_plain_id_name(name: str) -> bool:
@@ -130,13 +129,13 @@ def _has_id_name(name: str) -> bool:
 
 def _counts_rows(numbers: _Numbers) -> bool:
     """Most of the whole numbers in a range, each once, in any order."""
-    is_dense = len(numbers.distinct) > _MIN_DENSITY * numbers.span
-    return numbers.never_repeats and is_dense and len(numbers.distinct) >= _MIN_DISTINCT_UNNAMED
+    is_dense = numbers.distinct_count > _MIN_DENSITY * numbers.span
+    return numbers.never_repeats and is_dense and numbers.distinct_count >= _MIN_DISTINCT_UNNAMED
 
 
 def _named_and_distinct(numbers: _Numbers) -> bool:
     """A `store_id` repeats, and is a feature. A `request_id` does not."""
-    is_distinct = len(numbers.distinct) > _NEARLY_ALL * len(numbers.ordered)
+    is_distinct = numbers.distinct_count > _NEARLY_ALL * len(numbers.ordered)
     return is_distinct and (_has_plain_id_name(numbers.name) or (numbers.is_named and numbers.is_evenly_spread))
 
 
@@ -170,7 +169,7 @@ def _rises_with_rows(numbers: _Numbers) -> bool:
     is_sorted_feature = numbers.other_table is not None and not _lie_apart(numbers)
     if numbers.times is not None or is_sorted_feature or not numbers.rises_with_rows:
         return False
-    is_many = len(numbers.distinct) >= _MIN_DISTINCT_UNNAMED or numbers.other_table is not None
+    is_many = numbers.distinct_count >= _MIN_DISTINCT_UNNAMED or numbers.other_table is not None
     return numbers.is_named or numbers.is_epoch or (is_many and numbers.is_evenly_spread)
 
 
@@ -179,12 +178,14 @@ def _runs_on(numbers: _Numbers) -> bool:
     other = numbers.other_table
     if other is None or not _lie_apart(numbers):
         return False
-    if numbers.is_named or numbers.is_epoch:
+    if numbers.is_named:
         return True
-    gap = max(other[0] - numbers.ordered[-1], numbers.ordered[0] - other[-1])
+    is_adjacent = max(other[0] - numbers.ordered[-1], numbers.ordered[0] - other[-1]) < _MAX_GAP * numbers.span
+    if numbers.is_epoch:
+        return bool(is_adjacent or numbers.is_evenly_spread)
     spacing_ratio = (other[-1] - other[0]) / len(other) / (numbers.span / len(numbers.ordered))
     is_same_pace = 1 / _MAX_SPACING_RATIO < spacing_ratio < _MAX_SPACING_RATIO
-    return bool(numbers.is_evenly_spread and is_same_pace and gap < _MAX_GAP * numbers.span)
+    return bool(numbers.is_evenly_spread and is_same_pace and is_adjacent)
 
 
 def _lie_apart(numbers: _Numbers) -> bool:

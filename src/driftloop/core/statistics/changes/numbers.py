@@ -5,14 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftloop.core.data.arrays import Floats, ratio
+from driftloop.core.data.arrays import Floats
 from driftloop.core.profiling.columns.base import ColumnProfile
 from driftloop.core.profiling.columns.numeric import NumericColumn, describe_bound
 from driftloop.core.statistics.changes.wording import share_change, value_change
 
-_CUT_QUANTILES = np.concatenate([[0, 0.01, 0.025], np.arange(1, 20) / 20, [0.975, 0.99, 1]])
-_CENTRAL_RANGE = [0.025, 0.975]
-_CUT_DECIMALS = 2  # beyond the first digit of that range's width, so that each is short to write
 # The middle or the spread is quoted only if it accounts for this much of the largest gap between the distributions.
 _EXPLAINED_SHARE = 0.5
 _MIN_SPREAD_CHANGE = 0.05
@@ -27,7 +24,7 @@ class _Side(NamedTuple):
 
 
 class _Comparison(NamedTuple):
-    """Two distributions of a column, cut at the same values."""
+    """Two distributions of a column, cut at its bins' edges, where their shares are exact."""
 
     name: str
     middle_name: str  # segments have no sketch, so their middle is the mean
@@ -48,41 +45,28 @@ class _Comparison(NamedTuple):
 def describe_numbers(column: NumericColumn, before: ColumnProfile, after: ColumnProfile, row: int) -> str | None:
     """The first of `_WORDINGS` that fits. `row` is the segment's place in the profiles."""
     has_sketches = row == 0 and before.sketch.count > 0 and after.sketch.count > 0
-    cuts = _round_cuts(before, after) if has_sketches else column.edges
-    sides = [_side(profile, row, cuts, has_sketches) for profile in (before, after)]
-    comparison = _Comparison(column.name, "median" if has_sketches else "mean", cuts, *sides)
+    sides = [_side(profile, row, has_sketches) for profile in (before, after)]
+    comparison = _Comparison(column.name, "median" if has_sketches else "mean", column.edges, *sides)
     if not comparison.gaps.any():
         return None
     return next(filter(None, (wording(comparison) for wording in _WORDINGS)))
 
 
-def _round_cuts(before: ColumnProfile, after: ColumnProfile) -> Floats:
-    """Round numbers near both sides' quantiles."""
-    cuts: list[float] = []
-    for sketch in (before.sketch, after.sketch):
-        quantiles = sketch.at_rank(_CUT_QUANTILES).tolist()
-        low, high = sketch.at_rank(_CENTRAL_RANGE).tolist()
-        if 0 < high - low < math.inf:
-            decimals = _CUT_DECIMALS - math.floor(math.log10(high - low))
-            quantiles = [round(quantile, decimals) for quantile in quantiles]
-        cuts += quantiles
-    return np.unique(cuts)
-
-
-def _side(profile: ColumnProfile, row: int, cuts: Floats, has_sketch: bool) -> _Side:
-    rows = profile.counts[row].sum()
-    sd = float(np.sqrt(ratio(max(profile.squares[row], 0), rows - 1)))
-    if has_sketch:
-        return _Side(profile.sketch.cdf(cuts)[1], float(profile.sketch.quantile(0.5)), sd)
-    return _Side(np.cumsum(profile.counts[row])[:-1] / rows, float(profile.mean[row]), sd)
+def _side(profile: ColumnProfile, row: int, has_sketch: bool) -> _Side:
+    rows_up_to = profile.counts[row].cumsum()
+    rows = int(rows_up_to[-1])
+    middle = profile.sketch.quantile(0.5) if has_sketch else profile.mean[row]
+    sd = math.sqrt(max(profile.squares[row], 0) / max(rows - 1, 1))
+    return _Side(rows_up_to[:-1] / rows, float(middle), sd)
 
 
 def _middle(comparison: _Comparison) -> str | None:
     """Rows crossed the middle, and few went the other way at any cut."""
     before, after = comparison.before, comparison.after
     gaps = comparison.gaps * np.sign(after.middle - before.middle)
-    middle_cuts = [np.argmin(np.abs(side.at_or_below - 0.5)) for side in (before, after)]
-    if not gaps[middle_cuts].max() >= comparison.least_telling_gap > -gaps.min():
+    first, last = sorted(int(side.at_or_below.searchsorted(0.5)) for side in (before, after))
+    around_the_middles = slice(max(first - 1, 0), last + 1)
+    if not gaps[around_the_middles].max() >= comparison.least_telling_gap > -gaps.min():
         return None
     return f"the {comparison.middle_name} of {comparison.name} {value_change(before.middle, after.middle)}"
 

@@ -44,7 +44,7 @@ class Rates(Statistic):
         unseen_rate         a level that the reference does not have
         out_of_range_rate   outside the reference's range
         extreme_rate        far outside it, in the schema's outermost bins
-        repeat_rate         repeats of the window's most common value; a stuck default shows here
+        repeat_rate         repeats of the window's most common value; it can only warn
 
     Any new sample of a long-tailed column has some unseen levels. `unseen_levels` says how many to expect.
 
@@ -128,7 +128,7 @@ class Rates(Statistic):
             ),
             _Rate(
                 metric="repeat_rate",
-                family="quality",
+                family="advisory",
                 cells=ProfileCells(self.schema),
                 count_rows=self._count_repeats,
                 unit=1.0,
