@@ -3,10 +3,13 @@
 import numpy as np
 from msgspec import structs
 
+from benchmarks import replay
+from driftloop.config import load_monitor
+from driftloop.core.checks import health_window
 from driftloop.core.health.checker import HealthChecker, HealthState
 from driftloop.store import codec
-from tests.core.health.support import BINARY, measure
-from tests.support import between, logs
+from tests.core.health.support import BINARY, DAYS, brier, measure
+from tests.support import between, day, logs, write
 
 
 def test_resuming_in_every_window_gives_what_one_run_gives():
@@ -34,3 +37,14 @@ def test_what_stands_is_repeated_while_a_new_baseline_waits_for_labels():
     waiting = HealthChecker(measured.baseline, None, measured.calendar)
     waiting.resume(checker.state, [])
     assert waiting.check(measured.windows[-1], []) == standing != []
+
+
+def test_a_baseline_with_no_totals_takes_its_standard_from_its_expected_metrics(tmp_path):
+    frame = logs(36, 200, flip_from=28)
+    path = write(tmp_path, frame)
+    measured = replay.measure(load_monitor(path), day(36), with_probes=False)
+    labels = structs.replace(measured.label_baseline, totals=None, window_totals=[])
+    checker = HealthChecker(measured.baseline, labels, DAYS)
+    (harm,) = [checker.check(health_window(measurement), []) for measurement in measured.measurements][-1]
+    standard = brier(frame[between(frame, 0, 27)])
+    assert harm.sentence.endswith(f"against {standard:.3f} from 6 January 2025 to 1 February 2025.")

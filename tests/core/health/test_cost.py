@@ -44,3 +44,8 @@ def test_collapsed_ranking_is_told_though_the_loss_is_as_before():
 
 def test_no_period_is_called_harmless_while_harm_stands():
     assert "no sign" not in cost(logs(24, 400, flip_from=18, delay=0), 15, 17)
+
+
+def test_a_model_that_was_already_poor_is_compared_with_the_days_before():
+    sentence = cost(logs(26, 400, flip_from=14, delay=0), 22, 26)
+    assert sentence.endswith("from 20 January 2025 to 27 January 2025: no worse than it already was.")

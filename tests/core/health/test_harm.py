@@ -53,7 +53,7 @@ def test_unfit_rows_are_no_evidence_and_the_sentence_says_that_they_are_left_out
     assert not episodes(measured, unfit=[(17, 21)])
     (found,) = episodes(measured, unfit=[(18, 20)])
     assert found.opened == 22
-    assert "28 January 2025, leaving out faults, mutes and holidays, the Brier" in found.first.sentence
+    assert "28 January 2025, leaving out 2 days, the Brier" in found.first.sentence
 
 
 def test_harder_rows_are_not_harm_while_the_model_is_right():

@@ -111,7 +111,8 @@ def test_labels_slower_than_the_reference_is_long_are_waited_for(tmp_path, monke
 
 def test_a_widening_gap_between_groups_is_bias(tmp_path):
     frame = logs(33, 1000, delay=0)
-    frame.loc[between(frame, 30) & (frame["region"] == "south") & (frame["score"] < 0.85), "prediction"] = 0
+    frame.loc[between(frame, 30) & (frame["region"] == "south") & (frame["score"] < 0.85), "score"] *= 0.55
+    frame["prediction"] = (frame["score"] >= 0.5).astype(int)
     views = evaluate_until(write(tmp_path, frame, fairness={"groups": ["region"]}), 33)
     rows = frame[between(frame, 32)]
     gaps = {

@@ -4,7 +4,7 @@ from tests.support import between, evaluate_until, logs, write
 
 
 def test_a_slice_that_nobody_declared_is_found(tmp_path):
-    frame = logs(33, 1000)
+    frame = logs(34, 1000)
     frame.loc[between(frame, 29) & (frame["plan"] == "pro"), "label"] ^= 1
-    views = evaluate_until(write(tmp_path, frame), 33)
+    views = evaluate_until(write(tmp_path, frame), 34)
     assert views.incidents[["kind", "segment"]].to_numpy().tolist() == [["concept", "plan=pro"]]

@@ -146,3 +146,13 @@ def test_performance_is_estimated_without_labels_and_a_broken_model_shows_excess
     sound_errors = np.isin(task.error_codes(sound, sound_scores.comparison), (1, 2))
     broken_errors = np.isin(task.error_codes(broken, broken_scores.comparison), (1, 2))
     assert broken_errors.mean() > 1.5 * sound_errors.mean() > 0
+
+
+def test_the_expected_loss_of_the_reference_is_its_loss(task, log):
+    chunk = chunk_of(log)
+    outputs, binned = task.read(chunk), BinnedFeatures(fit_schema(chunk, numeric=FEATURES), chunk)
+    estimator = PerformanceEstimator.fit(task, outputs, binned)
+    assert estimator.loss == task.default_loss(outputs)
+    for loss in {estimator.loss, task.spec.prediction_loss}:
+        expected = estimator.task.expected_losses(outputs, estimator.expectations(outputs, binned), loss)
+        assert expected.mean() == approx(task.row_losses(outputs, loss).mean(), rel=0.05)

@@ -18,7 +18,6 @@ from driftloop.core.health import persistence
 from driftloop.core.health.harm import QUOTED_DAYS
 from driftloop.core.health.measures import Shortfall
 from driftloop.core.health.memory import day_length, day_of, overlaps, windows_remembered
-from driftloop.core.health.sentences import LEFT_OUT
 from driftloop.core.health.standard import LEARNING_DAYS
 from driftloop.core.performance.label_totals import span_of
 
@@ -149,7 +148,7 @@ class BusinessCheck:
         subject = f"the lift in {series.column} over the control group" if series.metric == "lift" else series.column
         mean, usual = format_pair(present.mean, standard.mean)
         when = capitalised(self._calendar.period(present.period))
-        when += LEFT_OUT if overlaps(present.period, self._unfit) else ""
+        when += ", leaving out part of that time," if overlaps(present.period, self._unfit) else ""
         sentence = f"{when} {subject} averaged {mean}, against {usual} {self._calendar.period(standard.period)}."
         size = (standard.mean - present.mean) / standard.harmful_fall
         return Condition("harm", BUSINESS, series.column, sentence, Window(onset, present.period.end), size)

@@ -17,6 +17,7 @@ from driftloop.core.health.groups import GroupStandards
 from driftloop.core.health.harm import QUOTED_DAYS, HarmCheck, HarmState
 from driftloop.core.health.label_faults import LabelFaultCheck, LabelFaultState
 from driftloop.core.health.memory import Days, LabelMemory, overlaps, windows_remembered
+from driftloop.core.health.persistence import MIN_DAYS
 from driftloop.core.health.release import ReleaseState
 from driftloop.core.health.sentences import Wording
 from driftloop.core.health.standard import LEARNING_DAYS, Standard, standard_under
@@ -34,7 +35,7 @@ class HealthWindow(NamedTuple):
     load_profile: Callable[[], Profile]
 
 
-class HealthState(msgspec.Struct, omit_defaults=True):
+class HealthState(msgspec.Struct):
     """What one window hands to the next, and one baseline to the next."""
 
     standard: Standard | None = None
@@ -106,13 +107,15 @@ class HealthChecker:
             self._accept_harm(condition.segment)
 
     def cost(self, rows: Window) -> str | None:
-        """What the labels of the rows logged in that period show, or None if none have come."""
-        state = self.state
-        days = Days(batch for batch in self._fit_days().batches if overlaps(batch.logged, [rows]))
-        if state.standard is None or not days:
+        """What the labels of the rows logged in that period show. None if none have come, or if they came long ago."""
+        state, labels, fit = self.state, self._labels, self._fit_days().batches
+        days = Days(batch for batch in fit if overlaps(batch.logged, [rows]))
+        before = Days(batch for batch in fit if batch.logged.end <= rows.start)[-QUOTED_DAYS:]
+        is_fading = self._memory.is_full and len(before) < MIN_DAYS
+        if labels is None or state.standard is None or not days or is_fading:
             return None
         is_harmed = bool(state.harm.conditions or state.releases.conditions or state.business.harm)
-        return describe_cost(days, state.standard, self._wording(), is_harmed)
+        return describe_cost(days, before, labels, state.standard, self._wording(), is_harmed=is_harmed)
 
     def _remember(self, current: HealthWindow) -> None:
         labels, arrived = self._labels, current.arrived_labels

@@ -16,7 +16,7 @@ from driftloop.core.performance.label_baseline import LabelBaseline
 # Some group is always having a bad week, so it must fall this many times as far as all rows would have to.
 _MIN_SEGMENT_SIZE, _MIN_SLICE_SIZE = 2.0, 2.75
 _MIN_Z = 4.5  # there are hundreds of groups
-_MIN_SLICE_COST = 0.04  # a slice that nobody declared must add this share of the whole loss to be worth a page
+_MIN_SLICE_COST = 0.06  # a slice that nobody declared must add this share of the whole loss to be worth a page
 _MAX_SHARE = 0.65  # a group with more of the rows than this stands for them all
 _UNHARMED_REST_RATIO = 1.1  # the other rows' loss is under this many times their standard's
 _MIN_REFERENCE_ROWS = 30  # a group that had fewer is held to what the estimator expects of it

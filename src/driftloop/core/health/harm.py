@@ -17,7 +17,7 @@ from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.core.performance.label_totals import span_of
 
 MIN_Z = 3.5  # with the size that harm must also have, chance alone opens far less than one a year
-NOTABLE_Z = 2.0  # enough for a shortfall that raises nothing new
+_NOTABLE_Z = 2.0  # enough for a shortfall that raises nothing new
 QUOTED_DAYS = 14  # harm is described, and accepted, by at most this many of its newest days
 _RELAPSE_DAYS = 28  # harm that comes back within this many has to stay away for longer the next time
 _NEVER = Window(EPOCH, EPOCH)
@@ -41,6 +41,15 @@ class HarmState(msgspec.Struct):
     @property
     def conditions(self) -> list[Condition]:
         return [harm.condition for harm in (self.overall, self.in_group) if harm]
+
+
+def notable_shortfall(days: Days, standard: Standard) -> str | None:
+    """The first measure by which these days fall short, if not by enough to open harm."""
+    for measure in MEASURES:
+        shortfall = shortfall_of(measure, standard)(days.sums.sum(0))
+        if shortfall.size >= persistence.RECOVERED_SIZE and shortfall.z >= _NOTABLE_Z:
+            return measure
+    return None
 
 
 class HarmCheck:
@@ -97,7 +106,8 @@ class HarmCheck:
             quoted = days[-QUOTED_DAYS:]
             still_shows = persistence.still_shows(*self._series(harm.measure, segment, quoted))
             return self._describe(harm.measure, segment, quoted, rows.start) if still_shows else harm
-        if not segment and (measure := self._other_shortfall(days[-needed:])):
+        # Another measure may not be back, as when the loss falls but the ranking is lost.
+        if not segment and (measure := notable_shortfall(days[-needed:], self._standard)):
             return Harm(harm.condition, measure)
         self._state.ended = self._with_relapse(rows)
         return None
@@ -107,14 +117,6 @@ class HarmCheck:
         ended = self._state.ended
         is_relapse = rows.start - ended.end < _RELAPSE_DAYS * day_length(self._wording.calendar)
         return span_of([ended, rows]) if is_relapse else rows
-
-    def _other_shortfall(self, days: Days) -> str | None:
-        """A measure that is not back though the first is, as when the loss falls but the ranking is lost."""
-        for measure in MEASURES:
-            shortfall = shortfall_of(measure, self._standard)(days.sums.sum(0))
-            if shortfall.size >= persistence.RECOVERED_SIZE and shortfall.z >= NOTABLE_Z:
-                return measure
-        return None
 
     def _series(self, measure: str, segment: str, days: Days) -> tuple[Floats, ShortfallOf]:
         """The daily sums of all rows or of a group, and how they are judged."""

@@ -13,7 +13,7 @@ from driftloop.core.data.windows import Calendar, Window
 from driftloop.core.health import miscoded_labels
 from driftloop.core.health.memory import LabelMemory, overlaps
 from driftloop.core.health.miscoded_labels import MISCODING_RULES, UsualLabels
-from driftloop.core.health.sentences import format_rates
+from driftloop.core.health.sentences import format_rate
 from driftloop.core.health.stuck_labels import LabelHistory, Run, is_partly_stuck, suspect_runs
 from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.core.performance.label_totals import LabelTotals, merge_all, span_of
@@ -142,7 +142,7 @@ class LabelFaultCheck:
             finding, usual_share = f"no label{where} was {positive}", run.usual_share
         else:
             finding, usual_share = f"every label{where} was {run.value}", 1 - run.usual_share
-        usual = f"about {format_rates(usual_share, 0)[0]} usually are" if usual_share else "that is not usually seen"
+        usual = f"about {format_rate(usual_share)} usually are" if usual_share else "that is not usually seen"
         sentence = f"{when} {finding}, though {usual}."
         condition = Condition("fault", STUCK, self._label, sentence, run.with_edges, segment=segment)
         return LabelFault(condition, run.value, run.usual_share, is_over=not run.is_current)

@@ -102,6 +102,11 @@ class LabelMemory:
         self._by_arrival.append([])
 
     @property
+    def is_full(self) -> bool:
+        """Whether earlier windows may have been forgotten."""
+        return len(self._by_arrival) == self._by_arrival.maxlen
+
+    @property
     def batches(self) -> list[Batch]:
         """In the order of their arrival."""
         batches = [batch for batches in self._by_arrival for batch in batches]
@@ -132,10 +137,14 @@ class Days:
         return [batch for batches in self.by_day for batch in batches]
 
     @property
+    def label_count(self) -> float:
+        return float(sum(batch.totals.counts.rows[0] for batch in self.batches))
+
+    @property
     def versions(self) -> set[str]:
         return {version for batch in self.batches for version in batch.totals.versions}
 
-    @property
+    @cached_property
     def logged(self) -> Window:
         return span_of(batch.logged for batch in self.batches)
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from driftloop.core.data.arrays import Floats
-from driftloop.core.data.formatting import capitalised, format_pair, format_share
-from driftloop.core.data.windows import Calendar
+from driftloop.core.data.formatting import capitalised, format_share
+from driftloop.core.data.windows import DAY, Calendar
 from driftloop.core.health.memory import Batch, Days, overlaps
 from driftloop.core.health.performance import Performance, with_class_sums
 from driftloop.core.health.standard import Standard
 from driftloop.core.tasks.registry import Loss
 
 LOSS_NAMES: dict[Loss, str] = {"brier": "Brier score", "error": "error rate", "mae": "mean absolute error"}
-LEFT_OUT = ", leaving out faults, mutes and holidays,"  # follows a period that has gaps
+_NEGLIGIBLE_SHARE = 0.01  # of a period's labels, which a sentence may leave out without saying so
 
 
 def format_losses(loss_name: Loss, first: float | Floats, second: float | Floats) -> tuple[str, str]:
@@ -31,10 +31,13 @@ def format_figure(number: float) -> str:
     return f"{number:,.0f}" if 100 <= abs(number) < 1e12 else f"{number:#.3g}"
 
 
-def format_rates(first: float | Floats, second: float | Floats) -> tuple[str, str]:
-    """Two shares as percentages, with the digits that tell them apart however small they are."""
-    first_text, second_text = format_pair(100 * float(first), 100 * float(second))
-    return f"{first_text}%", f"{second_text}%"
+def format_rate(share: float | Floats) -> str:
+    """A share as a percentage, with two digits however small it is.
+
+    >>> format_rate(0.3125), format_rate(0.00031)
+    ('31%', '0.031%')
+    """
+    return format_share(float(share)) if share >= 0.01 else f"{100 * share:.2g}%"
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,17 @@ class Wording:
 
     def period(self, days: Days) -> str:
         """When the days' rows were logged, at the start of a sentence."""
-        span = days.logged
-        in_span = sum(overlaps(batch.logged, [span]) for batch in self.remembered)
-        left_out = LEFT_OUT if in_span > len(days.batches) else ""
-        return capitalised(self.calendar.period(span)) + left_out
+        return capitalised(self.calendar.period(days.logged)) + self._left_out(days)
+
+    def _left_out(self, days: Days) -> str:
+        """The clause that follows a period with gaps, such as those of a fault."""
+        in_period = Days(batch for batch in self.remembered if overlaps(batch.logged, [days.logged]))
+        if days.label_count >= (1 - _NEGLIGIBLE_SHARE) * in_period.label_count:
+            return ""
+        if self.calendar.size != DAY or len(days) == len(in_period):
+            return ", leaving out part of that time,"
+        missing = len(in_period) - len(days)
+        return f", leaving out {missing} {'day' if missing == 1 else 'days'},"
 
     def overall(self, measure: str, days: Days, standard: Standard) -> str:
         """One measure over all the rows of these days, beside the standard's."""
@@ -61,8 +71,8 @@ class Wording:
             recall, usual = format_share(float(performance.recall)), format_share(standard.recall)
             return f"{when} recall was {recall}, against {usual} {then}"
         if measure == "calibration":
-            rate, score = format_rates(performance.positive_rate, performance.mean_score)
-            usual_rate, usual_score = format_rates(standard.positive_rate, standard.mean_score)
+            rate, score = format_rate(performance.positive_rate), format_rate(performance.mean_score)
+            usual_rate, usual_score = format_rate(standard.positive_rate), format_rate(standard.mean_score)
             return (
                 f"{when} the labels were {rate} positive where the scores predicted {score}, "
                 f"against {usual_rate} and {usual_score} {then}"

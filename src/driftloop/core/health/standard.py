@@ -63,7 +63,7 @@ class Standard(msgspec.Struct, frozen=True):
             label=estimator.target.label or "",
             loss_name=estimator.loss,
             levels={name: stored_level(losses[index]) for index, name in enumerate(segments)},
-            design_effect=_design_effect(daily_sums),
+            design_effect=_design_effect(_daily_squared_z(daily_sums)),
             roc_auc=float(overall.roc_auc),
             recall=float(overall.recall),
             positive_rate=float(overall.positive_rate),
@@ -85,10 +85,11 @@ class Standard(msgspec.Struct, frozen=True):
             return None
         has_recall = estimator.task.spec.has_positive_class and "recall" in overall
         return cls(
-            period=Window(windows[0].start - labels.hold, windows[-1].end - labels.hold),
+            period=Window(windows[0].start - labels.hold, windows[-1].end - labels.delay),
             label=estimator.target.label or "",
             loss_name=estimator.loss,
             levels=levels,
+            design_effect=_design_effect(_charted_squared_z(labels)),
             roc_auc=overall["roc_auc"][0] if "roc_auc" in overall else math.nan,
             recall=overall["recall"][0] if has_recall else math.nan,
         )
@@ -145,11 +146,19 @@ def relative_loss(level: Level, loss_name: Loss) -> Floats:
     return ratio(level.loss, spread)
 
 
-def _design_effect(daily_sums: Floats) -> float:
+def _design_effect(squared_z: Floats) -> float:
     """The mean squared z of a day's loss, which is 1 for independent rows, with an allowance for spells."""
-    if len(daily_sums) < 2:
-        return 1.0
-    days, whole = Performance(daily_sums), Performance(daily_sums.sum(0))
-    squared_z = ratio(days.rows * (days.loss - whole.loss) ** 2, whole.loss_variance)
     between_days = max(float(nanmean(squared_z, otherwise=1.0)), 1.0)
     return between_days + _SPELL_FACTOR * max(between_days - _CHANCE_DESIGN_EFFECT, 0)
+
+
+def _daily_squared_z(daily_sums: Floats) -> Floats:
+    days, whole = Performance(daily_sums), Performance(daily_sums.sum(0))
+    return ratio(days.rows * (days.loss - whole.loss) ** 2, whole.loss_variance)
+
+
+def _charted_squared_z(labels: LabelBaseline) -> Floats:
+    """Of the excess loss in each of the reference's windows."""
+    position = [series.key for series in labels.series].index(("", labels.estimator.target.label or "", "excess_loss"))
+    series, history = labels.series[position], labels.history
+    return ratio(history.sizes[:, position] * (history.values[:, position] - series.center) ** 2, series.sd**2)

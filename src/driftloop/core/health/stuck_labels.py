@@ -20,7 +20,8 @@ _RECENT_SHARE = 1 / 4  # of the usual batches, which show whether the other valu
 _MIN_VALUE_SHARE = 0.02  # a value that was never seen is still taken to be this common
 _MIN_VARIATION = 0.2  # the coefficient of variation of a rare value's share between batches is at least this
 _MAX_CORRELATION = 0.99
-_CLUMP_SIGMAS = 1.0
+_CLUMP_SIGMAS = 1.0  # a batch counts for no more other values than this many sigmas above what was expected
+_SIZEABLE_SHARE = 1 / 4  # of the mean batch's rows; a much smaller one is often constant by chance
 # A batch next to a run is partly broken if it has under this share of the other values expected, by this many sigmas.
 _PARTLY_STUCK_SHARE, _PARTLY_STUCK_Z = 0.8, 3
 
@@ -127,7 +128,8 @@ class _ValueRuns:
         evidence = np.maximum(betaln(alpha, beta) - betaln(alpha, beta + self._rows), 0)
 
         # Whatever the fit says, a batch with no other value is no rarer than such batches have been.
-        constant_share = ratio((rows * (others == 0)).sum(0), rows.sum(0), 1)
+        is_sizeable = rows >= _SIZEABLE_SHARE * ratio(rows.sum(0), self._is_usual.sum(0), 0)
+        constant_share = ratio((rows * (is_sizeable & (others == 0))).sum(0), rows.sum(0), 1)
         return usual_share, np.minimum(evidence, -np.log(np.maximum(constant_share, np.finfo(float).tiny)))
 
     def _cautious_share(self, rows: Floats, others: Floats) -> Floats:
