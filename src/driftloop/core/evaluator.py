@@ -16,7 +16,7 @@ from driftloop.core.faults.state import FeedState
 from driftloop.core.health.checker import HealthState
 from driftloop.core.incidents import answers, recent_past, tracker
 from driftloop.core.incidents.conditions import as_condition, as_finding
-from driftloop.core.incidents.context import DiagnosisContext
+from driftloop.core.incidents.context import Departure, DiagnosisContext
 from driftloop.core.incidents.findings import collect_findings
 from driftloop.core.incidents.model import Answer, Finding, Incident
 from driftloop.core.incidents.spoilt_rows import SpoiltRows, find_spoilt_rows
@@ -185,18 +185,21 @@ class WindowEvaluator:
         self, measurement: WindowMeasurement, against_reference: ChartResults, spoilt: SpoiltRows
     ) -> DiagnosisContext:
         charts, labels = self.charts, None
+        inputs = charts.recent_inputs.evaluate(against_reference.inputs, spoilt.inputs)
+        departures = [Departure(against_reference.inputs, at) for at in charts.recent_inputs.departed(against_reference.inputs)]
         if charts.recent_labels and against_reference.labels:
             labels = charts.recent_labels.evaluate(against_reference.labels, spoilt.labels)
+            departures += [Departure(against_reference.labels, at) for at in charts.recent_labels.departed(against_reference.labels)]
         return DiagnosisContext(
             window=measurement.window,
             calendar=self._calendar,
             baseline=self._baseline,
             influence=self._influence,
-            inputs=charts.recent_inputs.evaluate(against_reference.inputs, spoilt.inputs),
+            inputs=inputs,
             labels=labels,
             load_profile=measurement.load_profile,
             describe_cost=self.checks.health.cost,
-            departed=charts.recent_inputs.departed(),
+            departures=departures,
             settings=self._settings,
         )
 

@@ -5,6 +5,8 @@ import numpy as np
 from driftloop.core.data.arrays import Array
 from driftloop.core.data.series import Series
 
+_LEVEL_FAMILIES = ("location", "share", "spread", "label", "loss")  # in which slow drift is looked for
+
 
 class ChartedSeries:
     """The subset of series that have control charts. The others, such as PSI, are only reported.
@@ -27,7 +29,7 @@ class ChartedSeries:
         self.column_names = {*self.columns.tolist(), *self.partners.tolist()}
         self.spans_columns = np.array([not each.column and each.family != "volume" for each in self.series], bool)
         self.shows_level = np.array(
-            [each.family in ("location", "share", "spread") and not each.segment for each in self.series], bool
+            [each.family in _LEVEL_FAMILIES and not each.segment for each in self.series], bool
         )
         self.always_stored = np.array([not each.store_on_alarm_only for each in self.series], bool)
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from driftloop.core.alarms.chart_result import SINGLE_POINT, ChartResult
 from driftloop.core.alarms.chart_set import ControlChartSet
-from driftloop.core.alarms.charts.specs import CHARTS
+from driftloop.core.alarms.charts.specs import CHARTS, MEMORY_WINDOWS
 from driftloop.core.alarms.exclusions import Exclusion, configured_exclusions, excluded_series
 from driftloop.core.alarms.limits import Limits
 from driftloop.core.alarms.recent_normal import RecentNormal
 from driftloop.core.alarms.signals.control_charts import Scores
-from driftloop.core.data.arrays import Bools, Floats, nanmean, ratio
+from driftloop.core.data.arrays import Bools, Floats, nanmean, nanmedian, ratio
 from driftloop.core.data.settings import AlarmSettings
 from driftloop.core.data.windows import DAY, Calendar
 from driftloop.core.statistics.registry import SEQUENTIAL
@@ -25,9 +25,11 @@ from driftloop.core.statistics.registry import SEQUENTIAL
 # A steady series learns from a window only this many later, so that a small change is not learnt before it has alarmed.
 _LAG_WINDOWS = 7
 _LAG_LONG_WINDOWS = 3  # if they are longer than a day
-# Slow drift is reported once the centre is this far from the reference's, in minimum effects and in a window's sigmas.
-_DEPARTED_MIN_EFFECTS = 2
-_DEPARTED_MIN_Z = 3
+# Slow drift is reported once a series is in alarm against the reference, and has stood this many sigmas from it on
+# average. It can be reported again after it has been back within the second figure for as long as the charts remember.
+DEPARTED_WINDOWS = 7
+_DEPARTED_MIN_Z = 2.5
+_RETURNED_MAX_Z = 1
 
 
 class _Rows(NamedTuple):
@@ -131,16 +133,24 @@ class RecentCharts:
         if not self._settings.textbook:
             self.normal.widen(np.isin(self.charted.columns, list(columns)))
 
-    def departed(self) -> list[int]:
-        """The positions of the series whose centre has crept far from the reference's, and that no notice has named."""
-        if self._newest_rows is None:
+    def departed(self, against_reference: ChartResult) -> list[int]:
+        """The positions of the series that have lastingly left the reference, and that no notice has named."""
+        rows, positions = self._newest_rows, self.charted.positions
+        if rows is None or len(rows.values) < DEPARTED_WINDOWS:
             return []
-        limits, distance = self._reference.scored[-1].limits, np.abs(self.normal.shift)
-        is_far = distance >= _DEPARTED_MIN_EFFECTS * self._settings.min_effect * limits.unit
-        is_far &= distance >= _DEPARTED_MIN_Z * limits.sigma
-        is_watched = self.charted.shows_level & np.isfinite(self._newest_rows.values[-1])
-        positions: list[int] = self.charted.positions[is_far & is_watched & ~self.normal.is_reported].tolist()
-        return positions
+        z = np.where(np.isfinite(rows.values), against_reference.z[:, positions], np.nan)
+        self._forget_reports_of(np.abs(nanmean(z)) < _RETURNED_MAX_Z)
+        # The median, so that a few wild windows are not taken for a lasting change.
+        typical_z = against_reference.alarms[positions] * nanmedian(np.nan_to_num(z[-DEPARTED_WINDOWS:]))
+        is_new = (typical_z >= _DEPARTED_MIN_Z) & self.charted.shows_level & ~self.normal.is_reported
+        departed: list[int] = positions[is_new].tolist()
+        return departed
+
+    def _forget_reports_of(self, is_back: Bools) -> None:
+        """A column is back at the reference once all the series of its level are."""
+        charted, normal = self.charted, self.normal
+        is_away = charted.shows_level & ~(is_back & (normal.age >= MEMORY_WINDOWS))
+        normal.is_reported = normal.is_reported & np.isin(charted.columns, charted.columns[is_away])
 
     def _rows(self, faults: Sequence[Exclusion]) -> _Rows:
         points, scored, shift = self._reference.points, self._reference.scored, self.normal.shift

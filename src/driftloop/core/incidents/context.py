@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,13 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.schema import ProfileSchema
 
 
+class Departure(NamedTuple):
+    """A series that has lastingly left the reference."""
+
+    against_reference: ChartResult
+    position: int
+
+
 @dataclass
 class DiagnosisContext:
     """One window's charts against the recent past, and what its checks reported."""
@@ -32,7 +40,7 @@ class DiagnosisContext:
     labels: ChartResult | None  # of the labels that arrived in it; None until they are charted
     load_profile: Callable[[], Profile]  # called only if a rule or a sentence needs raw values
     describe_cost: Callable[[Window], str | None]  # what the labels of the rows logged in a period show, if any came
-    departed: list[int]  # the positions in `inputs` of the series that have slowly left the reference
+    departures: list[Departure]
     settings: AlarmSettings
 
     @property

@@ -18,9 +18,11 @@ def update_description(finding: Finding, context: DiagnosisContext) -> None:
     if result is None:
         return
     is_new = finding.told is None
-    if not is_new and (finding.trigger == "slow" or math.isnan(result.z[-1, result.index[finding.key]])):
+    if not is_new and math.isnan(result.z[-1, result.index[finding.key]]):
         return
     finding.rows_end = context.window.end - context.delay_of(finding)
+    if not is_new and finding.trigger == "slow":
+        return
     earlier_segment, finding.segment = finding.segment, confining_segment(finding, result)
     if is_new or finding.segment != earlier_segment:
         finding.sentence = sentences.describe(finding, context, result.first_row_from(finding.since))

@@ -5,9 +5,10 @@ from datetime import datetime
 import numpy as np
 
 from driftloop.core.alarms.chart_result import SINGLE_POINT, THRESHOLD, ChartResult
+from driftloop.core.alarms.recent import DEPARTED_WINDOWS
 from driftloop.core.data.series import Series
 from driftloop.core.incidents import thresholds
-from driftloop.core.incidents.context import DiagnosisContext
+from driftloop.core.incidents.context import Departure, DiagnosisContext
 from driftloop.core.incidents.model import About, Finding
 
 _CAUSES_BEFORE_EFFECTS: tuple[About, ...] = (
@@ -29,8 +30,9 @@ def collect_findings(context: DiagnosisContext) -> list[Finding]:
         for result in context.chart_results
         for position in np.flatnonzero(result.alarms).tolist()
     ]
-    alarms = [finding for finding in alarms if _has_enough_rows(finding, context) and not _is_muted(finding, context)]
-    return sorted(alarms, key=_placement_order) + [_from_departure(at, context) for at in context.departed]
+    slow_drift = [_from_departure(departure, context) for departure in context.departures]
+    findings = sorted(alarms, key=_placement_order) + slow_drift
+    return [finding for finding in findings if _has_enough_rows(finding, context) and not _is_muted(finding, context)]
 
 
 def _has_enough_rows(finding: Finding, context: DiagnosisContext) -> bool:
@@ -79,21 +81,22 @@ def _from_alarm(result: ChartResult, position: int, context: DiagnosisContext) -
     )
 
 
-def _from_departure(position: int, context: DiagnosisContext) -> Finding:
-    """The finding for a series whose recent normal has come to stand far from the reference."""
-    result = context.inputs
-    series = result.series[position]
-    effect = (result.center[position] - series.center) / result.unit[position]
+def _from_departure(departure: Departure, context: DiagnosisContext) -> Finding:
+    """The finding for a series that has lastingly left the reference."""
+    result, position = departure
+    series, since = result.series[position], result.recent[-DEPARTED_WINDOWS].start
+    from_labels = result.series is not context.inputs.series
     return Finding(
         key=series.key,
-        about=_what_it_is_about(series, context, from_labels=False),
+        about=_what_it_is_about(series, context, from_labels),
         family=series.family,
         partner=series.partner,
-        direction=1 if effect > 0 else -1,
-        since=result.recent[-thresholds.SLOW_DRIFT_WINDOWS :][0].start,
-        effect=float(abs(effect)),
+        direction=int(result.alarms[position]),
+        since=since,
+        effect=abs(result.mean_effect(series.key, since)),
         sigma=float(result.effect_sigma[position]),
         trigger="slow",
+        from_labels=from_labels,
         sudden=False,
     )
 

@@ -14,13 +14,13 @@ def find_incident(finding: Finding, incidents: list[Incident], context: Diagnosi
     `incidents` are those open or lately closed, oldest first.
     """
     newest_first = incidents[::-1]
-    if finding.trigger == "slow":
-        return next((incident for incident in newest_first if incident.is_open and _is_slow_drift(incident)), None)
     if finding.trigger == "limit":  # it may page, so it must not vanish into a closed incident
         newest_first = [incident for incident in newest_first if incident.is_open]
     for incident in newest_first:
         if _follows_subject(incident, finding, context) or _condition_explains(incident, finding):
             return incident
+    if finding.trigger == "slow":
+        return next((incident for incident in newest_first if incident.is_open and _is_slow_drift(incident)), None)
     for incident in newest_first:
         if _could_cause(incident, finding, context) and _began_together(incident, finding, context):
             return incident
@@ -38,13 +38,19 @@ def _is_slow_drift(incident: Incident) -> bool:
 
 def _follows_subject(incident: Incident, finding: Finding, context: DiagnosisContext) -> bool:
     """Is the incident following this subject, or was it until a moment ago? A reversal is another change."""
-    peers = [peer for peer in incident.findings_on(finding.subject) if peer.trigger != "slow" and not peer.is_condition]
-    if any(peer.active for peer in peers):
+    peers = [peer for peer in incident.findings_on(finding.subject) if not peer.is_condition]
+    if any(peer.active and (peer.trigger != "slow" or _steps_with(finding, peer, context)) for peer in peers):
         return True
     if not incident.is_open or any(peer.settled or reverses(finding, peer) for peer in peers):
         return False
     lately = context.window.start - thresholds.VAGUE_ONSET_WINDOWS * context.calendar.size
     return any(peer.ended is not None and peer.ended >= lately for peer in peers)
+
+
+def _steps_with(finding: Finding, slow_drift: Finding, context: DiagnosisContext) -> bool:
+    """Did a step begin before the slow drift was reported? Then they are one change, and a later step is another."""
+    has_turned = finding.key == slow_drift.key and finding.direction != slow_drift.direction
+    return finding.since <= (slow_drift.told or context.window.start) and not has_turned
 
 
 def _condition_explains(incident: Incident, finding: Finding) -> bool:
@@ -54,7 +60,7 @@ def _condition_explains(incident: Incident, finding: Finding) -> bool:
             if finding.trigger == "limit" and finding.column == condition.column:
                 return True
         elif condition.about in ("harm", "release") and (finding.from_labels or finding.about == "business"):
-            return finding.trigger == "step" or incident.is_open
+            return True
         elif condition.about == "release" and finding.about == "output":
             return True
     return False

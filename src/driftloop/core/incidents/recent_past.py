@@ -23,7 +23,7 @@ def update(
     ended = [finding for finding in steps if finding.ended == now]
     _adopt(charts, [finding for finding in ended if finding.settled], faults)
     charts.pass_over(series_of(charts, (finding for finding in ended if not finding.settled)) & ~held)
-    slow = [finding for finding in findings if finding.trigger == "slow"]
+    slow = [finding for finding in findings if finding.trigger == "slow" and finding.active]
     charts.normal.is_reported = charts.normal.is_reported | series_of(charts, slow)
     for incident in incidents:
         opening_steps = [finding for finding in _charted_findings(incident, of_labels) if finding.is_step]

@@ -81,13 +81,11 @@ def _share(quote: Quotation) -> str:
 
 def _level_or_spread(quote: Quotation) -> str:
     """The column's mean, or its standard deviation if only that has moved. Ranks mean nothing to a reader."""
-    shift = quote.effect("rank_mean")
+    shift = quote.value("rank_mean") if quote.finding.trigger == "slow" else quote.effect("rank_mean")
     if quote.finding.metric == "rank_spread" and abs(shift) < _SHIFT_OVER_SPREAD:
         metric, name, direction = "std", "standard deviation", float(quote.finding.direction)
     else:
         metric, name, direction = "mean", "mean", shift
-    if quote.finding.trigger == "slow" and metric == "mean":
-        direction = quote.value("rank_mean")
     # Outliers can pull a mean or a standard deviation the other way, or hold it still.
     change = (quote.value(metric) - quote.earlier(metric).value) * math.copysign(1, direction)
     if change > _MIN_QUOTED_CHANGE * quote.value("std"):

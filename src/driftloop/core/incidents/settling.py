@@ -32,6 +32,8 @@ def _has_held(findings: list[Finding], context: DiagnosisContext) -> bool:
     if age >= _longest_hold(context) and _time_since_news(findings, context) > timedelta(0):
         return True  # it is still moving, and the charts will follow it from here
     hold = max(thresholds.SETTLE_TIME, thresholds.SETTLE_MIN_WINDOWS * context.calendar.size)
+    if any(finding.family in ("loss", "slice") for finding in findings):
+        hold *= thresholds.SETTLE_FACTOR_FOR_LOSS
     # Until its rows' labels have come, nobody knows that it is harmless.
     wait_for_labels = context.label_delay + thresholds.LASTING_WINDOWS * context.calendar.size
     is_off = any(finding.out_of_control for finding in findings)

@@ -47,6 +47,7 @@ DEVELOPMENT_MIN_Z = 3
 
 SETTLE_TIME = timedelta(days=7)  # a change must hold through a whole weekly cycle
 SETTLE_MIN_WINDOWS = 3
+SETTLE_FACTOR_FOR_LOSS = 2  # a rise in loss waits longer, since mild harm takes that long to prove
 MAX_SETTLE_TIME = timedelta(days=28)  # for a change that keeps moving, and for slow drift after its last new column
 LASTING_WINDOWS = 4  # of labels; a storm is over in fewer
 

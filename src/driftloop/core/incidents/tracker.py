@@ -99,6 +99,8 @@ def _open(finding: Finding, incidents: list[Incident], context: DiagnosisContext
 def _add_finding(incident: Incident, finding: Finding) -> None:
     """Keep the finding if it is new and there is room. Otherwise it shows that one already there goes on."""
     peers = [peer for peer in incident.findings_on(finding.subject) if not peer.is_condition]
+    if finding.trigger == "slow" and any(peer.active and peer.trigger != "slow" for peer in peers):
+        return  # the step says it already
     if not finding.sudden and _are_recovering(peers):
         return  # a chart's memory of the episode is no sign that it goes on
     repeated = next((peer for peer in peers if (peer.key, peer.direction) == (finding.key, finding.direction)), None)
