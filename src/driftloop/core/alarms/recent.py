@@ -28,7 +28,7 @@ _LAG_LONG_WINDOWS = 3  # if they are longer than a day
 # Slow drift is reported once a series is in alarm against the reference, and has stood this many sigmas from it on
 # average. It can be reported again after it has been back within the second figure for as long as the charts remember.
 DEPARTED_WINDOWS = 7
-_DEPARTED_MIN_Z = 2.5
+_DEPARTED_MIN_Z = 1.5
 _RETURNED_MAX_Z = 1
 
 
