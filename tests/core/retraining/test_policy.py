@@ -66,6 +66,11 @@ def test_a_gain_alone_is_enough_and_is_given_as_the_reason():
     assert decision.reason.startswith("A fresh model would do better, by 25%: on 700 of the rows logged from 6 January")
 
 
+def test_one_good_week_is_worth_a_challenger_but_is_not_yet_advice():
+    evidence = evidence_of(-0.2, -0.2, 0.12)
+    assert [decide(evidence=evidence, can_retrain=can).action for can in (True, False)] == ["retrain", "none"]
+
+
 def test_a_schedule_asks_for_a_retrain_with_no_incident():
     assert [decide(every=length * DAY).action for length in (13, 14)] == ["retrain", "none"]
 

@@ -25,6 +25,7 @@ _RECENT_PROBES = 2
 _NEGLIGIBLE_GAIN = 0.02
 _WORTHWHILE_GAIN = 0.05  # under the 10% that should surely be retrained for, since a probe's model is a small one
 _LARGE_GAIN = 0.15  # over the recent probes, it need not wait for the older ones to be forgotten
+_TRIAL_GAIN = 0.1  # in the latest probe alone; waiting for a second cost backtests up to 7% more loss
 _OVERWHELMING_GAIN = 0.2
 _STANDARD_ERRORS = 2  # by which a gain must differ from a bound to be beyond chance
 _MAX_UNFIT_SHARE = 0.1  # of a model's training period; with more, its failure may be the fault's
@@ -125,6 +126,11 @@ class GainEvidence(msgspec.Struct):
         if self._shows(overall, _WORTHWHILE_GAIN) and not has_gone:
             return overall
         return recent if self._shows(recent, _LARGE_GAIN) else None
+
+    def gain_worth_trying(self) -> Comparison | None:
+        """As `gain_worth_retraining`, or else one good probe: enough to train a challenger, but not to advise."""
+        latest = self._compare(self.probes[-1:])
+        return self.gain_worth_retraining() or (latest if self._shows(latest, _TRIAL_GAIN) else None)
 
     def shows_no_gain_since(self, change: datetime) -> bool:
         """Whether fresh models that have had time to learn a change clearly do no better."""

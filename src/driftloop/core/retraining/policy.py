@@ -101,7 +101,7 @@ class Policy:
         return None
 
     def _lasting_gain(self, now: _Situation) -> Decision | None:
-        comparison = now.evidence.gain_worth_retraining()
+        comparison = now.evidence.gain_worth_trying() if self.can_retrain else now.evidence.gain_worth_retraining()
         if comparison is None:
             return None
         figures = comparison.describe(self.calendar)
