@@ -1,6 +1,6 @@
 """Tells a new breakage from a sign of one that is already known, so that each is reported once."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,9 @@ from driftloop.core.faults.watched import WatchedColumns
 
 _ONSET_WINDOWS = 2  # a feed that breaks part-way through a window shows all its signs only in the next
 _MIN_INFLUENCE = 0.1  # a feature with less cannot change the form of the model's output
-_MIN_LOST_INFLUENCE = 0.3  # as a share of the output's variance, for broken features to explain that it stops following
+_MIN_LOST_INFLUENCE = (
+    0.15  # as a share of the output's variance, for broken features to explain that it stops following
+)
 _WORSE_FACTOR = 1.5  # a fault this many times the size of an accepted one is news
 _REWRITING_CHECKS = ("units", "precision", "swapped", "recoded")  # their faults change how every value is written
 
@@ -31,8 +33,11 @@ def with_symptom(known: Fault, found: Fault) -> Fault | None:
     return None
 
 
-def follows_from_others(found: Fault, broken: Collection[str], watched: WatchedColumns) -> bool:
-    """Do the other broken columns explain it? They do if the model, or the column's surrogate, rests on them."""
+def follows_from_others(found: Fault, broken: Mapping[str, float], watched: WatchedColumns) -> bool:
+    """Do the other broken columns explain it? They do if the model, or the column's surrogate, rests on them.
+
+    `broken` gives the share of each one's rows that are.
+    """
     index, influence = watched.schema.index, watched.baseline.influence
     others = [name for name in broken if name != found.column and name in index]
     if not watched.is_output[index[found.column]]:
@@ -42,10 +47,16 @@ def follows_from_others(found: Fault, broken: Collection[str], watched: WatchedC
         return True
     if found.check == "shuffled":
         total = sum(each**2 for each in influence.values())
-        return sum(influence.get(name, 0) ** 2 for name in others) >= _MIN_LOST_INFLUENCE * total > 0
+        return sum(broken[name] * influence.get(name, 0) ** 2 for name in others) >= _MIN_LOST_INFLUENCE * total > 0
     if found.check == "nulls":  # one missing input can be enough, however little it matters otherwise
         return bool(others)
-    return found.check != "threshold" and any(influence.get(name, 1) >= _MIN_INFLUENCE for name in others)
+    return found.check != "threshold" and outputs_are_spoilt(others, watched)
+
+
+def outputs_are_spoilt(broken: Collection[str], watched: WatchedColumns) -> bool:
+    """Is an output among these columns, or a feature that the model may lean on?"""
+    watched_names = [name for name in broken if name in watched.schema.index]
+    return any(watched.baseline.influence.get(name, 1) >= _MIN_INFLUENCE for name in watched_names)
 
 
 def is_accepted(found: Fault, accepted: Fault, window: Window) -> bool:

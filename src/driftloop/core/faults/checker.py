@@ -8,11 +8,13 @@ import numpy as np
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.conditions import Condition
 from driftloop.core.data.windows import Calendar, Window
-from driftloop.core.faults import causes, loads
+from driftloop.core.faults import causes
 from driftloop.core.faults.checks.registry import CHECKS
 from driftloop.core.faults.evidence import Evidence
+from driftloop.core.faults.gaps import Gaps
 from driftloop.core.faults.history import History
-from driftloop.core.faults.state import Fault, FeedState, Gap
+from driftloop.core.faults.loads import Load
+from driftloop.core.faults.state import Fault, FeedState
 from driftloop.core.faults.watched import WatchedColumns
 from driftloop.core.profiling.form import WindowForm
 from driftloop.core.profiling.profile import Profile
@@ -29,19 +31,19 @@ class FeedChecker:
         self._calendar = calendar
         self._watched = WatchedColumns(baseline, sensitive)
         self._history = History(baseline, calendar)
-        self._reference_idle_slots, self._normal_gap = loads.reference_gaps(baseline, calendar)
+        self._gaps = Gaps(baseline, calendar)
         self._checked: WindowForm | None = None  # the latest window, if it can be learnt
         self.resume(FeedState(), [])
 
     @property
     def state(self) -> FeedState:
-        return FeedState(self._faults, self._accepted, self._history.state, self._gap, sorted(self._idle_slots))
+        return FeedState(self._faults, self._accepted, self._history.state, self._gaps.state)
 
     def resume(self, state: FeedState, forms: Iterable[WindowForm]) -> None:
         """Carry on from a state, of this baseline or an earlier one. `forms` are those of `state.replayed_starts`."""
         self._faults = [fault for fault in state.faults if fault.column in ("", *self._watched.names)]
-        self._accepted, self._gap = state.accepted, state.gap
-        self._idle_slots = set(self._reference_idle_slots if state.idle_slots is None else state.idle_slots)
+        self._accepted = state.accepted
+        self._gaps.state = state.gaps or self._gaps.state
         self._history.restore(state.history, forms)
 
     def check(
@@ -65,8 +67,7 @@ class FeedChecker:
             evidence = Evidence(form, self._history, self._watched, self._calendar, load_profile)
             with np.errstate(all="ignore"):  # NaN is unknown, and every comparison with it is rightly false
                 of_columns = self._check_columns(of_columns, evidence, schema_breaks)
-        of_rows = self._check_load(form, expected_rows, is_holiday) if form.rows else []
-        self._faults = of_rows + self._check_gap(form, expected_rows, is_holiday) + of_columns
+        self._faults = self._check_rows(form, expected_rows, is_holiday) + of_columns
         return [fault.condition for fault in self._faults]
 
     def learn(self, raised: Iterable[Condition]) -> None:
@@ -74,18 +75,10 @@ class FeedChecker:
         keys = {(condition.check, condition.column) for condition in raised if condition.kind == "fault"}
         self._faults = [fault for fault in self._faults if fault.key in keys]
         form, broken = self._checked, {column for _, column in keys}
-        if form is None or "" in broken:
+        if form is None or not form.rows or "" in broken:
             return
-        slot = loads.slot_in_week(form.window, self._calendar)
-        if not form.rows:
-            was_excused = self._gap.due_windows and loads.logs_have_stopped(
-                self._gap, self._normal_gap, form.window, self._calendar
-            )
-            self._idle_slots |= {slot} if was_excused else set()
-            return
-        self._idle_slots.discard(slot)
         is_sound = ~np.isin(self._watched.names, list(broken))
-        if any(causes.follows_from_others(Fault("stuck", name), broken, self._watched) for name in self._outputs):
+        if causes.outputs_are_spoilt(broken, self._watched):
             is_sound &= ~self._watched.is_output
         self._history.add(form, is_sound)
 
@@ -93,13 +86,11 @@ class FeedChecker:
         """Take a fault as normal from now on. Neither it nor the way back from it is reported again."""
         key = condition.check, condition.column
         for fault in self._faults:
-            if fault.key == key:
+            if fault.key == key == ("volume", "") and self._gaps.state.due_windows:
+                self._gaps.accept(fault.rows)
+            elif fault.key == key:
                 self._accepted = [*(each for each in self._accepted if each.key != key), fault]
         self._faults = [fault for fault in self._faults if fault.key != key]
-
-    @property
-    def _outputs(self) -> list[str]:
-        return [self._watched.names[position] for position in np.flatnonzero(self._watched.is_output)]
 
     def _check_columns(self, were_open: list[Fault], evidence: Evidence, schema_breaks: Collection[str]) -> list[Fault]:
         faults = []
@@ -118,7 +109,7 @@ class FeedChecker:
                     faults[place] = explaining
                     break
             else:
-                broken = {*schema_breaks, *(fault.column for fault in faults)}
+                broken = {fault.column: fault.size for fault in faults} | dict.fromkeys(schema_breaks, 1.0)
                 if not causes.follows_from_others(found, broken, self._watched):
                     start = next((each.rows for each in were_open if each.key == found.key), evidence.form.window)
                     faults.append(_shown_in(replace(found, rows=start, first_size=found.size), evidence))
@@ -134,34 +125,22 @@ class FeedChecker:
                 return True
         return False
 
-    def _check_load(self, form: WindowForm, expected_rows: float, is_holiday: bool) -> list[Fault]:
+    def _check_rows(self, form: WindowForm, expected_rows: float, is_holiday: bool) -> list[Fault]:
+        """The faults that have no column. An empty window that is no fault itself leaves them as they were."""
         were_open = {fault.check: fault for fault in self._faults if not fault.column}
-        load = loads.Load(form, self._history.windows, expected_rows, self._calendar)
-        lost = None if is_holiday and "volume" not in were_open else load.rows_were_lost()
-        faults = []
-        for found in filter(None, (lost, load.rows_were_copied(were_open.get("duplicates")))):
-            if not self._is_accepted(found, form.window):
-                start = were_open.get(found.check, found).rows.start
-                faults.append(replace(found, rows=Window(start, form.window.end)))
-        return faults
-
-    def _check_gap(self, form: WindowForm, expected_rows: float, is_holiday: bool) -> list[Fault]:
-        """In an empty window: whether the logs have stopped, and the faults of whole rows that it cannot judge."""
         if form.rows:
-            self._gap = Gap()
-            return []
-        were_open = {fault.check: fault for fault in self._faults if not fault.column}
-        if is_holiday or loads.slot_in_week(form.window, self._calendar) in self._idle_slots:
-            return list(were_open.values())
-        before, self._gap = self._gap, loads.extend_gap(self._gap, form.window, expected_rows)
-        stopped = loads.logs_have_stopped(self._gap, self._normal_gap, form.window, self._calendar)
-        is_accepted = any(
-            each.check == "volume" and each.rows.start <= self._gap.start < each.rows.end for each in self._accepted
-        )
-        if stopped and self._gap != before and not is_accepted:
-            start = min(were_open.get("volume", stopped).rows.start, stopped.rows.start)
-            were_open["volume"] = replace(stopped, rows=Window(start, form.window.end))
-        return list(were_open.values())
+            self._gaps.end(form.window)
+            load = Load(form, self._history.windows, expected_rows, self._calendar)
+            lost = None if is_holiday and "volume" not in were_open else load.rows_were_lost()
+            found = filter(None, (lost, load.rows_were_repeated("duplicates" in were_open)))
+            latest = {fault.check: fault for fault in found if not self._is_accepted(fault, form.window)}
+        else:
+            stopped = None if is_holiday else self._gaps.extend(form.window, expected_rows)
+            latest = were_open | ({"volume": stopped} if stopped else {})
+        return [
+            replace(fault, rows=Window(were_open.get(check, fault).rows.start, fault.rows.end))
+            for check, fault in latest.items()
+        ]
 
 
 def _shown_in(fault: Fault, evidence: Evidence) -> Fault:

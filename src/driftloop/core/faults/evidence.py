@@ -97,8 +97,12 @@ class Evidence:
 
     def usual_share_of(self, position: int, value: float) -> float:
         """The highest share of a window that is usual for one value."""
+        return float(usual_high(self.past_shares_of(position, value)[None])[0])
+
+    def past_shares_of(self, position: int, value: float) -> Floats:
+        """One value's share of each remembered window; 0 where it was not among the commonest."""
         shares = np.where(self.past.common_values[position] == value, self.past.common_shares[position], 0).sum(1)
-        return float(usual_high(np.where(self.past.sampled[position] > 0, shares, np.nan)[None])[0])
+        return np.where(self.past.sampled[position] > 0, shares, np.nan)
 
     def is_known(self, position: int, values: Floats) -> Bools:
         """Which of these values the column had in the reference, or often in a remembered window."""

@@ -14,6 +14,7 @@ from driftloop.core.statistics.forms.reader import OUTPUT_ROLES
 _REMEMBERED_WINDOWS = 56  # eight weeks of days: enough to have met a column's odd days
 _REMEMBERED_SHORT_WINDOWS = 168  # a week of hours
 _WINDOWS_TO_SPARE_ONE = 20  # with this many, the most extreme is ignored, since it may have been a fault itself
+_OFTEN_WINDOWS = 10
 _UNUSED = -1
 
 
@@ -24,12 +25,21 @@ def remembered_windows(calendar: Calendar) -> int:
 def usual_high(values: Array) -> Floats:
     """The highest that is usual along the second axis, which is the window. NaN where there are no values."""
     counts = np.count_nonzero(~np.isnan(values), axis=1, keepdims=True)
-    places = np.maximum(counts - 1 - (counts >= _WINDOWS_TO_SPARE_ONE), 0)
-    return np.take_along_axis(np.sort(values, axis=1), places, axis=1)[:, 0].astype(float)
+    return _at_rank(values, counts - 1 - (counts >= _WINDOWS_TO_SPARE_ONE))
 
 
 def usual_low(values: Array) -> Floats:
     return -usual_high(-values)
+
+
+def often_reached(values: Array) -> Floats:
+    """As `usual_high`, but what one window in ten reaches, and never only the highest."""
+    counts = np.count_nonzero(~np.isnan(values), axis=1, keepdims=True)
+    return _at_rank(values, counts - 2 - counts // _OFTEN_WINDOWS)
+
+
+def _at_rank(values: Array, ranks: Ints) -> Floats:
+    return np.take_along_axis(np.sort(values, axis=1), np.maximum(ranks, 0), axis=1)[:, 0].astype(float)
 
 
 class History:
@@ -70,6 +80,10 @@ class History:
         """The latest windows of one of the arrays of `forms`, newest first."""
         places = (self._added[:, None] - 1 - np.arange(count)) % self._size
         return np.asarray(field[np.arange(len(places))[:, None], places])
+
+    def latest_place(self, position: int) -> int:
+        """Where a column's latest window stands in the arrays of `forms`."""
+        return int(self._added[position] - 1) % self._size
 
     def previous(self, position: int) -> WindowForm | None:
         """The latest window that a column remembers."""

@@ -55,12 +55,14 @@ class HistoryState(msgspec.Struct, frozen=True):
     version: str = ""
 
 
-class Gap(msgspec.Struct, frozen=True):
-    """The empty windows since the last one that had rows."""
+class GapState(msgspec.Struct, frozen=True):
+    """When no rows are due, and the empty windows since the last one that had rows."""
 
+    idle_slots: list[int] = msgspec.field(default_factory=list)  # in minutes from the start of the week
     start: datetime = EPOCH  # of the first in which rows were due
     due_windows: int = 0
     missed_rows: float = 0.0
+    is_accepted: bool = False
 
 
 class FeedState(msgspec.Struct, frozen=True):
@@ -69,8 +71,7 @@ class FeedState(msgspec.Struct, frozen=True):
     faults: list[Fault] = msgspec.field(default_factory=list)
     accepted: list[Fault] = msgspec.field(default_factory=list)
     history: HistoryState = msgspec.field(default_factory=HistoryState)
-    gap: Gap = msgspec.field(default_factory=Gap)
-    idle_slots: list[int] | None = None  # the windows of the week that were last empty without a fault
+    gaps: GapState | None = None
 
     @property
     def replayed_starts(self) -> list[datetime]:

@@ -36,7 +36,8 @@ class WatchedColumns:
         self.is_output: Bools = np.isin(roles, OUTPUT_ROLES)
         self.is_numeric = self.schema.mask(NumericColumn)
         self.is_predicted_class: Bools = (roles == "prediction") & ~self.is_numeric
-        self.is_calendar = np.array([bool(each.calendar) or each.name in by_the_clock for each in self.schema.columns])
+        self.calendar_parts = np.array([column.calendar for column in self.schema.columns])
+        self.is_calendar: Bools = (self.calendar_parts != "") | np.isin(self.names, by_the_clock)
         self.surrogate_inputs = {each.column: each.inputs for each in baseline.relations.surrogates}
         self._sensitive = {normalise_name(name) for name in sensitive}
         self._known_values: dict[int, Floats] = {}

@@ -75,7 +75,7 @@ class WindowForm(msgspec.Struct, frozen=True):
     columns: ColumnForms
     version: str = ""  # of the model whose rows the outputs' forms describe
     silence: Window | None = None  # the longest stretch of the window without a sampled row
-    copies: float = np.nan  # the share of rows that repeat an earlier row exactly, time included
+    repeated_share: float = np.nan  # of the rows: those that have an exact copy, time included
 
     @property
     def rows(self) -> int:

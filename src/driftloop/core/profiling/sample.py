@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftloop.core.data import values
-from driftloop.core.data.arrays import Array, Bools, Floats
+from driftloop.core.data.arrays import Array, Floats, Ints, ratio
 from driftloop.core.data.chunk import Chunk
 
 SAMPLE_ROWS = 2_048  # of a window
@@ -54,9 +54,9 @@ class Sampler:
             yield chunk
 
     @property
-    def copies(self) -> float:
-        """About what share of all the rows repeat another in the hashed columns."""
-        return 1 - len(self._counts) / float(self._counts.sum()) if len(self._counts) else np.nan
+    def repeated_share(self) -> float:
+        """About what share of all the rows have a copy, as far as the hashed columns show."""
+        return float(ratio(self._counts[self._counts > 1].sum(), self._counts.sum()))
 
     def _count_copies(self, ordered: Array) -> None:
         is_first = np.ones(len(ordered), bool)
@@ -92,15 +92,19 @@ def _number_repeats(hashes: Array, ordered: Array) -> Array:
     return hashes
 
 
-def first_occurrences(columns: Floats) -> Bools:
-    """Of a matrix with a row for each column of a table: which of the table's rows repeat no earlier one."""
+def count_occurrences(columns: Floats) -> Ints:
+    """Of a matrix with a row for each column of a table: how often each of the table's rows occurs.
+
+    The count stands at its first occurrence, and 0 at the others.
+    """
     bits = np.where(np.isnan(columns), np.inf, columns).view(np.uint64)
     odd_factors = _mix(np.arange(len(columns), dtype=np.uint64)) | np.uint64(1)
     # A round number's low bits are all 0, and a product would carry its high ones out of the word.
     hashes = odd_factors @ (bits ^ (bits >> np.uint64(32)))
-    is_first = np.zeros(len(hashes), bool)
-    is_first[np.unique(hashes, return_index=True)[1]] = True
-    return is_first
+    _, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
+    occurrences = np.zeros(len(hashes), np.int64)
+    occurrences[firsts] = counts
+    return occurrences
 
 
 def _as_bits(column: pa.ChunkedArray) -> Array:

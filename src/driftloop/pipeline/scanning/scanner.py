@@ -66,7 +66,7 @@ class WindowScan:
 
     def form(self, reader: FormReader, data: WindowData) -> WindowForm:
         """The window's form. `data` is this scan's, whose sample the statistics have already decoded."""
-        return reader.read(self.window, data.profile, data.sample, self.sampler.copies if self.sampler else 0.0)
+        return reader.read(self.window, data.profile, data.sample, self.sampler.repeated_share if self.sampler else 0.0)
 
 
 def performance_reader(

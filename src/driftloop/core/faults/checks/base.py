@@ -9,7 +9,6 @@ from driftloop.core.faults.evidence import Evidence
 from driftloop.core.faults.state import Fault
 
 _MENDED_FRACTION = 1 / 3  # of the way from the usual share to that of the fault when it was found
-_MIN_TELLING_ROWS = 3  # a window that would have fewer broken rows than this cannot show that there are none
 
 
 class Check(ABC):
@@ -38,5 +37,5 @@ def follow_share(fault: Fault, share: float, rows: float) -> Fault | None:
     """`Check.follow` for a fault whose size is a share of rows. `share` is NaN if it could not be measured."""
     if share >= fault.usual + _MENDED_FRACTION * (fault.first_size - fault.usual) and share > 0:
         return replace(fault, size=float(share))
-    could_have_shown = share >= 0 and rows * fault.first_size >= _MIN_TELLING_ROWS
+    could_have_shown = share >= 0 and rows * fault.first_size >= 1
     return None if could_have_shown else fault

@@ -1,5 +1,6 @@
 """The changes of unit that can be named."""
 
+import math
 from typing import NamedTuple
 
 from driftloop.core.data.arrays import Floats
@@ -14,6 +15,10 @@ class Conversion(NamedTuple):
     scale: float
     offset: float = 0.0
 
+    @property
+    def is_power_of_ten(self) -> bool:
+        return not self.offset and self.scale > 0 and round(math.log10(self.scale), 9) % 1 == 0
+
     def undo(self, values: Floats) -> Floats:
         return (values - self.offset) / self.scale
 
@@ -25,6 +30,7 @@ def _both_ways(source: str, target: str, scale: float, offset: float = 0.0) -> l
     ]
 
 
+UNCHANGED = Conversion("", 1)
 FLIPPED_SIGN = Conversion("a flipped sign", -1)
 CONVERSIONS = [
     *_both_ways("Celsius", "Fahrenheit", 1.8, 32),

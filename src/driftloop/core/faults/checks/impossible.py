@@ -17,8 +17,10 @@ _MAX_TAIL_RATIO = 2.5  # a side has no tail if it reaches no further from the me
 _MIN_DISTINCT = 4  # in a usual window, for the column's range to say what is possible
 _MIN_PLACEHOLDER_ROWS = 3
 _MIN_PLACEHOLDER_SHARE = 0.02
+_MIN_PLACEHOLDER_GAP = 0.05  # of the range; a column that runs from 1 to 90 may well reach 0
 _WANDER_SIGMAS = 3  # of the windows' extremes: a placeholder nearer than this may be an ordinary record
-_MIN_WINDOWS_AT_FLOOR = 3
+_NEAR_BOUND = 0.01  # of the range
+_MIN_WINDOWS_AT_BOUND = 4
 _OUTWARDS = np.array([-1, 1])
 
 
@@ -55,12 +57,14 @@ def is_placeholder(evidence: Evidence) -> Bools:
     is_repeated = (shares >= _MIN_PLACEHOLDER_SHARE) & (shares * now.sampled[:, None] >= _MIN_PLACEHOLDER_ROWS - 0.5)
     is_suspect = np.isin(now.extremes, PLACEHOLDER_NUMBERS) & (excess > 0) & is_repeated
     is_suspect &= (evidence.is_comparable & (_width(evidence)[:, 0] > 0))[:, None]
+    is_suspect &= (now.extremes < 0) | (excess > _MIN_PLACEHOLDER_GAP * _width(evidence))
     if not is_suspect.any():
         return np.asarray(is_suspect)
     wander = np.sqrt(nanmean((past.extremes - nanmean(past.extremes, axis=1)[:, None]) ** 2, axis=1))
-    has_floor_of_zero = np.count_nonzero(past.extremes == 0, axis=1) >= _MIN_WINDOWS_AT_FLOOR
-    has_floor_of_zero &= evidence.history.ranges == 0
-    return np.asarray(is_suspect & ((excess > _WANDER_SIGMAS * wander) | has_floor_of_zero))
+    # Temperatures wander below 0 in winter. Counts and prices keep meeting a floor, and never pass it.
+    near_the_bound = np.abs(past.extremes - evidence.history.ranges[:, None]) <= _NEAR_BOUND * _width(evidence)[:, None]
+    has_bound = np.count_nonzero(near_the_bound, axis=1) >= _MIN_WINDOWS_AT_BOUND
+    return np.asarray(is_suspect & ((excess > _WANDER_SIGMAS * wander) | has_bound))
 
 
 IMPOSSIBLE_RULES: tuple[Callable[[Evidence], Bools], ...] = (is_wild, is_far_beyond_a_short_tail, is_placeholder)

@@ -24,8 +24,8 @@ def gained_decimals(evidence: Evidence) -> Bools:
     """By column and precision: it used to hold all the values, and many now need more."""
     is_finer = evidence.now.finer_shares >= _MIN_FINER_SHARE
     held_all = usual_high(evidence.past.finer_shares) <= MAX_USUAL_FINER_SHARE
-    # A few small whole numbers are never whole hundreds, but a few round ones say nothing of what else may come.
     has_shown_enough = _has_varied(evidence) & (evidence.now.distinct >= _MIN_DISTINCT_FOR_FINER)
+    # Round numbers are often chance, so it is no sign when they stop being whole tens.
     return is_finer & held_all & has_shown_enough[:, None] & (DECIMALS >= 0)
 
 
@@ -60,6 +60,8 @@ class Precision(Check):
 
     def find(self, evidence: Evidence) -> Iterator[Fault]:
         gained, lost = gained_decimals(evidence), lost_decimals(evidence)
+        # One more decimal is a better sensor, unless the values were whole.
+        gained &= (DECIMALS == 0) | (gained.sum(1, keepdims=True) > 1)
         for position in np.flatnonzero(gained.any(1) | lost.any(1)):
             has_gained = gained[position].any()
             decimals = DECIMALS[gained[position] if has_gained else lost[position]][0]

@@ -13,6 +13,7 @@ from driftloop.core.faults.history import usual_high, usual_low
 from driftloop.core.faults.state import Fault
 
 _MIN_USUAL_AGREEMENT = 0.4
+_MIN_DETERMINED_AGREEMENT = 0.8  # in every usual window; features that come apart now and then are merely related
 _LOST_AGREEMENT = 0.55  # of the usual; with half the rows wrong, half is left
 _MIN_DROP_SIGMAS = 1.5  # of sampling noise in Fisher's z, below the lowest usual window
 _MIN_DROP_SIGMAS_UNTRIED = 4  # the same, while there are too few windows to have met a low one
@@ -38,6 +39,7 @@ class Shuffled(Check):
         drop_sigmas = (_fisher_z(lowest) - _fisher_z(now[measured])) * np.sqrt(rows - 3)
         is_clear = drop_sigmas >= np.where(evidence.has_habits[measured], _MIN_DROP_SIGMAS, _MIN_DROP_SIGMAS_UNTRIED)
         is_lost = (usual >= _MIN_USUAL_AGREEMENT) & (now[measured] < _LOST_AGREEMENT * usual) & is_clear
+        is_lost &= evidence.watched.is_output[measured] | (lowest >= _MIN_DETERMINED_AGREEMENT)
         # A shuffled column lowers the agreement of those that it determines too, but less than its own.
         for index in sorted(np.flatnonzero(is_lost), key=lambda each: now[measured[each]] / usual[each]):
             yield Fault(self.name, evidence.watched.names[measured[index]], usual=float(usual[index]))
@@ -53,8 +55,8 @@ class Shuffled(Check):
         inputs = watched.surrogate_inputs[fault.column][:_NAMED_INPUTS]
         source = "the features" if watched.is_output[position] else " and ".join(inputs)
         sentence = (
-            f"{fault.column} stopped following {source} {evidence.period}: its correlation with the values "
-            f"expected of it was {evidence.now.agreement[position]:.2f}"
+            f"{fault.column} stopped following {source} {evidence.period}: its correlation with what they "
+            f"imply was only {evidence.now.agreement[position]:.2f}"
         )
         previous = evidence.history.previous(position)
         if previous and not np.isnan(before := previous.columns.agreement[position]):

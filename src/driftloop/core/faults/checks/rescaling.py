@@ -14,7 +14,7 @@ from driftloop.core.profiling.form import DECIMALS, MEDIAN
 from driftloop.core.profiling.form_values import is_rounded
 
 _LEAST_QUANTILE = 0.2  # of their mean size, so that one near 0 does not dominate the logarithms
-_MIN_VALUES_FOR_DIGITS = 4
+_MIN_VALUES_FOR_DIGITS = 3
 _RESTORED_SHARE = 0.9  # of the values; a few may have had more decimals all along
 _CONSTANT_ERROR = 3e-6  # relative: feeds give a conversion's factor six digits or more
 _MAX_DIGIT_ERROR = 0.05  # of the last decimal, so that a value is not restored by chance
@@ -33,6 +33,8 @@ class Rescaling:
 
     evidence: Evidence
     position: int
+    gained_decimals: bool
+    lost_decimals: bool
 
     @property
     def now(self) -> Floats:
@@ -87,7 +89,7 @@ class Rescaling:
         """How many decimals the column's values have, if they are rounded at all."""
         finer = usual_high(self.evidence.past.finer_shares[[self.position]])[0]
         holding_all = DECIMALS[finer <= MAX_USUAL_FINER_SHARE]
-        return int(holding_all[0]) if len(holding_all) else None
+        return max(int(holding_all[0]), 0) if len(holding_all) else None
 
     @cached_property
     def _values(self) -> Floats:
@@ -95,19 +97,15 @@ class Rescaling:
         return np.asarray(values[np.abs(values) > 0])
 
     def restores_digits(self, conversion: Conversion) -> bool:
-        """Does undoing it give values that are rounded as the column's were, where that would not happen anyway?"""
-        decimals, values = self.usual_decimals, self._values
-        if (
-            decimals is None
-            or len(values) < _MIN_VALUES_FOR_DIGITS
-            or not _are_rounded(conversion.undo(values), decimals)
-        ):
+        """Does undoing it give values that are rounded as the column's were?"""
+        decimals, values = self.usual_decimals, conversion.undo(self._values)
+        if decimals is None or len(values) < _MIN_VALUES_FOR_DIGITS:
             return False
-        neighbours = np.round(values, decimals) + 10.0**-decimals
-        return not (_are_rounded(values, decimals) and _are_rounded(conversion.undo(neighbours), decimals))
+        largest_in_steps = np.abs(values).max() * 10.0**decimals
+        tolerance = min(_CONSTANT_ERROR, _MAX_DIGIT_ERROR / max(largest_in_steps, 1))
+        needs_them_all = not is_rounded(values, decimals - 1, tolerance).all()
+        return bool(needs_them_all and is_rounded(values, decimals, tolerance).mean() >= _RESTORED_SHARE)
 
-
-def _are_rounded(values: Floats, decimals: int) -> bool:
-    largest_in_steps = np.abs(values).max() * 10.0**decimals
-    tolerance = min(_CONSTANT_ERROR, _MAX_DIGIT_ERROR / max(largest_in_steps, 1))
-    return bool(is_rounded(values, decimals, tolerance).mean() >= _RESTORED_SHARE)
+    def misfit(self, conversion: Conversion) -> float:
+        """The logarithm of the factor between the window's size, with the conversion undone, and the latest ones'."""
+        return abs(float(log_size(self.undone(conversion)) - log_size(self.before)))

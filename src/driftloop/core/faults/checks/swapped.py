@@ -15,7 +15,7 @@ _MIN_VALUES = 10
 _MIN_MOVE = 0.5  # standard deviations beyond the medians of all usual windows
 _CLOSER = 4  # each column is this many times nearer to the other's history than to its own
 _MAX_NEW_LEVELS = 0.1  # as a share of the rows, for a column to look like a history
-_MAX_SUSPECTS = 20  # when more columns have moved at once, it is no swap
+_MAX_SUSPECTS = 6  # when more columns have moved at once, it is no swap
 
 
 def _distance(evidence: Evidence, position: int, like: int) -> float:
@@ -31,7 +31,7 @@ def _looks_like(evidence: Evidence, position: int, other: int) -> bool:
     """Do a column's values fit the other's history, and not its own?"""
     to_other, to_own = _distance(evidence, position, other), _distance(evidence, position, position)
     is_numeric = evidence.watched.is_numeric[position]
-    fits = to_other <= (2 * spread(evidence.latest_quantiles[other]) if is_numeric else _MAX_NEW_LEVELS)
+    fits = to_other <= (spread(evidence.latest_quantiles[other]) if is_numeric else _MAX_NEW_LEVELS)
     return bool(fits and _CLOSER * to_other < to_own)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from driftloop.core.data.arrays import Bools
 from driftloop.core.data.formatting import format_pair
 from driftloop.core.faults.checks.base import Check
-from driftloop.core.faults.checks.conversions import CONVERSIONS, FLIPPED_SIGN, Conversion
+from driftloop.core.faults.checks.conversions import CONVERSIONS, FLIPPED_SIGN, UNCHANGED, Conversion
 from driftloop.core.faults.checks.precision import follow_precision, gained_decimals, lost_decimals
 from driftloop.core.faults.checks.rescaling import Rescaling, log_size
 from driftloop.core.faults.evidence import Evidence, spread
@@ -30,25 +30,30 @@ _MAX_STRETCH = 1.5  # the factor that may remain, after a conversion with an off
 # Without the digits to show it, a conversion is named only if undoing it restores the quantiles this closely.
 _EXACT_DISTANCE = 0.15  # standard deviations
 _EXACT_FACTOR = 1.05
+_POWER_OF_TEN_SLACK = 3
+_LEAST_FACTOR_TO_ROUND = 10
 
 
 def digits_are_restored(column: Rescaling) -> Conversion | None:
-    """Undoing a conversion brings back the column's rounding, and values of a size that it could have."""
-    restoring = [conversion for conversion in CONVERSIONS if column.restores_digits(conversion)]
-    if not restoring:
+    """The values' decimals have changed, and undoing a conversion brings them back, at a size that is plausible."""
+    if not (column.gained_decimals or column.lost_decimals):
         return None
-    best = min(restoring, key=lambda each: abs(log_size(column.undone(each)) - log_size(column.before)))
-    beyond = column.size_beyond_usual(column.undone(best))
-    return best if beyond <= min(np.log(_PLAUSIBLE_FACTOR), column.size_beyond_usual(column.now) + 0.2) else None
+    # Only a large factor takes decimals away. Undoing any other would merely seem to restore them.
+    possible = [each for each in CONVERSIONS if column.gained_decimals or each.scale >= _LEAST_FACTOR_TO_ROUND]
+    best = min(filter(column.restores_digits, possible), key=column.misfit, default=None)
+    if best is None or column.size_beyond_usual(column.undone(best)) > np.log(_PLAUSIBLE_FACTOR):
+        return None
+    # Any number with one more decimal is a tenth of a number without it, so then the size must show it too.
+    size_shows_it = column.size_beyond_usual(column.now) > 0 and 2 * column.misfit(best) < column.misfit(UNCHANGED)
+    return best if size_shows_it or not best.is_power_of_ten else None
 
 
 def sign_is_flipped(column: Rescaling) -> Conversion | None:
     """A column that always had one sign has the other throughout, or else the exact mirror image of its values."""
-    history_low, history_high = column.evidence.history.ranges[column.position]
-    low, high = column.evidence.now.extremes[column.position]
-    changed_sides = history_low >= 0 >= high or history_high <= 0 <= low
+    past = column.evidence.past.quantiles[column.position]
+    changed_sides = np.nanmin(past) > 0 > column.now.max() or np.nanmax(past) < 0 < column.now.min()
     undone = column.undone(FLIPPED_SIGN)
-    if changed_sides and column.size_beyond_usual(undone) <= np.log(_PLAUSIBLE_FACTOR):
+    if changed_sides and column.size_beyond_usual(undone) <= np.log(_MIN_FACTOR):
         return FLIPPED_SIGN
     return FLIPPED_SIGN if _has_jumped(column) and column.distance(undone) <= _EXACT_DISTANCE else None
 
@@ -95,30 +100,28 @@ def _has_jumped(column: Rescaling) -> bool:
 
 
 def _named(column: Rescaling) -> Conversion | None:
-    """The conversion that the fitted factor all but equals, if the column is steady enough to tell."""
-    for conversion in CONVERSIONS:
-        if conversion.offset or conversion.scale < 0:
-            continue
-        is_close = abs(np.log(column.fitted.scale / conversion.scale)) <= np.log(_EXACT_FACTOR)
-        is_power_of_ten = np.log10(conversion.scale) % 1 == 0
-        # The powers of ten are far apart, and far likelier than the factors around them.
-        if is_power_of_ten and not column.size_beyond_usual(column.undone(conversion)) and column.usual_swing < 1:
-            return conversion
-        if is_close and column.distance(column.undone(conversion)) <= _EXACT_DISTANCE:
-            return conversion
-    return None
+    """The nearest change of scale, if undoing it restores the quantiles, or a large one restores the digits."""
+    nearest = min((each for each in CONVERSIONS if not each.offset and each.scale > 0), key=column.misfit)
+    undone = column.undone(nearest)
+    if nearest.scale >= _LEAST_FACTOR_TO_ROUND and column.restores_digits(nearest):
+        return nearest if column.size_beyond_usual(undone) <= np.log(_EXACT_FACTOR) else None
+    # The powers of ten are far apart, and far likelier than the factors around them.
+    slack = _POWER_OF_TEN_SLACK if nearest.is_power_of_ten else 1
+    is_close = column.misfit(nearest) <= slack * np.log(_EXACT_FACTOR)
+    return nearest if is_close and column.distance(undone) <= slack * _EXACT_DISTANCE else None
 
 
-def _may_be_rescaled(evidence: Evidence, gained: Bools) -> Bools:
-    """A quick screen: the digits have changed, or the size or the median is well outside the usual ones."""
+def _may_be_rescaled(evidence: Evidence, has_other_digits: Bools) -> Bools:
+    """A quick screen: the digits have changed, or the sign, or the size or the median is well outside the usual ones."""
     now, before = evidence.now.quantiles, evidence.latest_quantiles
     sizes, past_sizes = log_size(now), log_size(evidence.past.quantiles)
     size_beyond = np.maximum(usual_low(past_sizes) - sizes, sizes - usual_high(past_sizes))
     low, high = evidence.usual_medians
     median_beyond = np.maximum(low - now[:, MEDIAN], now[:, MEDIAN] - high)
     has_moved = (size_beyond >= np.log(_MIN_FACTOR)) | (median_beyond >= spread(before))
+    has_moved |= (now[:, -1] < 0) & (before[:, 0] > 0) | (now[:, 0] > 0) & (before[:, -1] < 0)
     can_tell = evidence.is_comparable & (evidence.now.sampled >= _MIN_VALUES) & (spread(now) > 0) & (spread(before) > 0)
-    return np.asarray(can_tell & (has_moved | gained | lost_decimals(evidence).any(1)))
+    return np.asarray(can_tell & (has_moved | has_other_digits))
 
 
 class Units(Check):
@@ -128,9 +131,9 @@ class Units(Check):
     explains = ("recoded", "precision", "impossible", "shuffled")
 
     def find(self, evidence: Evidence) -> Iterator[Fault]:
-        gained = gained_decimals(evidence).any(1)
-        for position in np.flatnonzero(_may_be_rescaled(evidence, gained)):
-            column = Rescaling(evidence, position)
+        gained, lost = gained_decimals(evidence).any(1), lost_decimals(evidence).any(1)
+        for position in np.flatnonzero(_may_be_rescaled(evidence, gained | lost)):
+            column = Rescaling(evidence, position, gained[position], lost[position])
             if conversion := next(filter(None, (rule(column) for rule in CONVERSION_RULES)), None):
                 yield Fault(
                     self.name,
@@ -143,13 +146,20 @@ class Units(Check):
                 )
 
     def follow(self, fault: Fault, evidence: Evidence) -> Fault | None:
-        """By the digits if they changed. Otherwise it ends with a jump back from the latest window that had it."""
+        """By the digits if they changed. Otherwise it ends with a usual window, or a jump back from the latest one."""
         if fault.decimals is not None:
             return follow_precision(fault, evidence)
         position = evidence.position(fault.column)
         now, broken = evidence.now.quantiles[position], np.array(fault.values)
         if not (evidence.now.sampled[position] >= _MIN_VALUES and spread(now) > 0):
             return fault
+        column = Rescaling(evidence, position, gained_decimals=False, lost_decimals=False)
+        if (
+            not column.size_beyond_usual(now)
+            and not column.median_beyond_usual(now)
+            and abs(fault.scale) < _GROSS_FACTOR
+        ):
+            return None
         mended = np.sort(Conversion("", fault.scale, fault.offset).undo(broken))
         if fault.offset or fault.scale < 0:
             is_mended = np.abs(now - mended).sum() < np.abs(now - broken).sum()

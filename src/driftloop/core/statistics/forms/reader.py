@@ -18,7 +18,7 @@ from driftloop.core.profiling.form import ColumnForms, WindowForm, level_code
 from driftloop.core.profiling.form_values import describe_values
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
-from driftloop.core.profiling.sample import first_occurrences
+from driftloop.core.profiling.sample import count_occurrences
 from driftloop.core.statistics.forms.exact_rules import CalendarRule, DecisionRule, coded_values
 from driftloop.core.statistics.forms.surrogates import Surrogate, fit_feature_surrogates, fit_output_surrogate
 
@@ -67,21 +67,24 @@ class FormReader:
         self._is_described = ~np.isin(roles, ("identifier", "version"))
         self._is_numeric = self._schema.mask(NumericColumn) & self._is_described
 
-    def read(self, window: Window, profile: Profile, sample: Chunk, estimated_copies: float) -> WindowForm:
-        """`estimated_copies` is the share of rows that are copies, for a window that is larger than its sample."""
+    def read(self, window: Window, profile: Profile, sample: Chunk, repeated_share: float) -> WindowForm:
+        """`repeated_share` is the sampler's estimate, which is used if the window is larger than its sample."""
         form = self._of_all_rows(window, profile)
         if not len(sample):
             return form
         values = np.array([coded_values(column, sample) for column in self._schema.columns])
         times = sample.table[TIME].to_numpy()
-        is_first = first_occurrences(np.vstack([times, values]))
+        occurrences = count_occurrences(np.vstack([times, values]))
+        is_first = occurrences > 0
         version, is_main_version = self._main_version(sample)
         values[~self._is_described] = np.nan
         values[np.ix_(self._is_output, ~is_main_version)] = np.nan
         describe_values(values[:, np.flatnonzero(is_first)[:_DESCRIBED_ROWS]], self._is_numeric, form.columns)
         self._measure_relations(sample, is_first, is_main_version, form.columns)
-        copies = 1 - float(is_first.mean()) if len(sample) == form.rows else estimated_copies
-        return msgspec.structs.replace(form, version=version, silence=_longest_silence(window, times), copies=copies)
+        if len(sample) == form.rows:
+            repeated_share = 1 - float(np.mean(occurrences == 1))
+        silence = _longest_silence(window, times)
+        return msgspec.structs.replace(form, version=version, silence=silence, repeated_share=repeated_share)
 
     def read_profile(self, window: Window, profile: Profile) -> WindowForm:
         """As much as a profile can tell, for rows of which no sample is left."""

@@ -11,6 +11,7 @@ from driftloop.core.profiling.columns.base import Column
 from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.profiling.columns.numeric_bins import OVERFLOW_BINS
 from driftloop.core.profiling.reference import Reference
+from driftloop.core.statistics.forms.exact_rules import coded_values
 
 _MIN_ROWS = 100  # to fit to
 _MIN_MEASURED_ROWS = 10  # a correlation of fewer says nothing
@@ -19,13 +20,16 @@ _LAST_BIN_IN_PAIR = 31
 _PAIRED_INPUTS = 4  # the strongest few also get a term for each pair of them
 _PRIOR_ROWS = 3  # pulls a thinly filled cell towards 0
 _BACKFITTING_PASSES = 3
+_MAX_SCORE = 2.5  # so that no outlier decides a correlation
+_REVERSED, _STRONG = -0.6, 0.8  # correlations
+_CHANCE_SIGMAS = 3
 _HELD_OUT_EVERY = 4  # rows
 
 _OUTPUT_INPUTS = 12  # the most influential features
 _MIN_OUTPUT_AGREEMENT = 0.4  # a worse surrogate could not tell wrong rows from a poor fit
 
 # Features that merely correlate may change how they do, which is drift. At this agreement, one determines the other.
-_MIN_FEATURE_AGREEMENT = 0.9
+_MIN_FEATURE_AGREEMENT = 0.93
 _MIN_EXPLAINED = 0.7  # of a feature's variance by a quick fit, for a surrogate to be tried
 _FEATURE_INPUTS = 3
 _MIN_PARTIAL_CORRELATION = 0.3
@@ -54,7 +58,11 @@ class Surrogate(msgspec.Struct, frozen=True):
         return list(dict.fromkeys(name for term in self.terms for name in term.inputs))
 
     def agreement(self, reference: Reference, sample: Chunk, rows: Bools) -> float:
-        """The correlation, over these rows, of the column with what its inputs imply. NaN if either is constant."""
+        """The correlation, over these rows, of the column with what its inputs imply. NaN if either is constant.
+
+        Away from the reference a model may follow its inputs in a way of its own. So where the correlation is weak,
+        the column's dependence on any one input within these rows stands in, if that is stronger.
+        """
         actual = _scores(reference, sample, self.column)
         rows = rows & ~np.isnan(actual)
         if rows.sum() < _MIN_MEASURED_ROWS:
@@ -62,7 +70,28 @@ class Surrogate(msgspec.Struct, frozen=True):
         implied = np.sum([term.steps[_cells(reference, sample, term.inputs)[0]] for term in self.terms], axis=0)
         if not np.ptp(actual[rows]) or not np.ptp(implied[rows]):
             return np.nan
-        return float(np.corrcoef(actual[rows], implied[rows])[0, 1])
+        correlation = float(np.corrcoef(actual[rows], implied[rows])[0, 1])
+        if not _REVERSED < correlation < _STRONG:
+            return correlation
+        schema = reference.schema
+        column, *inputs = (
+            coded_values(schema.columns[schema.index[name]], sample)[rows]
+            for name in (self.column, *self.inputs[:_PAIRED_INPUTS])
+        )
+        ranks = np.searchsorted(np.sort(column), column)
+        return max(correlation, *(_dependence(ranks, each) for each in inputs))
+
+
+def _dependence(ranks: Ints, source: Floats) -> float:
+    """How closely any function of the source could correlate with the ranks, after the idea of Chatterjee (2021).
+
+    In the order of the source, the correlation of neighbours estimates the share of variance that it explains.
+    """
+    deviations = (ranks - ranks.mean())[np.argsort(source, kind="stable")]
+    explained = float(deviations[1:] @ deviations[:-1] / (deviations @ deviations))
+    by_chance = _CHANCE_SIGMAS / np.sqrt(len(ranks))
+    # A square root would make much of what is left by chance, so it counts only where there are rows enough.
+    return max(explained, float(np.sqrt(max(explained - by_chance, 0))))
 
 
 def fit_output_surrogate(reference: Reference, sample: Chunk, influence: dict[str, float]) -> list[Surrogate]:
@@ -130,7 +159,7 @@ def _fit(reference: Reference, sample: Chunk, column: str, inputs: list[str], mi
     terms = [Term(group, np.zeros(_cells(reference, sample, group)[1])) for group in groups]
     residual = actual[is_fitted] - actual[is_fitted].mean()
     # The single terms settle first, so that the pairs take only what those cannot explain.
-    for term in terms[: len(inputs)] * _BACKFITTING_PASSES + terms[len(inputs) :]:
+    for term in terms[: len(inputs)] * _BACKFITTING_PASSES + terms[len(inputs) :] * _BACKFITTING_PASSES:
         cells, width = _cells(reference, sample, term.inputs)
         cells = cells[is_fitted]
         step = np.bincount(cells, residual, width) / (np.bincount(cells, minlength=width) + _PRIOR_ROWS)
@@ -145,7 +174,8 @@ def _scores(reference: Reference, sample: Chunk, name: str) -> Floats:
     position = reference.schema.index[name]
     column = reference.schema.columns[position]
     is_numeric = isinstance(column, NumericColumn)
-    return column.row_scores(sample, reference.scores_of(position) if is_numeric else np.arange(column.width) % 2.0)
+    by_bin = reference.scores_of(position) if is_numeric else np.arange(column.width) % 2.0
+    return column.row_scores(sample, np.clip(by_bin, -_MAX_SCORE, _MAX_SCORE))
 
 
 def _cells(reference: Reference, sample: Chunk, inputs: list[str]) -> tuple[Ints, int]:
