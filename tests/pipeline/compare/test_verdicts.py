@@ -87,6 +87,8 @@ def test_one_small_level_that_surges_or_vanishes_is_named(count, level, factor, 
 def test_of_a_few_levels_the_one_that_moved_most_is_named():
     before, after = (np.repeat(["free", "basic", "pro"], rows) for rows in ([600, 300, 100], [500, 250, 250]))
     assert alert(before, after) == "the share of pro in x rose from 10% to 25%"
+    before, after = (np.repeat(["free", "basic", "pro"], rows) for rows in ([4500, 250, 250], [4250, 450, 300]))
+    assert alert(before, after) == "the share of free in x fell from 90% to 85%"
 
 
 def test_a_new_level_is_named():

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftloop.core.data.arrays import ratio
 from driftloop.core.data.formatting import format_share, format_share_pair
 from driftloop.core.profiling.columns.base import ColumnProfile
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
@@ -60,7 +61,9 @@ def _side(column: CategoricalColumn, profile: ColumnProfile, row: int, rare: lis
 
 def _moved_most(rows: LevelRows) -> int:
     """The level whose share changed most, of those where that is least likely to be chance. Of two alike, the riser."""
-    z = np.abs(level_z(rows))
+    # A level that holds most of the rows has less room to vary than `level_z` allows it.
+    others_share = 1 - rows.both / (rows.window_total + rows.reference_total)
+    z = ratio(np.abs(level_z(rows)), np.sqrt(np.maximum(others_share, 0)), 0)
     changes = rows.window / rows.window_total - rows.reference / rows.reference_total
     sizes = np.where(z >= min(_CLEAR_Z, _NEARLY_AS_CLEAR * z.max()), np.abs(changes), 0)
     largest = np.flatnonzero(np.isclose(sizes, sizes.max()))
