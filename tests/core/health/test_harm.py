@@ -150,3 +150,11 @@ def test_labels_that_trickle_in_are_judged_by_when_their_rows_were_logged():
     frame = logs(30, 600, delay=0)
     frame["label_ts"] += pd.to_timedelta(frame.index % 6, unit="D")
     assert not episodes(measure(reverse(frame, between(frame, 17, 19))))
+
+
+def test_harm_in_a_group_ends_when_the_group_has_gone():
+    frame = logs(30, 600, delay=0)
+    is_pro = frame["plan"] == "pro"
+    frame = reverse(frame, between(frame, 15) & is_pro)[~(between(frame, 21) & is_pro)]
+    (found,) = episodes(measure(frame))
+    assert (found.name, found.closed) == (("harm", "loss", "plan=pro"), 27)

@@ -5,8 +5,9 @@ import pytest
 from msgspec import structs
 from scipy.special import expit
 
+from driftloop.pipeline.scanning import pushdown
 from tests.core.health.support import BINARY, REGRESSION, brier, episodes, measure, names, regression_logs, reverse
-from tests.support import between, logs
+from tests.support import MODEL, between, day, evaluate_until, logs, write
 
 VERSIONED = structs.replace(BINARY, version="version")
 RELEASE = ("release", "version", "version=2")
@@ -97,3 +98,21 @@ def test_an_accepted_version_is_not_raised_again_even_as_harm():
     (found,) = episodes(measured, checker, end=20)
     checker.accept(found.last)
     assert not episodes(measured, checker, first=20)
+
+
+def test_a_bad_release_is_named_under_push_down(tmp_path, monkeypatch):
+    monkeypatch.setattr(pushdown, "MAX_STREAMED_ROWS", 100)
+    frame = logs(8, 1000, delay=0).drop(columns=["heat", "plan", "region"])
+    frame = released(frame, between(frame, 5) & share_of(frame, 0.2), 1 - frame["score"])
+    frame["prediction"] = (frame["score"] >= 0.5).astype(int)
+    settings = {
+        "source": {"path": "log.parquet", "timestamp": "ts", "pushdown": True},
+        "reference": {"start": f"{day(0):%F}", "end": f"{day(5):%F}"},
+        "model": MODEL | {"version": "version"},
+    }
+    views = evaluate_until(write(tmp_path, frame, segments=["version"], **settings), 8)
+    assert views.incidents.query("severity == 'page'")[["kind", "segment"]].to_numpy().tolist() == [
+        ["release", "version=2"]
+    ]
+    new_rows = frame[between(frame, 7) & (frame["version"] == "2")]
+    assert views.metric("brier", segment="version=2")["value"][day(7)] == pytest.approx(brier(new_rows), rel=0.01)

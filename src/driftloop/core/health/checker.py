@@ -86,8 +86,8 @@ class HealthChecker:
         return [*faults, *state.releases.conditions, *state.harm.conditions, *business]
 
     def learn(self, raised: Sequence[Condition]) -> None:
-        """Where the reference gives no standard, take it from the first days in which nothing is `raised`."""
-        if raised:
+        """Where the reference gives no standard, take it from the first days, unless the labels are at fault."""
+        if any(condition.column == self._baseline.target.label for condition in raised):
             return
         if self._business:
             self._business.learn(self.state.business)

@@ -22,7 +22,8 @@ def describe_cost(
 
     `is_harmed` says that harm or a bad release stands.
     """
-    if len(before) >= persistence.MIN_DAYS and notable_shortfall(before, standard):
+    was_poor = len(before) >= persistence.MIN_DAYS and notable_shortfall(before, standard)
+    if was_poor and (is_harmed or notable_shortfall(days, standard)):
         already = Standard.of(labels, before.totals(), before.sums)
         already = structs.replace(already, design_effect=standard.design_effect)
         return _compare(days, already, wording, ": no worse than it already was.")

@@ -20,6 +20,7 @@ MIN_Z = 3.5  # with the size that harm must also have, chance alone opens far le
 _NOTABLE_Z = 2.0  # enough for a shortfall that raises nothing new
 QUOTED_DAYS = 14  # harm is described, and accepted, by at most this many of its newest days
 _RELAPSE_DAYS = 28  # harm that comes back within this many has to stay away for longer the next time
+_ABSENT_DAYS = 7
 _NEVER = Window(EPOCH, EPOCH)
 
 
@@ -100,6 +101,8 @@ class HarmCheck:
         days = days.since(rows.start)
         if not days:
             return harm
+        if segment and self._has_no_rows(segment, days):
+            return None
         day = day_length(self._wording.calendar)
         needed = persistence.recovery_days(self._with_relapse(rows), days.starts, day, self._standard.design_effect)
         if not persistence.has_recovered(*self._series(harm.measure, segment, days), needed):
@@ -111,6 +114,11 @@ class HarmCheck:
             return Harm(harm.condition, measure)
         self._state.ended = self._with_relapse(rows)
         return None
+
+    def _has_no_rows(self, segment: str, days: Days) -> bool:
+        """Has the group gone from the logs? It could then never be seen to recover."""
+        daily, _ = self._series("loss", segment, days[-_ABSENT_DAYS:])
+        return len(daily) == _ABSENT_DAYS and not daily.any()
 
     def _with_relapse(self, rows: Window) -> Window:
         """The rows of this harm, from the start of the last if it has come back soon after that."""

@@ -14,13 +14,12 @@ from driftloop.core.health import miscoded_labels
 from driftloop.core.health.memory import LabelMemory, overlaps
 from driftloop.core.health.miscoded_labels import MISCODING_RULES, UsualLabels
 from driftloop.core.health.sentences import format_rate
-from driftloop.core.health.stuck_labels import LabelHistory, Run, is_partly_stuck, suspect_runs
+from driftloop.core.health.stuck_labels import MIN_USUAL_BATCHES, LabelHistory, OtherValues, Run, suspect_runs
 from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.core.performance.label_totals import LabelTotals, merge_all, span_of
 
 STUCK = "stuck"
 _BROKEN_PERIODS_KEPT = 8
-_MIN_USUAL_BATCHES = 4  # fewer say nothing of how the labels vary
 
 
 class LabelFault(msgspec.Struct, frozen=True):
@@ -28,7 +27,7 @@ class LabelFault(msgspec.Struct, frozen=True):
 
     condition: Condition
     value: str = ""  # at which the labels are stuck
-    usual_share: float = 0.0  # of the labels that have other values
+    other_values: OtherValues = msgspec.field(default_factory=OtherValues)
     is_over: bool = False  # the window's last labels were sound, though some before them were not
 
     def extended(self, periods: Sequence[Window], is_over: bool = False) -> Self:
@@ -112,13 +111,15 @@ class LabelFaultCheck:
         if fault.condition.segment not in self._segments:
             return None
         segment = self._segments.index(fault.condition.segment)
+        if not any(totals.counts.rows[segment] for totals in self._history.totals[self._history.first_remembered :]):
+            return None  # the segment has gone from the logs
         periods: list[Window] = []
         for totals in self._history.totals[self._history.first_new :]:
             rows, others = totals.counts.rows[segment], totals.counts.rows_without(fault.value)[segment]
             if not rows or (others and totals.logged.end <= fault.condition.rows.start):
                 continue  # late labels of earlier rows do not show that the feed is mended
             if others:
-                periods += [totals.logged] if is_partly_stuck(rows, others, fault.usual_share) else []
+                periods += [totals.logged] if fault.other_values.are_lacking(rows, others) else []
                 return fault.extended(periods, is_over=True) if periods else None
             periods.append(totals.logged)
         return fault.extended(periods)
@@ -139,20 +140,20 @@ class LabelFaultCheck:
         segment, positive = self._segments[run.segment], self._task.target.positive
         when, where = capitalised(self._calendar.period(run.logged)), f" where {segment}" if segment else ""
         if self._task.spec.has_positive_class and run.value != positive:
-            finding, usual_share = f"no label{where} was {positive}", run.usual_share
+            finding, usual_share = f"no label{where} was {positive}", run.other_values.share
         else:
-            finding, usual_share = f"every label{where} was {run.value}", 1 - run.usual_share
+            finding, usual_share = f"every label{where} was {run.value}", 1 - run.other_values.share
         usual = f"about {format_rate(usual_share)} usually are" if usual_share else "that is not usually seen"
         sentence = f"{when} {finding}, though {usual}."
         condition = Condition("fault", STUCK, self._label, sentence, run.with_edges, segment=segment)
-        return LabelFault(condition, run.value, run.usual_share, is_over=not run.is_current)
+        return LabelFault(condition, run.value, run.other_values, is_over=not run.is_current)
 
     def _miscoded(self) -> LabelFault | None:
         """Judges the newest batch, with as many before it as make enough rows."""
         standing = self._state.miscoded
         totals, is_sound, first = self._history.totals, self._history.is_sound, self._first_of_enough_rows()
         usual = UsualLabels(self._task, [totals[index] for index in range(first) if is_sound[index]])
-        if _rows(totals[first:]) < miscoded_labels.MIN_ROWS or len(usual.batches) < _MIN_USUAL_BATCHES:
+        if _rows(totals[first:]) < miscoded_labels.MIN_ROWS or len(usual.batches) < MIN_USUAL_BATCHES:
             return standing
         newest = merge_all(each.outline() for each in totals[first:])
         for check, rule in MISCODING_RULES.items():

@@ -15,7 +15,7 @@ _PROOF = 10.5  # 1 in 36,000; each segment has to beat that by the number of seg
 _SUSPICION = 7.0  # 1 in 1,100
 _TIMES_LONGEST_RUN = 2  # calm spells come in runs, so a fault must also have this many times the evidence of any before
 _MIN_RUN_ROWS = 10
-_MIN_USUAL_BATCHES = 4  # fewer say nothing of how the labels vary
+MIN_USUAL_BATCHES = 4  # fewer say nothing of how the labels vary
 _RECENT_SHARE = 1 / 4  # of the usual batches, which show whether the other values have been dying out
 _MIN_VALUE_SHARE = 0.02  # a value that was never seen is still taken to be this common
 _MIN_VARIATION = 0.2  # the coefficient of variation of a rare value's share between batches is at least this
@@ -23,7 +23,20 @@ _MAX_CORRELATION = 0.99
 _CLUMP_SIGMAS = 1.0  # a batch counts for no more other values than this many sigmas above what was expected
 _SIZEABLE_SHARE = 1 / 4  # of the mean batch's rows; a much smaller one is often constant by chance
 # A batch next to a run is partly broken if it has under this share of the other values expected, by this many sigmas.
-_PARTLY_STUCK_SHARE, _PARTLY_STUCK_Z = 0.8, 3
+_PARTLY_STUCK_SHARE, _PARTLY_STUCK_Z = 0.8, 2
+
+
+class OtherValues(NamedTuple):
+    """How often a segment's labels usually have values other than one."""
+
+    share: float = 0.0
+    correlation: float = 0.0  # between two rows of a batch
+
+    def are_lacking(self, rows: float, others: float) -> bool:
+        """Is that clearly fewer of them than so many rows should have?"""
+        expected = rows * self.share
+        sd = np.sqrt(expected * (1 - self.share) * (1 + (rows - 1) * self.correlation))
+        return bool(others < _PARTLY_STUCK_SHARE * expected and expected - others > _PARTLY_STUCK_Z * sd)
 
 
 class Run(NamedTuple):
@@ -33,7 +46,7 @@ class Run(NamedTuple):
     value: str
     logged: Window
     with_edges: Window  # also the batches on either side, if the run seems to begin or end inside them
-    usual_share: float  # of the labels that have other values
+    other_values: OtherValues
     is_proven: bool
     is_current: bool  # no later batch has another value
 
@@ -52,12 +65,6 @@ def suspect_runs(history: LabelHistory) -> list[Run]:
     new = history.totals[history.first_new :]
     values = sorted({value for totals in new for value in totals.counts.sole_values()})
     return [run for value in values for run in _ValueRuns(history, value).suspect()]
-
-
-def is_partly_stuck(rows: float, others: float, usual_share: float) -> bool:
-    """Do these rows have clearly fewer `others`, which are labels with other values, than usual?"""
-    expected = rows * usual_share
-    return others < _PARTLY_STUCK_SHARE * expected and expected - others > _PARTLY_STUCK_Z * np.sqrt(expected)
 
 
 def _intraclass_correlation(rows: Floats, hits: Floats) -> Floats:
@@ -79,19 +86,21 @@ class _ValueRuns:
         is_current = is_constant & (self._run_ids >= self._run_ids[history.first_new])
         self._in_run = is_constant & (self._rows > 0)
         self._is_usual = history.is_sound[:, None] & ~is_current & (self._rows > 0)
+        self._usual_rows, self._usual_others = self._rows * self._is_usual, self._others * self._is_usual
+        self._usual_share = ratio(self._usual_others.sum(0), self._usual_rows.sum(0), 0)
 
     def suspect(self) -> list[Run]:
         first_new, segments = self._history.first_new, self._rows.shape[1]
-        usual_share, evidence = self._evidence()
+        evidence = self._evidence()
         run_evidence = self._sum_within_runs(np.where(self._in_run, evidence, 0))
         usual_evidence = self._sum_within_runs(np.where(self._in_run & self._is_usual, evidence, 0))
         needed = np.maximum(_PROOF + np.log(segments), _TIMES_LONGEST_RUN * usual_evidence.max(0))
 
         new_evidence = np.where(self._in_run, run_evidence, 0)[first_new:]
         strongest, last_batches = new_evidence.max(0), first_new + new_evidence.argmax(0)
-        is_suspect = (strongest >= _SUSPICION) & (self._is_usual.sum(0) >= _MIN_USUAL_BATCHES)
+        is_suspect = (strongest >= _SUSPICION) & (self._is_usual.sum(0) >= MIN_USUAL_BATCHES)
         return [
-            self._run(segment, last_batches[segment], usual_share[segment], strongest[segment] >= needed[segment])
+            self._run(segment, last_batches[segment], strongest[segment] >= needed[segment])
             for segment in np.argsort(-strongest, kind="stable").tolist()
             if is_suspect[segment]
         ]
@@ -110,15 +119,14 @@ class _ValueRuns:
         starts_run = np.diff(self._run_ids, axis=0, prepend=0) > 0
         return np.asarray(running - np.maximum.accumulate(np.where(starts_run, running - values, 0), axis=0))
 
-    def _evidence(self) -> tuple[Floats, Floats]:
-        """Each segment's usual share of other values, and each batch's evidence should it have none of them.
+    def _evidence(self) -> Floats:
+        """Each batch's evidence, should it have no other value.
 
         Labels come in clumps, so a batch's count is taken as beta-binomial.
         """
-        rows, others = self._rows * self._is_usual, self._others * self._is_usual
-        usual_share = ratio(others.sum(0), rows.sum(0), 0)
+        rows, others = self._usual_rows, self._usual_others
         # A clump of other values says nothing of how few there can be, so it counts as an ordinary high count.
-        expected = rows * usual_share
+        expected = rows * self._usual_share
         others = np.minimum(others, expected + _CLUMP_SIGMAS * np.sqrt(expected) + 1)
         share = np.minimum(self._cautious_share(rows, others), 1 - _MIN_VALUE_SHARE)
         least_correlation = _MIN_VARIATION**2 * np.minimum(share, 1 - share)
@@ -130,27 +138,29 @@ class _ValueRuns:
         # Whatever the fit says, a batch with no other value is no rarer than such batches have been.
         is_sizeable = rows >= _SIZEABLE_SHARE * ratio(rows.sum(0), self._is_usual.sum(0), 0)
         constant_share = ratio((rows * (is_sizeable & (others == 0))).sum(0), rows.sum(0), 1)
-        return usual_share, np.minimum(evidence, -np.log(np.maximum(constant_share, np.finfo(float).tiny)))
+        return np.asarray(np.minimum(evidence, -np.log(np.maximum(constant_share, np.finfo(float).tiny))))
 
     def _cautious_share(self, rows: Floats, others: Floats) -> Floats:
         """The share of other values, less a standard error, or the recent batches' if that is surely lower."""
         later_batches = np.cumsum(self._is_usual[::-1], axis=0)[::-1]
-        is_recent = later_batches <= np.maximum(_RECENT_SHARE * later_batches[0], _MIN_USUAL_BATCHES)
+        is_recent = later_batches <= np.maximum(_RECENT_SHARE * later_batches[0], MIN_USUAL_BATCHES)
         count, recent_count = others.sum(0), (others * is_recent).sum(0)
         overall = ratio(count - np.sqrt(count), rows.sum(0), 0)
         recent = ratio(recent_count + np.sqrt(recent_count + 1), (rows * is_recent).sum(0), 0)
         return np.asarray(np.minimum(overall, recent))
 
-    def _run(self, segment: int, last: int, usual_share: float, has_proof: bool) -> Run:
+    def _run(self, segment: int, last: int, has_proof: bool) -> Run:
         """The segment's run that includes the batch `last`."""
         totals, rows, others = self._history.totals, self._rows[:, segment], self._others[:, segment]
         run_ids = self._run_ids[:, segment]
         batches = np.flatnonzero(self._in_run[:, segment] & (run_ids == run_ids[last])).tolist()
         neighbours = [index for index in (batches[0] - 1, batches[-1] + 1) if 0 <= index < len(totals)]
+        correlation = _intraclass_correlation(self._usual_rows[:, segment], self._usual_others[:, segment])
+        other_values = OtherValues(float(self._usual_share[segment]), max(float(correlation), 0))
         edges = [
             totals[index].logged
             for index in neighbours
-            if index >= self._history.first_remembered and is_partly_stuck(rows[index], others[index], usual_share)
+            if index >= self._history.first_remembered and other_values.are_lacking(rows[index], others[index])
         ]
         logged = span_of(totals[index].logged for index in batches)
         return Run(
@@ -158,7 +168,7 @@ class _ValueRuns:
             value=self._value,
             logged=logged,
             with_edges=span_of([logged, *edges]),
-            usual_share=float(usual_share),
+            other_values=other_values,
             is_proven=bool(has_proof and rows[batches].sum() >= _MIN_RUN_ROWS),
             is_current=bool(run_ids[-1] == run_ids[last]),
         )
