@@ -35,9 +35,9 @@ METRICS = {
 }
 RESOLUTIONS: dict[Resolution, str] = {
     "recovered": "Things are back to normal.",
-    "settled": "The change has lasted with no sign of harm, so it is the recent normal.",
+    "settled": "The change has lasted, and is now the recent normal.",
     "accepted": "A person accepted the change as the new normal.",
-    "dismissed": "A person dismissed it as not worth raising.",
+    "dismissed": "It was set aside as not worth raising.",
     "retrained": "A retrained model was promoted.",
     "withdrawn": "The rows were restated, and no longer show it.",
 }
