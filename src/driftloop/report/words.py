@@ -31,6 +31,9 @@ METRICS = {
     "excess_loss": "loss beyond what the inputs explain",
     "repeat_rate": "share of rows with the commonest value",
     "extreme_rate": "share of rows far outside the reference's range",
+    "level_shift": "shift over all levels",
+    "level_surge": "largest rise of a small level",
+    "level_drop": "largest fall of a small level",
     "count": "rows",
 }
 RESOLUTIONS: dict[Resolution, str] = {

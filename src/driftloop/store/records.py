@@ -67,12 +67,12 @@ class BaselineRecord(NamedTuple):
     fingerprint: str  # of the monitor's settings when it was fitted
     origin: Origin
     starts_at: datetime  # the start of the first window that is evaluated against it
-    reference_start: datetime | None  # None where the reference is a table
     has_labels: bool  # whether its label baseline has been fitted
     labels_tried: datetime | None  # when that was last attempted
     hold: timedelta
     delay: timedelta
     checksum_columns: list[str]
+    reference_start: datetime | None = None  # None where the reference is a table
 
 
 class LabelDelays(NamedTuple):
