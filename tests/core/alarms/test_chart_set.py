@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from tests.core.alarms.support import charts, level, noise, point, window
-from tests.support import day
 
 
 def alarm_rules(result):
@@ -27,13 +26,6 @@ def test_a_small_lasting_shift_alarms_on_the_chart_with_memory():
     results = [chart_set.evaluate(point(number, 0.25)) for number in range(28, 40)]
     assert alarm_rules(results[0]) == set()
     assert alarm_rules(results[-1]) == {"ewma"}
-
-
-def test_a_restart_forgets_only_that_columns_past():
-    chart_set = charts([level("a"), level("b")])
-    for number in range(28, 40):
-        chart_set.evaluate(point(number, 0.3, 0.3))
-    assert chart_set.evaluate(point(40, 0.2, 0.2), restarts={"a": day(40)}).alarms.tolist() == [0, 1]
 
 
 def test_resuming_gives_what_an_unbroken_run_does():

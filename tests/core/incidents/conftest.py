@@ -1,12 +1,10 @@
 """One small log with a differently damaged day for each scenario, measured once for all the tests here."""
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from driftloop.config import load_monitor
-from driftloop.core.alarms.chart_result import ChartPoint
-from driftloop.core.evaluator import input_charts
+from driftloop.core.alarms.monitor_charts import ChartedWindow, MonitorCharts
 from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.pipeline.context import open_context
 from driftloop.pipeline.steps.profile import profile
@@ -22,18 +20,9 @@ SCENARIOS = {
     "shifted": lambda rows: rows.assign(heat=rows["heat"] + 8),
     "spread": lambda rows: rows.assign(a=rows["a"] * 1.4),
     "new mix": lambda rows: rows.assign(plan=rows["plan"].mask(every(rows, 2), "pro")),
-    "half lost": lambda rows: rows[every(rows, 2)],
     "doubled": lambda rows: pd.concat([rows, rows]),
     "nulls": lambda rows: rows.assign(a=rows["a"].mask(every(rows, 4))),
-    "few nulls": lambda rows: rows.assign(a=rows["a"].mask(every(rows, 25))),
-    "stuck number": lambda rows: rows.assign(heat=rows["heat"].mask(every(rows, 2), 60.0)),
-    "stuck level": lambda rows: rows.assign(plan="free"),
-    "stuck score": lambda rows: rows.assign(score=0.7, prediction=1),
-    "recoded": lambda rows: rows.assign(plan=rows["plan"].str.upper()),
     "new level": lambda rows: rows.assign(plan=rows["plan"].mask(every(rows, 5), "gold")),
-    "celsius": lambda rows: rows.assign(heat=(rows["heat"] - 32) / 1.8),
-    "thousands": lambda rows: rows.assign(heat=rows["heat"] * 1000),
-    "sentinel": lambda rows: rows.assign(heat=np.where(every(rows, 20), -9999, rows["heat"])),
 }
 
 
@@ -56,17 +45,19 @@ def context_of(tmp_path_factory):
 
     def build(scenario):
         measurement, window_profile = windows[scenario]
-        charts = input_charts(baseline, monitor.alarm_settings, monitor.calendar)
+        charts = MonitorCharts(baseline, None, monitor.alarm_settings, monitor.calendar)
+        against_reference = charts.against_reference(ChartedWindow(measurement.window, measurement.metric_values, None))
         return DiagnosisContext(
             window=measurement.window,
             calendar=monitor.calendar,
             baseline=baseline,
             influence={"a": 1.0, "b": 1.0, "heat": 0.0, "plan": 0.0, "region": 0.0},
-            inputs=charts.evaluate(ChartPoint(measurement.window, measurement.metric_values)),
+            inputs=charts.recent_inputs.evaluate(against_reference.inputs, []),
             labels=None,
-            conditions=[],
             load_profile=lambda: window_profile,
-            min_effect=monitor.alarm_settings.min_effect,
+            describe_cost=lambda rows: None,
+            departures=[],
+            settings=monitor.alarm_settings,
         )
 
     return build

@@ -1,5 +1,8 @@
 """Findings and incidents made to order, for testing one rule at a time."""
 
+from driftloop.core.data.conditions import Condition
+from driftloop.core.data.windows import Window
+from driftloop.core.incidents.conditions import as_finding
 from driftloop.core.incidents.model import Finding, Incident
 from tests.support import START, day
 
@@ -20,8 +23,18 @@ def label_mix(**fields):
     return finding("label", "arrived_share:1", "label", family="label", from_labels=True, **fields)
 
 
+def condition(kind="fault", check="nulls", column="a", size=1.0, began=TODAY, segment=""):
+    """The finding of a condition that is reported today."""
+    rows = Window(day(began), day(TODAY + 1))
+    return as_finding(Condition(kind, check, column, f"Its size is {size:g}.", rows, size, segment), day(TODAY))
+
+
+def harm(check="loss", **fields):
+    return condition("harm", check, "label", **fields)
+
+
 def incident(*findings, began=TODAY, **fields):
-    defaults = {"number": 1, "opened": day(began), "start": day(began), "last_off": day(began)}
+    defaults = {"number": 1, "opened": day(began), "start": day(began), "last_off": day(began), "severity": "notice"}
     return Incident(findings=list(findings), **(defaults | fields))
 
 

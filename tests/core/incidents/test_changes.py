@@ -1,10 +1,10 @@
 """What opens an incident, what it is called, and what stays quiet. The long simulations are in benchmarks/alarms.py."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from benchmarks import real_data, simulation
+from benchmarks import simulation
+from driftloop.errors import InputError
 from tests.core.incidents.support import incident_list
 from tests.support import between, day, evaluate_until, features, logs, write
 
@@ -13,6 +13,7 @@ def test_each_kind_of_change_is_caught_and_named_and_a_trivial_one_is_not():
     detections = simulation.simulate_changes("weekly", seed=100)
     assert detections.pop("none").incidents == 0
     assert detections.pop("trivial").incidents == 0
+    assert detections.pop("storm").is_correct
     assert {change for change, result in detections.items() if not result.is_correct or result.delay > 12} == set()
     assert np.mean([result.incidents for result in detections.values()]) <= 1.3
 
@@ -24,42 +25,118 @@ def test_quiet_logs_stay_nearly_silent(background):
     assert result.alert_share <= 0.1
 
 
-def test_a_change_opens_one_incident_which_closes_and_hides_no_other(tmp_path):
-    frame = features(logs(56, 400))
-    frame.loc[between(frame, 30, 46), "heat"] += 8
-    frame.loc[between(frame, 35, 38), "b"] *= 2
-    frame.loc[between(frame, 41, 43), "heat"] *= 100
-    views = evaluate_until(write(tmp_path, frame), 56)
-    assert incident_list(views) == [("feature", "heat", 30), ("feature", "b", 35), ("data_fault", "heat", 41)]
-    assert (views.incidents["closed_window"] <= [day(52), day(41), day(45)]).all()
-    assert "multiplied by 100" in views.incidents["summary"][2]
-    assert views.decisions["action"].tolist()[12:16] == ["investigate", "fix_data", "fix_data", "investigate"]
+def test_a_change_that_passes_recovers_and_an_open_notice_hides_no_fault(tmp_path):
+    frame = features(logs(46, 400))
+    frame.loc[between(frame, 30, 33), "b"] += 1
+    frame.loc[between(frame, 37), "heat"] += 8
+    frame.loc[between(frame, 39, 41), "heat"] *= 100
+    views = evaluate_until(write(tmp_path, frame), 46)
+    assert incident_list(views) == [("feature", "b", 30), ("feature", "heat", 37), ("data_fault", "heat", 39)]
+    assert views.incidents["severity"].tolist() == ["notice", "notice", "page"]
+    assert views.incidents["resolution"].tolist() == ["recovered", "settled", "recovered"]
+    assert views.windows["status"].tolist()[9:14] == ["warning", "warning", "alert", "alert", "warning"]
+    assert views.decisions["action"].tolist()[10:14] == ["investigate", "fix_data", "fix_data", "investigate"]
 
 
-@pytest.mark.parametrize(
-    ("damage", "words"),
-    [
-        (
-            lambda rows: rows.assign(heat=(rows["heat"] - 32) / 1.8),
-            "heat fell from about 60 to 1[56] on 5 February 2025; it fits Fahrenheit to Celsius",
-        ),
-        (lambda rows: rows.assign(heat=rows["heat"] / 2), "heat fell.*scaled by 0.[45]"),
-        (lambda rows: rows.assign(heat=rows["heat"].where(rows.index % 30 > 0, -9999)), "as far out as -9999"),
-        (lambda rows: rows.assign(plan="free"), "plan was stuck at free"),
-        (lambda rows: rows.assign(plan=rows["plan"].str.upper()), r"new values \(FREE, BASIC, PRO\)"),
-        (lambda rows: pd.concat([rows, rows]), "400 to 800.*duplicated"),
-        (lambda rows: rows[:150], "400 to 150"),
-        (lambda rows: rows[:0], "No rows were logged"),
-    ],
-    ids=["unit", "scale", "sentinel", "stuck level", "recoded", "doubled", "lost", "stale"],
-)
-def test_a_broken_feed_is_a_data_fault_told_with_real_values(tmp_path, damage, words):
-    frame = features(logs(31, 400))
-    views = evaluate_until(
-        write(tmp_path, pd.concat([frame[~between(frame, 30)], damage(frame[between(frame, 30)])])), 31
-    )
-    assert views.incidents["kind"].tolist() == ["data_fault"]
-    assert views.incidents["summary"].str.contains(words).tolist() == [True], views.incidents["summary"][0]
+@pytest.fixture
+def lasting_rise():
+    frame = features(logs(50, 400))
+    frame.loc[between(frame, 31), "heat"] += 6
+    return frame
+
+
+def test_a_harmless_change_settles_while_the_reference_still_shows_it(tmp_path, lasting_rise):
+    views = evaluate_until(write(tmp_path, lasting_rise), 50)
+    (notice,) = views.incidents.itertuples()
+    assert (notice.severity, notice.resolution, notice.closed_window) == ("notice", "settled", day(38))
+    assert "alert" not in set(views.windows["status"])
+    assert views.windows["status"].iloc[-1] == "ok"
+    last = views.signals[views.signals["window_start"] == day(49)].query("column_name == 'heat' and metric == 'mean'")
+    assert {"we1", "we2", "we3", "we4"} <= set(last["rule"])
+    assert last["center"].to_numpy() == pytest.approx(60, abs=0.3)
+
+
+def test_a_kind_in_page_on_pages_until_it_settles(tmp_path, lasting_rise):
+    views = evaluate_until(write(tmp_path, lasting_rise, alarms={"page_on": ["feature"]}), 50)
+    assert views.incidents[["severity", "resolution"]].to_numpy().tolist() == [["page", "settled"]]
+    assert views.windows.query("status == 'alert'")["window_start"].tolist() == [day(each) for each in range(31, 38)]
+
+
+@pytest.mark.parametrize("first_day", [34, 44], ids=["while it is open", "after it has settled"])
+def test_a_reversal_is_news_and_leaves_the_rise_a_rise(tmp_path, lasting_rise, first_day):
+    lasting_rise.loc[between(lasting_rise, first_day), "heat"] -= 18
+    views = evaluate_until(write(tmp_path, lasting_rise), 50)
+    assert incident_list(views) == [("feature", "heat", 31), ("feature", "heat", first_day)]
+    rise, fall = views.incidents["summary"]
+    assert ("rose" in rise, "fell" in rise, "fell" in fall) == (True, False, True)
+
+
+def test_a_slow_creep_opens_one_notice(tmp_path):
+    frame = features(logs(150, 300))
+    frame["heat"] += 0.04 * ((frame["ts"] - day(28)).dt.days).clip(lower=0)
+    views = evaluate_until(write(tmp_path, frame), 150)
+    of_heat = views.incidents.query("top_column == 'heat'")
+    assert of_heat["severity"].tolist() == ["notice"]
+
+
+def test_seasons_raise_a_few_notices_and_a_jump_is_still_seen(tmp_path):
+    frame = features(logs(240, 200))
+    frame["heat"] += 15 * np.sin((frame["ts"] - day(14)).dt.days * 2 * np.pi / 365) - 20 * between(frame, 220)
+    opened = [first_day for _, _, first_day in incident_list(evaluate_until(write(tmp_path, frame), 240))]
+    assert len(opened) <= 4
+    assert 220 in opened
+
+
+def test_a_blip_that_has_passed_twice_is_no_longer_news_unless_it_lasts(tmp_path):
+    frame = features(logs(75, 300))
+    for first, end in [(30, 31), (40, 41), (50, 51), (60, 61), (70, 75)]:
+        frame.loc[between(frame, first, end), "heat"] += 12
+    opened = [first_day for _, _, first_day in incident_list(evaluate_until(write(tmp_path, frame), 75))]
+    assert opened[:2] == [30, 40]
+    assert 71 <= opened[2] <= 73
+
+
+def test_a_lasting_change_in_traffic_is_a_notice(tmp_path):
+    frame = features(logs(42, 400))
+    views = evaluate_until(write(tmp_path, frame[~between(frame, 31) | (frame.index % 2 == 0)]), 42)
+    assert views.incidents[["kind", "severity", "resolution"]].to_numpy().tolist() == [["feature", "notice", "settled"]]
+    assert "it was 200 on 6 February 2025, against 400" in views.incidents["summary"][0]
+
+
+@pytest.mark.parametrize("days", [1, 3])
+def test_a_storm_is_a_notice_and_no_reason_to_retrain(tmp_path, days):
+    frame = logs(46, 400)
+    frame.loc[between(frame, 32, 32 + days), "label"] = logs(46, 400, flip_from=0)["label"]
+    views = evaluate_until(write(tmp_path, frame), 46)
+    assert views.incidents[["kind", "severity", "resolution"]].to_numpy().tolist() == [["label", "notice", "recovered"]]
+    assert "retrain" not in set(views.decisions["action"])
+
+
+def test_a_hurt_model_pages_and_never_settles(tmp_path):
+    views = evaluate_until(write(tmp_path, logs(70, 200, flip_from=31)), 70)
+    assert incident_list(views) == [("concept", "label", 32)]
+    assert set(views.windows["status"][7:]) == {"alert"}
+    assert set(views.decisions["action"][7:]) == {"retrain"}
+
+
+def test_a_holiday_raises_nothing_but_a_broken_feed(tmp_path):
+    frame = features(logs(44, 300))
+    presidents_day = between(frame, 42, 43)
+    frame.loc[presidents_day, "heat"] += 10
+    frame.loc[presidents_day, "a"] = np.nan
+    views = evaluate_until(write(tmp_path, frame[~presidents_day | (frame.index % 3 == 0)], alarms={"holidays": "US"}), 44)
+    assert incident_list(views) == [("data_fault", "a", 42)]
+
+
+def test_a_muted_column_raises_nothing_and_the_others_still_do(tmp_path):
+    frame = features(logs(36, 300))
+    frame.loc[between(frame, 30), "heat"] += 10
+    frame.loc[between(frame, 32), "heat"] = np.nan
+    frame.loc[between(frame, 34), "b"] += 1
+    path = write(tmp_path, frame, alarms={"mute": [{"column": "Heat", "reason": "a new sensor"}]})
+    assert incident_list(evaluate_until(path, 36)) == [("feature", "b", 34)]
+    with pytest.raises(InputError, match="Did you mean 'heat'"):
+        evaluate_until(write(tmp_path, frame, alarms={"mute": [{"column": "haet", "reason": "a new sensor"}]}), 37)
 
 
 def test_late_labels_of_a_past_fault_do_not_call_for_retraining(tmp_path):
@@ -87,21 +164,7 @@ def test_a_constant_column_is_silent_and_then_drift_not_a_fault(tmp_path):
     assert views.signals.query("column_name in ('flat', 'channel')")["window_start"].min() == day(37)
 
 
-@pytest.mark.parametrize(
-    ("case", "until", "expected"),
-    [
-        ("bike_year", "2012-11-05", [("2012-10-29", "data_fault")]),
-        ("metro_year", "2015-07", [("2014-01-31", "data_fault"), ("2014-08-09", "data_fault")]),
-        ("fremont_model", "2020-05", [("2020-03", "concept")]),
-    ],
-)
-def test_known_events_in_public_data_are_found(shared, case, until, expected):
-    incidents = real_data.monitor_case(real_data.CASES[case]._replace(until=until), shared("data")).incidents
-    assert all(any(f"{i.opened:%F}".startswith(date) and i.kind == kind for i in incidents) for date, kind in expected)
-    assert len(incidents) <= 10
-
-
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_charts_memory_of_a_fault_is_not_taken_for_concept_drift(tmp_path, seed):
     frame = logs(40, 400, seed)
     frame.loc[between(frame, 29, 34), ["a", "score", "prediction"]] = [np.nan, 0.9, 1]

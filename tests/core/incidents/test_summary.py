@@ -1,6 +1,5 @@
 from driftloop.core.incidents import summary
-from tests.core.alarms.support import CALENDAR
-from tests.core.incidents.support import TODAY, finding, incident
+from tests.core.incidents.support import TODAY, condition, finding, harm, loss
 from tests.support import day
 
 
@@ -14,13 +13,17 @@ def test_blame_goes_by_size_unless_the_output_moved():
     assert blamed("prediction") == ["influential", "large"]
 
 
-def test_two_subjects_are_described_and_the_rest_are_listed():
-    ranked = [finding(name, sentence=f"{name} rose") for name in "abcdefghi"]
-    assert summary.what_happened(incident(opened=day(TODAY + 5)), ranked, CALENDAR) == (
-        "a rose since about 3 February 2025. Also, b rose. c, d, e, f, g and 2 more moved too."
-    )
+def test_two_subjects_are_described_with_their_developments_and_the_rest_are_listed():
+    ranked = [finding(name, sentence=f"{name} rose.", told=day(TODAY)) for name in "abcdefghi"]
+    ranked[0].update = "It rose further."
+    assert summary.what_happened(ranked) == "a rose. It rose further. b rose. Also moved: c, d, e, f, g and 2 more."
 
 
-def test_a_fault_is_told_alone_with_its_remark_after_the_date():
-    ranked = [finding("", "count", fault="volume", sentence="the rows doubled; look upstream"), finding()]
-    assert summary.what_happened(incident(), ranked, CALENDAR) == "The rows doubled on 3 February 2025; look upstream."
+def test_the_column_that_broke_first_stays_first():
+    faults = [condition(column="a", size=0.1), condition(column="b", size=0.9)]
+    assert summary.blamed_columns(summary.rank_by_blame(faults, "data_fault", {"b": 1.0})) == ["a", "b"]
+
+
+def test_harm_speaks_for_the_charts_of_loss():
+    ranked = summary.rank_by_blame([loss(sentence="The loss rose.", told=day(TODAY)), harm()], "concept", {})
+    assert summary.what_happened(ranked) == "Its size is 1."

@@ -94,7 +94,7 @@ class Quotation:
         if self.further:
             return f"It then {verb} further, to {after} {self.when}."
         if self.finding.trigger == "slow":
-            verb = f"has slowly drifted {'up' if value > earlier.value else 'down'}"
+            verb = f"has drifted {'up' if value > earlier.value else 'down'}"
         return f"{what} {verb}: it was {after} {self.when}, {earlier.words.format(before)}."
 
     def _key(self, metric: str) -> Key:

@@ -2,12 +2,9 @@
 
 import pytest
 
-from driftloop.core.incidents.model import Errors
 from driftloop.core.incidents.rules import kinds
 from driftloop.core.incidents.rules.evidence import IncidentEvidence
-from tests.core.incidents.support import TODAY, finding, incident, label_mix, loss
-
-COLLAPSED = Errors(realised=0.4, expected=0.2, reference=0.2)
+from tests.core.incidents.support import TODAY, condition, finding, harm, incident, label_mix, loss
 
 
 @pytest.fixture
@@ -26,8 +23,16 @@ def moved(*columns):
 
 
 def test_data_fault(apply):
-    assert apply(kinds.data_fault, finding(fault="nulls"), loss()) == ("data_fault", "fix_data")
+    assert apply(kinds.data_fault, condition()) == ("data_fault", "fix_data")
+    too_many_nulls = finding("a", "missing_rate", family="quality", trigger="limit")
+    assert apply(kinds.data_fault, too_many_nulls) == ("data_fault", "fix_data")
+    assert apply(kinds.data_fault, finding("a", "missing_rate", family="quality")) is None
     assert apply(kinds.data_fault, finding()) is None
+
+
+def test_bad_release(apply):
+    assert apply(kinds.bad_release, condition("release", "version"), loss()) == ("release", "escalate")
+    assert apply(kinds.bad_release, harm()) is None
 
 
 def test_feedback_loop(apply):
@@ -54,36 +59,30 @@ def test_bias(apply):
     assert apply(kinds.bias, gap, loss()) is None
 
 
-def test_label_shift(apply):
-    assert apply(kinds.label_shift, label_mix(), cause="label") == ("label", "investigate")
-    assert apply(kinds.label_shift, label_mix(windows=2), cause="label", degraded=True) == ("label", "retrain")
-    assert apply(kinds.label_shift, finding("label", "arrived_unseen_rate", "label")) == ("label", "investigate")
-    assert apply(kinds.label_shift, label_mix(), cause="concept") is None
-
-
 def test_reality_shift(apply):
     many = moved("a", "b", "heat")
-    assert apply(kinds.reality_shift, *many, loss(), errors=COLLAPSED) == ("reality", "escalate")
-    assert apply(kinds.reality_shift, *many, loss(active=False), errors=COLLAPSED) == ("reality", "investigate")
-    assert apply(kinds.reality_shift, *many, loss(), errors=COLLAPSED._replace(realised=0.22)) is None
-    assert apply(kinds.reality_shift, *many, loss(), errors=COLLAPSED, began=TODAY - 5) is None
-    assert apply(kinds.reality_shift, *moved("a", "b"), loss(), errors=COLLAPSED) is None
+    assert apply(kinds.reality_shift, *many, harm()) == ("reality", "escalate")
+    assert apply(kinds.reality_shift, *many, loss()) is None
+    assert apply(kinds.reality_shift, *many, harm(), began=TODAY - 5) is None
+    assert apply(kinds.reality_shift, *moved("a", "b"), harm()) is None
 
 
-def test_concept_drift(apply):
-    assert apply(kinds.concept_drift, loss(effect=1.0)) == ("concept", "retrain")
-    assert apply(kinds.concept_drift, loss(effect=0.5)) == ("concept", "wait")
-    assert apply(kinds.concept_drift, loss(effect=0.5, windows=2)) == ("concept", "retrain")
-    assert apply(kinds.concept_drift, loss(effect=1.0, active=False)) == ("concept", "investigate")
-    assert apply(kinds.concept_drift, label_mix()) is None
+def test_lasting_harm(apply):
+    assert apply(kinds.lasting_harm, harm()) == ("concept", "retrain")
+    assert apply(kinds.lasting_harm, harm(), label_mix(), cause="label") == ("label", "retrain")
+    assert apply(kinds.lasting_harm, loss(effect=5.0)) is None
+    mended = harm()
+    mended.recovery_windows = 1
+    assert apply(kinds.lasting_harm, mended) == ("concept", "investigate")
 
 
-def test_harmless_label_change(apply):
-    residual = finding("label", "residual:1", "performance", family="label")
-    assert apply(kinds.harmless_label_change, label_mix()) == ("label", "investigate")
-    assert apply(kinds.harmless_label_change, residual) == ("concept", "investigate")
-    assert apply(kinds.harmless_label_change, label_mix(), cause="inputs") is None
-    assert apply(kinds.harmless_label_change, label_mix(), finding()) is None
+def test_a_change_in_the_labels_is_concept_drift_only_once_it_has_outlasted_a_storm(apply):
+    assert apply(kinds.label_change, loss(windows=3), cause="concept") == ("label", "investigate")
+    assert apply(kinds.label_change, loss(windows=4), cause="concept") == ("concept", "investigate")
+    assert apply(kinds.label_change, loss(windows=9), label_mix(), cause="label") == ("label", "investigate")
+    assert apply(kinds.label_change, finding("label", "arrived_unseen_rate", "label")) == ("label", "investigate")
+    assert apply(kinds.label_change, label_mix(), cause="inputs") is None
+    assert apply(kinds.label_change, label_mix(), finding()) is None
 
 
 def test_prediction_drift(apply, context):
@@ -97,21 +96,19 @@ def test_prediction_drift(apply, context):
 
 
 def test_feature_drift_is_what_no_rule_claims(context):
+    context.inputs.effect[-1] = 0
     assert kinds.classify_incident(incident(*moved("heat", "plan", "region")), context) == (
         "feature",
         "investigate",
-        "3 of 5 features moved at once. The model's output has not moved.",
+        "3 of 5 features moved at once. On average, the model's output stayed as it was.",
     )
 
 
-def test_a_fault_outranks_a_loss_and_a_loss_outranks_drift(context):
-    findings = [finding("b", fault="nulls"), loss(), finding("score", about="output"), finding("heat")]
-    diagnoses = [kinds.classify_incident(incident(*findings[first:]), context) for first in range(4)]
-    assert [diagnosis.kind for diagnosis in diagnoses] == ["data_fault", "concept", "prediction", "feature"]
+def test_a_fault_outranks_a_release_which_outranks_harm_which_outranks_drift(context):
+    findings = [condition(), condition("release"), harm(), finding("score", about="output"), finding("heat")]
+    diagnoses = [kinds.classify_incident(incident(*findings[first:]), context) for first in range(5)]
+    assert [diagnosis.kind for diagnosis in diagnoses] == ["data_fault", "release", "concept", "prediction", "feature"]
 
 
-def test_harm_is_told_with_the_errors_or_as_lost_earnings(context):
-    meaning = kinds.classify_incident(incident(loss(), errors=COLLAPSED), context).meaning
-    assert meaning.endswith("The error rate is 40.0%, where these inputs would give 20.0%.")
-    revenue = finding("revenue", "mean", "business", family="loss")
-    assert "no longer earning" in kinds.classify_incident(incident(revenue), context).meaning
+def test_harm_to_the_business_metric_is_told_as_lost_earnings(context):
+    assert "no longer earning" in kinds.classify_incident(incident(harm("business")), context).meaning
