@@ -27,7 +27,11 @@ def test_some_series_are_stored_only_when_they_alarm(value, status):
 
 
 def test_a_series_that_has_not_yet_recovered_stays_in_alert():
-    assert statuses([0, 0, 0, 0], out_of_control={0})["a rank_mean"] == "alert"
+    assert statuses([0, 0, 0, 0], in_incident={0})["a rank_mean"] == "alert"
+
+
+def test_a_series_that_is_past_its_limits_and_in_no_incident_only_warns():
+    assert statuses([1, 0, 0, 0], in_incident=set())["a rank_mean"] == "warning"
 
 
 def test_nothing_is_ok_without_a_value_or_in_a_window_that_is_not_evaluated():

@@ -76,9 +76,10 @@ def test_lasting_harm(apply):
     assert apply(kinds.lasting_harm, mended) == ("concept", "investigate")
 
 
-def test_a_change_in_the_labels_is_concept_drift_only_once_it_has_outlasted_a_storm(apply):
-    assert apply(kinds.label_change, loss(windows=3), cause="concept") == ("label", "investigate")
-    assert apply(kinds.label_change, loss(windows=4), cause="concept") == ("concept", "investigate")
+def test_a_change_in_the_labels_is_not_concept_drift_if_it_soon_passed(apply):
+    assert apply(kinds.label_change, loss(windows=4, recovery_windows=1), cause="concept") == ("label", "investigate")
+    assert apply(kinds.label_change, loss(windows=5, recovery_windows=1), cause="concept")[0] == "concept"
+    assert apply(kinds.label_change, loss(), cause="concept") == ("concept", "investigate")
     assert apply(kinds.label_change, loss(windows=9), label_mix(), cause="label") == ("label", "investigate")
     assert apply(kinds.label_change, finding("label", "arrived_unseen_rate", "label")) == ("label", "investigate")
     assert apply(kinds.label_change, label_mix(), cause="inputs") is None

@@ -27,11 +27,11 @@ class IncidentEvidence:
         return any(finding.metric == "arrived_unseen_rate" for finding in self.findings)
 
     @property
-    def has_lasted_in_labels(self) -> bool:
-        """Have the labels been off for longer than a storm or a bad day or two, or past a limit of the user's?"""
-        return any(
-            finding.trigger == "limit" or finding.windows - finding.recovery_windows >= thresholds.LASTING_WINDOWS
-            for finding in self.findings_about("performance", "business")
+    def has_soon_passed(self) -> bool:
+        """Were the labels back to normal within the few windows that a storm lasts?"""
+        return not any(
+            finding.out_of_control or finding.windows - finding.recovery_windows >= thresholds.LASTING_WINDOWS
+            for finding in self.findings_about("label", "performance", "business")
         )
 
     @cached_property

@@ -93,14 +93,14 @@ def bias(evidence: IncidentEvidence) -> Diagnosis | None:
 def label_change(evidence: IncidentEvidence) -> Diagnosis | None:
     """The labels have moved, the inputs do not explain it, and no lasting harm is shown.
 
-    It is called concept drift only once it has outlasted a storm, and if the mix of labels does not explain it.
+    Unless their mix explains it, it may be concept drift. One that passes within a few windows was a storm, and is not.
     """
     cause = evidence.incident.cause
     about_labels = evidence.topics & {"label", "performance", "business"}
     inputs_lead = bool(evidence.topics & {"feature", "output"})
     if not about_labels or (not evidence.has_new_class and (cause == "inputs" or (inputs_lead and cause != "label"))):
         return None
-    is_concept = cause != "label" and evidence.has_lasted_in_labels and not evidence.has_new_class
+    is_concept = cause != "label" and not evidence.has_new_class and not evidence.has_soon_passed
     return Diagnosis("concept" if is_concept else "label", "investigate", _join(_cost(evidence)))
 
 
