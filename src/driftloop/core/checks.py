@@ -19,7 +19,7 @@ _METRIC_OF_CHECK = {"nulls": "missing_rate", "volume": "count", "recoded": "unse
 
 
 class WindowChecks:
-    """In each window, call `faults`, then `health`, and then `learn` with the conditions that stood."""
+    """In each window, call `faults`, then `of_labels`, and then `learn` with the conditions that stood."""
 
     def __init__(
         self,
@@ -33,10 +33,12 @@ class WindowChecks:
         self.feeds = FeedChecker(baseline, calendar, sensitive)
         self.health = HealthChecker(baseline, labels, calendar)
         self._settings, self._calendar = settings, calendar
+        self._muted_conditions: list[Condition] = []  # of the window being checked
         self._lookback = horizon + self.health.windows_remembered * calendar.size
 
     def faults(self, measurement: WindowMeasurement, expected_rows: float) -> list[Condition]:
         """The faults in the window's features, outputs and volume. A mute does not hide a broken schema."""
+        self._muted_conditions = []
         window, of_schema = measurement.window, self._schema_faults(measurement)
         of_feeds = self.feeds.check(
             window,
@@ -49,15 +51,15 @@ class WindowChecks:
         return of_schema if self._settings.muted(window) else of_schema + self._unmuted(of_feeds, window)
 
     def of_labels(self, measurement: WindowMeasurement, spoilt: Sequence[Window]) -> list[Condition]:
-        """Broken labels, a bad release or lasting harm. `spoilt` are the rows that faults have made unfit to judge by."""
+        """Broken labels, a bad release or lasting harm. `spoilt` are the rows that faults have made unfit."""
         unfit = [*spoilt, *(period for period, _ in self._settings.mutes), *self._holidays(measurement.window)]
         return self._unmuted(self.health.check(health_window(measurement), unfit), measurement.window)
 
     def learn(self, window: Window, raised: Sequence[Condition]) -> None:
-        """Let the checks take for normal whatever was not raised, unless the window is muted or a holiday."""
+        """Let the checks take for normal whatever was neither raised nor muted, unless the window is a holiday."""
         if not (self._settings.muted(window) or self._settings.holiday(window)):
-            self.feeds.learn(raised)
-            self.health.learn(raised)
+            self.feeds.learn([*raised, *self._muted_conditions])
+            self.health.learn([*raised, *self._muted_conditions])
 
     def accept(self, condition: Condition) -> None:
         self.feeds.accept(condition)
@@ -82,6 +84,7 @@ class WindowChecks:
             has_threshold = any(each.covers(condition.segment, condition.column, metric) for each in thresholds)
             return has_threshold or any(mute.covers(condition.column, condition.segment) for mute in mutes)
 
+        self._muted_conditions += filter(is_muted, conditions)
         return [condition for condition in conditions if not is_muted(condition)]
 
     def _holidays(self, window: Window) -> list[Window]:

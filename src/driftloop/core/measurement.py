@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from driftloop.core.alarms.monitor_charts import ChartedWindow
 from driftloop.core.data.results import ValidationRow
 from driftloop.core.data.series import MetricValues
 from driftloop.core.data.windows import Window
@@ -24,3 +25,7 @@ class WindowMeasurement:
     schema_breaks: list[ValidationRow] = field(default_factory=list)  # failed expectations that are faults outright
     probe: RetrainProbe | None = None
     form: WindowForm | None = None
+
+    @property
+    def charted(self) -> ChartedWindow:
+        return ChartedWindow(self.window, self.metric_values, self.arrived_labels)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from driftloop.core.data.results import MetricRow
 from driftloop.core.data.windows import Window
-from driftloop.core.evaluator import EvaluatorState
+from driftloop.core.evaluator_state import EvaluatorState
 from driftloop.core.incidents.model import Incident
 from driftloop.core.measurement import WindowMeasurement
 from driftloop.core.window_result import WindowResult

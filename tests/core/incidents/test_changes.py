@@ -124,7 +124,9 @@ def test_a_holiday_raises_nothing_but_a_broken_feed(tmp_path):
     presidents_day = between(frame, 42, 43)
     frame.loc[presidents_day, "heat"] += 10
     frame.loc[presidents_day, "a"] = np.nan
-    views = evaluate_until(write(tmp_path, frame[~presidents_day | (frame.index % 3 == 0)], alarms={"holidays": "US"}), 44)
+    views = evaluate_until(
+        write(tmp_path, frame[~presidents_day | (frame.index % 3 == 0)], alarms={"holidays": "US"}), 44
+    )
     assert incident_list(views) == [("data_fault", "a", 42)]
 
 

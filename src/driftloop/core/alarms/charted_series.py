@@ -28,9 +28,7 @@ class ChartedSeries:
         self.is_rate = np.array([each.noise == "rate" for each in self.series], bool)
         self.column_names = {*self.columns.tolist(), *self.partners.tolist()}
         self.spans_columns = np.array([not each.column and each.family != "volume" for each in self.series], bool)
-        self.shows_level = np.array(
-            [each.family in _LEVEL_FAMILIES and not each.segment for each in self.series], bool
-        )
+        self.shows_level = np.array([each.family in _LEVEL_FAMILIES and not each.segment for each in self.series], bool)
         self.always_stored = np.array([not each.store_on_alarm_only for each in self.series], bool)
 
     def __len__(self) -> int:

@@ -128,6 +128,12 @@ class RecentCharts:
         self.normal.is_reported = self.normal.is_reported | chosen
         self._restart(chosen)
 
+    def follow_drift(self, chosen: Bools, faults: Sequence[Exclusion]) -> None:
+        """Bring these series' centres up to where slow drift has taken them, and have them keep up with it."""
+        if chosen.any():
+            self.adopt(chosen, self._reference.points[-DEPARTED_WINDOWS].window.start, faults)
+            self.normal.expect_movement(chosen)
+
     def widen(self, columns: Collection[str]) -> None:
         """Widen the limits after a notice on those columns."""
         if not self._settings.textbook:
@@ -136,7 +142,7 @@ class RecentCharts:
     def departed(self, against_reference: ChartResult) -> list[int]:
         """The positions of the series that have lastingly left the reference, and that no notice has named."""
         rows, positions = self._newest_rows, self.charted.positions
-        if rows is None or len(rows.values) < DEPARTED_WINDOWS:
+        if rows is None or self._settings.textbook or len(rows.values) < DEPARTED_WINDOWS:
             return []
         z = np.where(np.isfinite(rows.values), against_reference.z[:, positions], np.nan)
         self._forget_reports_of(np.abs(nanmean(z)) < _RETURNED_MAX_Z)

@@ -1,5 +1,6 @@
 """What is normal for each series lately: where it stands, and how large its steps usually are."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import msgspec
@@ -7,14 +8,17 @@ import numpy as np
 
 from driftloop.core.alarms.charts.specs import MEMORY_WINDOWS
 from driftloop.core.data.arrays import Array, Bools, Floats, nanmean
+from driftloop.core.data.series import Key
 
 # The centre is an exponentially weighted mean. A steady series moves it little, so that a slow climb is still seen; one
 # that keeps moving, as with the seasons, moves it up to ten times as fast.
 _DAILY_GAIN = 0.02
 _MAX_DAILY_GAIN = 0.2
 _MAX_GAIN = 0.3  # of one long window
+# A series keeps moving if its EWMA varies this many times as much as in the reference, or as for independent errors.
 _MOVING_VARIANCE = 2
 _MOVING_WANDER = 4
+_DRIFTING_VARIANCE = 3  # assumed of one that a notice has shown to be drifting
 
 # The variances are running means that start from the reference's, which counts for a fortnight.
 _PRIOR_DAYS = 14
@@ -56,6 +60,17 @@ class RecentNormal(msgspec.Struct):
             age=np.full(series, MEMORY_WINDOWS, np.int8),
             is_reported=np.zeros(series, bool),
         )
+
+    def for_series(self, old_keys: Sequence[Key], new_keys: Sequence[Key]) -> Self:
+        """The same, laid out for other series. One that is new starts from the reference."""
+        old_index = {key: position for position, key in enumerate(old_keys)}
+        kept = [position for position, key in enumerate(new_keys) if key in old_index]
+        sources = [old_index[new_keys[position]] for position in kept]
+        relaid = self.of_reference(len(new_keys))
+        for name in ("shift", "variance", "ewma_variance", "log_widening", "largest_blips", "is_reported"):
+            getattr(relaid, name)[..., kept] = getattr(self, name)[..., sources]
+        relaid.windows = self.windows
+        return relaid
 
     @property
     def scale(self) -> Floats:
@@ -123,6 +138,11 @@ class RecentNormal(msgspec.Struct):
         self.shift = np.where(has_moved, self.shift + step, self.shift)
         variance = _ADOPTED_VARIANCE_MARGIN * nanmean(errors_left**2, otherwise=0)
         self.variance = np.where(chosen, np.maximum(self.variance, variance), self.variance).astype(np.float32)
+
+    def expect_movement(self, chosen: Bools) -> None:
+        """Treat these series as ones that keep moving, until they have been steady for some weeks."""
+        raised = np.maximum(self.ewma_variance, _DRIFTING_VARIANCE)
+        self.ewma_variance = np.where(chosen, raised, self.ewma_variance).astype(np.float32)
 
     def widen(self, own: Bools) -> None:
         """Widen the limits after a notice on the marked series."""

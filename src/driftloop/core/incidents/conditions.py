@@ -66,7 +66,7 @@ def _renew(finding: Finding, report: Finding) -> None:
         finding.sentence, finding.told, finding.peak = report.sentence, report.told, report.effect
     elif has_grown:
         finding.update, finding.told, finding.peak = report.sentence, report.told, report.effect
-    elif finding.about == "harm" and report.sentence != finding.sentence:
+    elif finding.about == "harm" and report.told and report.told - finding.told >= thresholds.HARM_UPDATE_TIME:
         finding.update = report.sentence  # harm can last for months, and its latest figures are what matter
 
 

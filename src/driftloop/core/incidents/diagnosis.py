@@ -10,7 +10,7 @@ from driftloop.core.incidents.severity import pages_now
 
 
 def diagnose(incident: Incident, context: DiagnosisContext) -> None:
-    """Diagnose the incident afresh from all its findings, and record what is new. Its kind may change as labels come."""
+    """Diagnose the incident afresh from all its findings, and record what is new. Labels may change its kind."""
     now, earlier_kind, earlier_summary = context.window.start, incident.kind, incident.summary
     for finding in incident.findings:
         if finding.out_of_control:

@@ -54,16 +54,15 @@ def _steps_with(finding: Finding, slow_drift: Finding, context: DiagnosisContext
 
 
 def _condition_explains(incident: Incident, finding: Finding) -> bool:
-    """A hurt model's labels will look wrong, as will a bad release's outputs. Its condition says when they get worse."""
-    for condition in incident.active_findings:
-        if condition.fault:
-            if finding.trigger == "limit" and finding.column == condition.column:
-                return True
-        elif condition.about in ("harm", "release") and (finding.from_labels or finding.about == "business"):
-            return True
-        elif condition.about == "release" and finding.about == "output":
-            return True
-    return False
+    """A hurt model's labels will look wrong, as will a bad release's outputs. The condition tells if they worsen."""
+    conditions = [condition for condition in incident.active_findings if condition.is_condition]
+    topics = {condition.about for condition in conditions}
+    if finding.from_labels or finding.about == "business":
+        return bool(topics & {"harm", "release"})
+    if finding.about == "output" and "release" in topics:
+        return True
+    broken_columns = {condition.column for condition in conditions if condition.fault}
+    return finding.trigger == "limit" and finding.column in broken_columns
 
 
 def _could_cause(incident: Incident, finding: Finding, context: DiagnosisContext) -> bool:

@@ -18,7 +18,7 @@ Resolution = Literal["recovered", "settled", "accepted", "dismissed", "retrained
 About = Literal[
     "feature", "output", "label", "performance", "table", "business", "skew", "bias", "harm", "release", "feedback"
 ]
-# How a series was found to be off: by a step from its recent past, by slow drift from the reference, or by a fixed limit.
+# How a series was found: by a step from its recent past, by slow drift from the reference, or by a fixed limit.
 Trigger = Literal["step", "slow", "limit"]
 # What moved, as the labels show it: their own mix, the inputs, or the relation between the two. Empty until they do.
 Cause = Literal["", "label", "inputs", "concept"]

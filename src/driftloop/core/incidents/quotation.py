@@ -14,6 +14,7 @@ from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.core.incidents.model import Finding
 
 _WINDOWS_BEFORE = 14  # at most this many are quoted as how things stood
+_MIN_WINDOWS_BEFORE = 5
 # They are not quoted if they differ from what was expected by more than this share of the change, as they do where
 # the change is on a Sunday and Sundays are unlike other days.
 _MAX_GAP_TO_EXPECTED = 0.5
@@ -41,6 +42,7 @@ class Quotation:
             self.segment = ""  # the change is not confined to it, so the figures for all rows are quoted
         self.name = f"{self.column} in {self.segment}" if self.segment else self.column
         self.level = self.metric.partition(":")[2]
+        self.note = result.metric_values.notes.get(result.index[finding.key])
 
         # A period must hold no excluded rows, or its figures would not be those of all its rows.
         is_charted = np.isfinite(result.z[:, result.index[finding.key]])
@@ -78,11 +80,11 @@ class Quotation:
             return Earlier(self.result.series[position].center, "against {} in the reference")
         value, points = self.value(metric), self.result.points[self._first_before : self._first]
         before, expected = self._pooled(metric, points), value - self.effect(metric) * self.result.unit[position]
-        if abs(before - expected) > _MAX_GAP_TO_EXPECTED * abs(value - expected) or math.isnan(before):
+        is_typical = abs(before - expected) <= _MAX_GAP_TO_EXPECTED * abs(value - expected)
+        if len(points) < _MIN_WINDOWS_BEFORE or not is_typical:
             return Earlier(expected, "where about {} was expected")
-        unit = "day" if self.context.calendar.size == DAY else "window"
-        span = unit if len(points) == 1 else f"{len(points)} {unit}s"
-        return Earlier(before, f"against {{}} in the {span} before")
+        unit = "days" if self.context.calendar.size == DAY else "windows"
+        return Earlier(before, f"against {{}} in the {len(points)} {unit} before")
 
     def change(self, what: str, metric: str, format_pair: FormatPair) -> str:
         """Such as 'The mean of age rose: it was 44 on 3 March 2025, against 40 in the 14 days before.'"""

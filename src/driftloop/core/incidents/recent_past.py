@@ -2,63 +2,84 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 
 from driftloop.core.alarms.exclusions import Exclusion, covered_series
+from driftloop.core.alarms.monitor_charts import MonitorCharts
 from driftloop.core.alarms.recent import RecentCharts
 from driftloop.core.data.arrays import Bools
 from driftloop.core.incidents.model import Finding, Incident
+from driftloop.core.incidents.spoilt_rows import SpoiltRows
 
 
-def update(
-    charts: RecentCharts, incidents: list[Incident], now: datetime, faults: Sequence[Exclusion], *, of_labels: bool
-) -> None:
-    """After a window: hold what is in a notice, adopt what has settled, forget what has passed, and learn the rest."""
-    findings = [finding for incident in incidents for finding in _charted_findings(incident, of_labels)]
+class Side(NamedTuple):
+    """The charts of the inputs or of the labels, with the rows that they must leave out."""
+
+    charts: RecentCharts
+    spoilt: list[Exclusion]
+    of_labels: bool
+
+    def own(self, findings: Iterable[Finding]) -> list[Finding]:
+        return [each for each in findings if each.from_labels == self.of_labels and not each.is_condition]
+
+    def series_of(self, findings: Iterable[Finding]) -> Bools:
+        """The series that a change behind those findings would move: its column's or pair's, or all the labels'."""
+        charted = self.charts.charted
+        chosen = np.zeros(len(charted), bool)
+        for column, partner in {(finding.series_column, finding.partner) for finding in self.own(findings)}:
+            chosen |= True if self.of_labels else (charted.columns == column) & (charted.partners == partner)
+        return chosen
+
+
+def sides(charts: MonitorCharts, spoilt: SpoiltRows) -> list[Side]:
+    """The inputs, and then the labels if they have a baseline."""
+    inputs = Side(charts.recent_inputs, spoilt.inputs, of_labels=False)
+    return [inputs, Side(charts.recent_labels, spoilt.labels, of_labels=True)] if charts.recent_labels else [inputs]
+
+
+def update(side: Side, incidents: list[Incident], alarms: list[Finding], now: datetime) -> None:
+    """After a window: adopt what has settled, pass over what has passed, and learn from whatever is in no notice.
+
+    `alarms` include the dismissed ones. They are not learnt, so that a larger change can be told from the same one.
+    """
+    findings = side.own(finding for incident in incidents for finding in incident.findings)
     steps = [finding for finding in findings if finding.is_step]
-    held = series_of(charts, (finding for finding in steps if finding.active))
-    charts.learn(held)
+    in_notice = side.series_of(finding for finding in steps if finding.active)
+    side.charts.learn(held=in_notice | side.series_of(alarm for alarm in alarms if alarm.is_step))
 
     ended = [finding for finding in steps if finding.ended == now]
-    _adopt(charts, [finding for finding in ended if finding.settled], faults)
-    charts.pass_over(series_of(charts, (finding for finding in ended if not finding.settled)) & ~held)
-    slow = [finding for finding in findings if finding.trigger == "slow" and finding.active]
-    charts.normal.is_reported = charts.normal.is_reported | series_of(charts, slow)
+    _adopt(side, [finding for finding in ended if finding.settled])
+    side.charts.pass_over(side.series_of(finding for finding in ended if not finding.settled) & ~in_notice)
+    newly_drifting = side.series_of(each for each in findings if each.trigger == "slow" and each.told == now)
+    side.charts.follow_drift(newly_drifting & ~in_notice, side.spoilt)
+    mark_reported(side, [alarm for alarm in alarms if alarm.trigger == "slow"])
     for incident in incidents:
-        opening_steps = [finding for finding in _charted_findings(incident, of_labels) if finding.is_step]
+        opening_steps = [finding for finding in side.own(incident.findings) if finding.is_step]
         if incident.opened == now and opening_steps:
-            charts.widen({finding.series_column for finding in opening_steps})
+            side.charts.widen({finding.series_column for finding in opening_steps})
 
 
-def accept(
-    charts: RecentCharts,
-    steps: Sequence[Finding],
-    accepted_faults: Sequence[Exclusion],
-    other_faults: Sequence[Exclusion],
-) -> None:
-    """Make normal what those steps describe, and whatever the accepted faults have moved."""
-    _adopt(charts, steps, other_faults)
-    for fault in accepted_faults:
-        charts.adopt(covered_series(fault, charts.charted), fault.rows.start, other_faults)
+def accept(side: Side, findings: Sequence[Finding], faults: Sequence[Exclusion]) -> None:
+    """Make normal the steps among those findings, and whatever those faults have moved."""
+    _adopt(side, [finding for finding in side.own(findings) if finding.is_step])
+    for fault in faults:
+        side.charts.adopt(covered_series(fault, side.charts.charted), fault.rows.start, side.spoilt)
 
 
-def _adopt(charts: RecentCharts, findings: Sequence[Finding], faults: Sequence[Exclusion]) -> None:
-    """Make each finding's subject normal, as it has stood since its latest development."""
+def mark_reported(side: Side, findings: Sequence[Finding]) -> None:
+    """Keep these findings' columns from being reported as slow drift."""
+    normal = side.charts.normal
+    normal.is_reported = normal.is_reported | side.series_of(findings)
+
+
+def _adopt(side: Side, findings: Sequence[Finding]) -> None:
+    """Make each subject normal, as it has stood since its latest development. One that came by degrees may go on."""
     for subject in dict.fromkeys(finding.subject for finding in findings):
         peers = [finding for finding in findings if finding.subject == subject]
         since = max((finding.told if finding.update else None) or finding.since for finding in peers)
-        charts.adopt(series_of(charts, peers), since, faults)
-
-
-def series_of(charts: RecentCharts, findings: Iterable[Finding]) -> Bools:
-    """The series that a change behind those findings would move: those of the same column or pair, or of the labels."""
-    charted = charts.charted
-    chosen = np.zeros(len(charted), bool)
-    for column, partner, from_labels in {(each.series_column, each.partner, each.from_labels) for each in findings}:
-        chosen |= from_labels or (charted.columns == column) & (charted.partners == partner)
-    return chosen
-
-
-def _charted_findings(incident: Incident, of_labels: bool) -> list[Finding]:
-    return [finding for finding in incident.findings if finding.from_labels == of_labels]
+        chosen = side.series_of(peers)
+        side.charts.adopt(chosen, since, side.spoilt)
+        if any(finding.update for finding in peers) or not any(finding.sudden for finding in peers):
+            side.charts.normal.expect_movement(chosen)

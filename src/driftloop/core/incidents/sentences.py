@@ -25,9 +25,8 @@ def describe(finding: Finding, context: DiagnosisContext, first: int, *, further
     quote = Quotation(finding, context, first, further=further)
     if finding.trigger == "limit" and finding.about not in ("skew", "bias"):
         return _broken_limit(quote)
-    note = quote.result.metric_values.notes.get(quote.result.index[finding.key])
-    if note and (note.columns or finding.metric == "schema_skew"):
-        return _detection(quote, note.text)
+    if quote.note and (quote.note.columns or finding.metric == "schema_skew"):
+        return _detection(quote, quote.note.text)
     return _BY_METRIC.get(finding.metric, _any_metric)(quote)
 
 
@@ -103,6 +102,13 @@ def _against_reference(quote: Quotation) -> str:
     return f"The values of {quote.name} changed {quote.when}."
 
 
+def _one_level(quote: Quotation) -> str:
+    """The statistic's note names the very level that alarmed, which need not be the one that has moved most."""
+    if quote.note:
+        return f"{capitalised(quote.newest_window)}, against the reference, {quote.note.text}."
+    return _against_reference(quote)
+
+
 def _new_values(quote: Quotation) -> str:
     is_identifier = quote.context.column(quote.column).role == "identifier"
     examples = [] if is_identifier else list(quote.context.window_profile(quote.column).unseen)[:_NEW_VALUES_LISTED]
@@ -139,8 +145,8 @@ def _correlation(quote: Quotation) -> str:
 
 
 def _association(quote: Quotation) -> str:
-    if note := quote.result.metric_values.notes.get(quote.result.index[quote.finding.key]):
-        return f"{capitalised(quote.newest_window)}, {note.text}."
+    if quote.note:
+        return f"{capitalised(quote.newest_window)}, {quote.note.text}."
     strength = quote.result.expected_and_value(("", quote.column, f"cramers_v:{quote.level}"))
     return (
         f"The association of {quote.column} with {quote.level} (Cramér's V) was {strength.value:.2f} "
@@ -206,8 +212,8 @@ _BY_METRIC: dict[str, Callable[[Quotation], str]] = {
     "share": _share,
     "other_share": _share,
     "level_shift": _against_reference,
-    "level_surge": _against_reference,
-    "level_drop": _against_reference,
+    "level_surge": _one_level,
+    "level_drop": _one_level,
     "rank_mean": _level_or_spread,
     "rank_spread": _level_or_spread,
     "rank_skew": _against_reference,

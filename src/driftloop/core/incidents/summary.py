@@ -73,11 +73,11 @@ def what_happened(ranked: list[Finding]) -> str:
 
 
 def _top_by_subject(ranked: list[Finding]) -> list[Finding]:
-    """The top finding of each subject, among those with a dated sentence. Harm speaks for the labels' charts."""
+    """The top finding of each subject, among those with a dated sentence. Harm speaks for the charts of loss."""
     has_figures = any(finding.about in ("harm", "release") for finding in ranked)
     top_by_subject: dict[tuple[str, ...], Finding] = {}
     for finding in ranked:
-        is_redundant = has_figures and finding.about in ("performance", "business")
+        is_redundant = has_figures and finding.family in ("loss", "slice")
         if finding.told is not None and not is_redundant:
             top_by_subject.setdefault(finding.subject, finding)
     return list(top_by_subject.values())

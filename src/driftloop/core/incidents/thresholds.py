@@ -42,6 +42,7 @@ RECOVERED_MIN_EFFECT_SHARE = 1 / 2  # an effect under this share of the minimum 
 LARGER_RATIO = 1.5  # a change is news again once it is this many times what was said of it, or dismissed
 DEVELOPMENT_WINDOWS = (1, 3)  # a new jump shows in one window, and a steady climb in the mean of a few
 DEVELOPMENT_MIN_Z = 3
+HARM_UPDATE_TIME = timedelta(days=14)  # until then, the latest figures of harm are of much the same rows as the first
 
 # Settling. Longer times leave notices open, and their columns' centres fixed, for longer.
 

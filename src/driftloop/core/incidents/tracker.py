@@ -8,7 +8,7 @@ from driftloop.core.incidents import conditions, thresholds
 from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.core.incidents.diagnosis import diagnose
 from driftloop.core.incidents.grouping import find_incident, reverses
-from driftloop.core.incidents.model import ANSWERED_BY_RETRAINING, Finding, Incident
+from driftloop.core.incidents.model import ANSWERED_BY_RETRAINING, Event, Finding, Incident
 from driftloop.core.incidents.recovery import update_recovery
 from driftloop.core.incidents.settling import settle
 
@@ -27,6 +27,7 @@ def update_incidents(
     from_charts = [finding for finding in findings if not finding.is_condition]
 
     for incident in incidents:
+        _end_muted(incident, context)
         _follow_charts(incident, from_charts, context)
     for finding in conditions.follow(incidents, [finding for finding in findings if finding.is_condition], now):
         incident = conditions.incident_for(finding, incidents, context) or _open(finding, incidents, context)
@@ -65,6 +66,19 @@ def carry_over(incidents: list[Incident], last_window: datetime) -> list[Inciden
 
 def _is_remembered(incident: Incident, forget_until: datetime) -> bool:
     return incident.closed is None or incident.closed > forget_until or bool(incident.active_findings)
+
+
+def _end_muted(incident: Incident, context: DiagnosisContext) -> None:
+    """Muting a column does not mend it, so an incident that a mute ends is dismissed. No mute hides a broken schema."""
+    now, reasons = context.window.start, []
+    for mute in context.settings.column_mutes(context.window):
+        for finding in incident.active_findings:
+            if finding.fault != "schema" and mute.covers(finding.column, finding.series_segment):
+                finding.end(now)
+                reasons.append(f"{finding.column} was muted: {mute.reason}")
+    if reasons and incident.is_open and not incident.active_findings:
+        incident.close(now, "dismissed")
+        incident.events.append(Event(now, "closed", reasons[0]))
 
 
 def _follow_charts(incident: Incident, new_findings: list[Finding], context: DiagnosisContext) -> None:

@@ -6,12 +6,16 @@ from datetime import datetime
 from itertools import groupby
 
 from driftloop.config import Monitor
+from driftloop.core.alarms.charted_series import ChartedSeries
 from driftloop.core.alarms.charts.specs import MEMORY_WINDOWS
+from driftloop.core.alarms.recent import RecentCharts
+from driftloop.core.alarms.recent_normal import RecentNormal
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.series import Series
 from driftloop.core.data.settings import Threshold
 from driftloop.core.data.windows import DAY, EPOCH, HOUR, Window
-from driftloop.core.evaluator import WindowEvaluator
+from driftloop.core.detector import Detector
+from driftloop.core.evaluator import BaselineChange, WindowEvaluator
 from driftloop.core.incidents.model import Answer
 from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.core.retraining.feedback import Retrain
@@ -21,7 +25,7 @@ from driftloop.errors import InputError, nearest
 from driftloop.pipeline import suite_evidence
 from driftloop.pipeline.context import RunContext
 from driftloop.store import codec
-from driftloop.store.records import ProfileRecord, Todo, WindowRecord
+from driftloop.store.records import BaselineRecord, OriginKind, ProfileRecord, Todo, WindowRecord
 from driftloop.store.store import Store
 
 
@@ -71,7 +75,7 @@ def _replay(context: RunContext, baseline_number: int, starts: list[datetime]) -
     policy = policy_for(context.monitor, baseline, store.retrains.history(), _feedback_start(store, baseline_number))
     evaluator = evaluator_for(context.monitor, baseline, labels, policy, store.incidents.answers())
 
-    earlier = store.results.before(starts[0], max(MEMORY_WINDOWS, evaluator.checks.health.windows_remembered))
+    earlier = store.results.before(starts[0], max(MEMORY_WINDOWS, evaluator.detector.checks.health.windows_remembered))
     if on_this_baseline := [record for record in earlier if record.baseline == baseline_number]:
         _resume(evaluator, store, on_this_baseline, until=starts[0])
     elif earlier:
@@ -102,7 +106,7 @@ def _resume(evaluator: WindowEvaluator, store: Store, recent: list[WindowRecord]
     """Bring a new evaluator to where it stood after the `recent` windows, the last of which ends by `until`."""
     number = recent[0].baseline
     baseline, labels = store.baselines.load(number)
-    inputs_wanted, labels_wanted = evaluator.charts.windows_wanted
+    inputs_wanted, labels_wanted = evaluator.detector.charts.windows_wanted
     since = min(baseline.start, recent[0].window_start)
     in_control = set(store.results.in_control_starts(number, Window(since, until), inputs_wanted))
     if labels:
@@ -122,15 +126,28 @@ def _resume(evaluator: WindowEvaluator, store: Store, recent: list[WindowRecord]
 def _take_over(evaluator: WindowEvaluator, store: Store, baseline_number: int, last: WindowRecord) -> None:
     """Hand a new baseline's evaluator the state after the last window of an earlier baseline."""
     records = {record.number: record for record in store.baselines.all()}
-    old, new = records[last.baseline], records[baseline_number]
     state = store.results.evaluator_state(last.window_start)
-    evaluator.take_over(
-        state,
-        last.window_start,
-        store.measurements.forms(state.feeds.replayed_starts),
-        new_reference=new.reference_start != old.reference_start,
-        new_model=new.origin.is_model_change,
-    )
+    old_baseline, old_labels = store.baselines.load(last.baseline)
+    charts = evaluator.detector.charts
+    state.recent_inputs = _relaid(state.recent_inputs, old_baseline.series, charts.recent_inputs)
+    state.recent_labels = _relaid(state.recent_labels, old_labels.series if old_labels else [], charts.recent_labels)
+    forms = store.measurements.forms(state.feeds.replayed_starts)
+    evaluator.take_over(state, last.window_start, forms, _change(records[last.baseline], records[baseline_number]))
+
+
+def _relaid(normal: RecentNormal | None, old_series: list[Series], charts: RecentCharts | None) -> RecentNormal | None:
+    """What was normal for an earlier baseline's series, for those that these charts have too."""
+    if normal is None or charts is None:
+        return None
+    return normal.for_series(list(ChartedSeries(old_series).index), list(charts.charted.index))
+
+
+def _change(old: BaselineRecord, new: BaselineRecord) -> BaselineChange:
+    if new.origin.is_model_change:
+        return "model"
+    if new.origin.kind == OriginKind.ACCEPTED:
+        return "accepted"
+    return "settings" if new.reference_start == old.reference_start else "reference"
 
 
 def policy_for(
@@ -157,25 +174,23 @@ def policy_for(
 def evaluator_for(
     monitor: Monitor, baseline: Baseline, labels: LabelBaseline | None, policy: Policy, answers: Sequence[Answer] = ()
 ) -> WindowEvaluator:
-    """A new evaluator with the monitor's settings. A threshold or a mute on something that does not exist is an `InputError`."""
+    """A new evaluator with the monitor's settings. A threshold or mute on nothing is an `InputError`."""
     # Until the label baseline is fitted, it is not known which series of performance there will be.
     if labels is not None or monitor.labels is None:
         all_series = [*baseline.series, *(labels.series if labels else ())]
         for threshold in monitor.alarm_settings.thresholds:
             _check_threshold(monitor, threshold, all_series)
     _check_muted_columns(monitor, baseline)
-    influence = _configured_influence(monitor, baseline)
-    return WindowEvaluator(
+    detector = Detector(
         baseline,
         labels,
         monitor.alarm_settings,
         monitor.calendar,
-        policy,
-        monitor.horizon,
-        influence,
-        answers,
-        monitor.sensitive,
+        horizon=monitor.horizon,
+        influence=_configured_influence(monitor, baseline),
+        sensitive=monitor.sensitive,
     )
+    return WindowEvaluator(detector, policy, answers)
 
 
 def _configured_influence(monitor: Monitor, baseline: Baseline) -> dict[str, float] | None:

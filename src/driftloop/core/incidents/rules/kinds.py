@@ -70,12 +70,14 @@ def lasting_harm(evidence: IncidentEvidence) -> Diagnosis | None:
     harms = evidence.findings_about("harm")
     if not harms:
         return None
-    action: Action = "retrain" if evidence.incident.is_harm else "investigate"
-    if evidence.incident.cause == "label" or evidence.has_new_class:
-        return Diagnosis("label", action, "The mix of labels has moved, and the model is lastingly worse.")
+    kind: Kind = "label" if evidence.incident.cause == "label" or evidence.has_new_class else "concept"
+    if not evidence.incident.is_harm:
+        return Diagnosis(kind, "investigate", "The model has since recovered.")
+    if kind == "label":
+        return Diagnosis(kind, "retrain", "The labels have moved, and the model is lastingly worse.")
     if all(harm.metric == "business" for harm in harms):
-        return Diagnosis("concept", action, "The model is no longer earning what it did.")
-    return Diagnosis("concept", action, "The model is lastingly worse.")
+        return Diagnosis(kind, "retrain", "The model is no longer earning what it did.")
+    return Diagnosis(kind, "retrain", "The model is lastingly worse.")
 
 
 def bias(evidence: IncidentEvidence) -> Diagnosis | None:
