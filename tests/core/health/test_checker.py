@@ -8,7 +8,7 @@ from driftloop.config import load_monitor
 from driftloop.core.checks import health_window
 from driftloop.core.health.checker import HealthChecker, HealthState
 from driftloop.store import codec
-from tests.core.health.support import BINARY, DAYS, brier, measure
+from tests.core.health.support import BINARY, DAYS, brier, episodes, measure
 from tests.support import between, day, logs, write
 
 
@@ -48,3 +48,13 @@ def test_a_baseline_with_no_totals_takes_its_standard_from_its_expected_metrics(
     (harm,) = [checker.check(health_window(measurement), []) for measurement in measured.measurements][-1]
     standard = brier(frame[between(frame, 0, 27)])
     assert harm.sentence.endswith(f"against {standard:.3f} from 6 January 2025 to 1 February 2025.")
+
+
+def test_harm_ends_when_an_edit_removes_the_labels():
+    measured = measure(logs(22, 300, flip_from=15))
+    checker = measured.checker()
+    assert episodes(measured, checker)
+    baseline = structs.replace(measured.baseline, target=structs.replace(BINARY, label=None))
+    edited = HealthChecker(baseline, None, measured.calendar)
+    edited.resume(checker.state, [])
+    assert edited.check(measured.windows[-1], []) == []

@@ -158,3 +158,20 @@ def test_harm_in_a_group_ends_when_the_group_has_gone():
     frame = reverse(frame, between(frame, 15) & is_pro)[~(between(frame, 21) & is_pro)]
     (found,) = episodes(measure(frame))
     assert (found.name, found.closed) == (("harm", "loss", "plan=pro"), 27)
+
+
+def test_a_loss_that_has_doubled_for_twelve_days_is_harm_however_the_reference_swung():
+    frame = regression_logs(32, 100)
+    noise = frame["label"] - frame["prediction"]
+    frame["label"] += noise * (5 * between(frame, 3, 5) + 2.5 * between(frame, 16))
+    (found,) = episodes(measure(frame, REGRESSION))
+    assert found.opened <= 27
+
+
+def test_a_model_that_ranks_days_and_not_the_rows_within_them_is_not_harmed():
+    frame = logs(30, 400, delay=0)
+    of_the_day = np.where(frame["ts"].dt.day % 2, 0.85, 0.15)
+    frame["score"] = of_the_day + frame["a"] / 100
+    frame["prediction"] = (frame["score"] >= 0.5).astype(int)
+    frame["label"] = (np.random.default_rng(0).random(len(frame)) < of_the_day).astype(int)
+    assert not episodes(measure(frame))

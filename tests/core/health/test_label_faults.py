@@ -138,3 +138,12 @@ def test_accepted_labels_are_normal_and_so_is_going_back():
     (found,) = episodes(measured, checker, end=18)
     checker.accept(found.last)
     assert not episodes(measured, checker, first=18)
+
+
+def test_accepting_a_stuck_feature_leaves_stuck_labels_a_fault():
+    frame = logs(22, 200, delay=0)
+    measured = measure(zeroed(frame, between(frame, 16)), NO_MODEL)
+    checker = measured.checker()
+    (found,) = episodes(measured, checker, end=18)
+    checker.accept(found.last._replace(column="heat"))
+    assert names(episodes(measured, checker, first=18)) == [STUCK]

@@ -108,7 +108,9 @@ class BusinessCheck:
         needed = persistence.recovery_days(rows, [day.period.start for day in days], day_length(self._calendar))
         if persistence.has_recovered(daily, shortfall, needed):
             state.harm, state.judged_from = None, rows.end
-        elif persistence.still_shows(daily[-QUOTED_DAYS:], shortfall):
+            return
+        quoted, newest = shortfall(daily[-QUOTED_DAYS:].sum(0)), shortfall(daily[-1])
+        if persistence.still_shows(float(quoted.size), float(newest.size)):
             state.harm = self._describe(state.standard, days[-QUOTED_DAYS:], rows.start)
 
     def learn(self, state: BusinessState) -> None:

@@ -17,7 +17,6 @@ from driftloop.core.health.groups import GroupStandards
 from driftloop.core.health.harm import QUOTED_DAYS, HarmCheck, HarmState
 from driftloop.core.health.label_faults import LabelFaultCheck, LabelFaultState
 from driftloop.core.health.memory import Days, LabelMemory, overlaps, windows_remembered
-from driftloop.core.health.persistence import MIN_DAYS
 from driftloop.core.health.release import ReleaseState
 from driftloop.core.health.sentences import Wording
 from driftloop.core.health.standard import LEARNING_DAYS, Standard, standard_under
@@ -60,6 +59,7 @@ class HealthChecker:
     def resume(self, state: HealthState, recent: Sequence[HealthWindow]) -> None:
         """Carry on from a stored state. `recent` are this baseline's last `windows_remembered` windows, if any."""
         self.state = state
+        self._forget_unwatched()
         for past in recent:
             self._remember(past)
 
@@ -103,19 +103,30 @@ class HealthChecker:
             self._business.accept(state.business)
         elif condition.kind == "release":
             self._accept_release(condition)
-        else:
+        elif condition.kind == "harm":
             self._accept_harm(condition.segment)
 
     def cost(self, rows: Window) -> str | None:
-        """What the labels of the rows logged in that period show. None if none have come, or if they came long ago."""
+        """What the labels of the rows logged in that period show. None if none have come, or none is remembered."""
         state, labels, fit = self.state, self._labels, self._fit_days().batches
         days = Days(batch for batch in fit if overlaps(batch.logged, [rows]))
         before = Days(batch for batch in fit if batch.logged.end <= rows.start)[-QUOTED_DAYS:]
-        is_fading = self._memory.is_full and len(before) < MIN_DAYS
-        if labels is None or state.standard is None or not days or is_fading:
+        if labels is None or state.standard is None or not days:
             return None
         is_harmed = bool(state.harm.conditions or state.releases.conditions or state.business.harm)
         return describe_cost(days, before, labels, state.standard, self._wording(), is_harmed=is_harmed)
+
+    def _forget_unwatched(self) -> None:
+        """An edit may have removed or replaced what a condition is about, and nothing would then end it."""
+        state, target = self.state, self._baseline.target
+        if state.standard and (state.standard.label != target.label or not target.has_outputs):
+            state.standard, state.harm = None, HarmState()
+        if any(fault.condition.column != target.label for fault in state.label_faults.standing):
+            state.label_faults = LabelFaultState()
+        if any(known.condition.column != target.version for known in state.releases.worse.values()):
+            state.releases = ReleaseState()
+        if self._business is None:
+            state.business = BusinessState()
 
     def _remember(self, current: HealthWindow) -> None:
         labels, arrived = self._labels, current.arrived_labels
@@ -145,9 +156,7 @@ class HealthChecker:
 
     def _follow_releases(self, current: HealthWindow) -> None:
         releases, column = self.state.releases, self._baseline.target.version
-        if column is None:
-            releases.worse.clear()
-        elif releases.worse:
+        if column and releases.worse:
             profile = current.load_profile()
             served = release.rows_by_version(self._baseline.reference.schema, profile, column)
             remembered = Days(self._memory.batches).versions

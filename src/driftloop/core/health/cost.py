@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from driftloop.core.health import persistence
-from driftloop.core.health.harm import notable_shortfall
+from driftloop.core.health.harm import notable_shortfall, period_shortfall
 from driftloop.core.health.measures import MEASURES, shortfall_of
 from driftloop.core.health.memory import Days
 from driftloop.core.health.performance import Performance
@@ -41,7 +41,7 @@ def _compare(days: Days, standard: Standard, wording: Wording, if_no_worse: str)
     if not shortfall_of("loss", independent)(sums).standard_error <= _MAX_SAMPLING_ERROR:
         return f"{wording.period(days)} there are too few labels to tell whether the model did worse."
     for measure in MEASURES:
-        if shortfall_of(measure, standard)(sums).size >= 1:
+        if period_shortfall(measure, days, standard).size >= 1:
             return f"{wording.overall(measure, days, standard)}, which may be just one of the usual swings."
     figures = wording.overall("loss", days, standard)
     if Performance(sums).loss <= _HIGHER_LOSS_RATIO * standard.overall.loss:

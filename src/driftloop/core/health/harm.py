@@ -9,7 +9,7 @@ from driftloop.core.data.conditions import Condition
 from driftloop.core.data.windows import EPOCH, Window
 from driftloop.core.health import persistence
 from driftloop.core.health.groups import GroupStandards
-from driftloop.core.health.measures import MEASURES, ShortfallOf, shortfall_of
+from driftloop.core.health.measures import MEASURES, Shortfall, ShortfallOf, shortfall_of
 from driftloop.core.health.memory import Days, day_length
 from driftloop.core.health.sentences import Wording
 from driftloop.core.health.standard import Standard
@@ -44,10 +44,20 @@ class HarmState(msgspec.Struct):
         return [harm.condition for harm in (self.overall, self.in_group) if harm]
 
 
+def period_shortfall(measure: str, days: Days, standard: Standard) -> Shortfall:
+    """Of these days together, by the figure that a sentence would quote."""
+    shortfall = shortfall_of(measure, standard)
+    by_batch = shortfall(days.sums.sum(0))
+    # A model that tells bad days from good ones ranks a period's rows better than it ranks those of each batch.
+    if measure == "roc_auc" and by_batch.size >= persistence.RECOVERED_SIZE:
+        return shortfall(days.pooled_sums)
+    return by_batch
+
+
 def notable_shortfall(days: Days, standard: Standard) -> str | None:
     """The first measure by which these days fall short, if not by enough to open harm."""
     for measure in MEASURES:
-        shortfall = shortfall_of(measure, standard)(days.sums.sum(0))
+        shortfall = period_shortfall(measure, days, standard)
         if shortfall.size >= persistence.RECOVERED_SIZE and shortfall.z >= _NOTABLE_Z:
             return measure
     return None
@@ -75,9 +85,17 @@ class HarmCheck:
             state.in_group = self._open("loss", self._groups.names[group], days, run)
             return
         for measure in MEASURES:
-            if run := int(persistence.lasting_days(days.sums, shortfall_of(measure, self._standard), MIN_Z)):
+            if run := self._lasting_days(measure, days):
                 self._open_overall(measure, days, run)
                 return
+
+    def _lasting_days(self, measure: str, days: Days) -> int:
+        """For how many days all rows have fallen short by this measure, or 0."""
+        standard = self._standard
+        # The other measures rest on the few rows of the rarer class, so their swings always count.
+        waived = standard.design_effect if measure == "loss" else 1.0
+        run = int(persistence.lasting_days(days.sums, shortfall_of(measure, standard), MIN_Z, design_effect=waived))
+        return run if run and self._size(measure, "", days[-run:]) >= 1 else 0
 
     def _open_overall(self, measure: str, days: Days, run: int) -> None:
         """Unless one group explains it, which is then what is reported."""
@@ -105,12 +123,17 @@ class HarmCheck:
             return None
         day = day_length(self._wording.calendar)
         needed = persistence.recovery_days(self._with_relapse(rows), days.starts, day, self._standard.design_effect)
-        if not persistence.has_recovered(*self._series(harm.measure, segment, days), needed):
-            quoted = days[-QUOTED_DAYS:]
-            still_shows = persistence.still_shows(*self._series(harm.measure, segment, quoted))
+        daily, shortfall = self._series(harm.measure, segment, days)
+        quoted = days[-QUOTED_DAYS:]
+        size = self._size(harm.measure, segment, quoted)
+        # By batch, ROC AUC may stay under a standard that it meets over the whole period.
+        is_back = harm.measure == "roc_auc" and len(quoted) == QUOTED_DAYS and size < persistence.RECOVERED_SIZE
+        if not (is_back or persistence.has_recovered(daily, shortfall, needed)):
+            still_shows = persistence.still_shows(size, float(shortfall(daily[-1]).size))
             return self._describe(harm.measure, segment, quoted, rows.start) if still_shows else harm
         # Another measure may not be back, as when the loss falls but the ranking is lost.
-        if not segment and (measure := notable_shortfall(days[-needed:], self._standard)):
+        without_swings = msgspec.structs.replace(self._standard, design_effect=1.0)
+        if not segment and (measure := notable_shortfall(days[-needed:], without_swings)):
             return Harm(harm.condition, measure)
         self._state.ended = self._with_relapse(rows)
         return None
@@ -133,9 +156,15 @@ class HarmCheck:
         group = self._groups.names.index(segment)
         return days.group_sums[:, group], self._groups.shortfall_of(group)
 
+    def _size(self, measure: str, segment: str, days: Days) -> float:
+        """The shortfall of these days together."""
+        if not segment:
+            return float(period_shortfall(measure, days, self._standard).size)
+        daily, shortfall = self._series(measure, segment, days)
+        return float(shortfall(daily.sum(0)).size)
+
     def _describe(self, measure: str, segment: str, days: Days, onset: datetime) -> Harm:
         """Harm that began at `onset`, with the figures of these days."""
-        daily, shortfall = self._series(measure, segment, days)
         if segment:
             figures = self._groups.figures(self._groups.names.index(segment), days, self._wording)
         else:
@@ -146,7 +175,7 @@ class HarmCheck:
             column=self._standard.label,
             sentence=f"{figures}.",
             rows=Window(onset, days.logged.end),
-            size=float(shortfall(daily.sum(0)).size),
+            size=self._size(measure, segment, days),
             segment=segment,
         )
         return Harm(condition, measure)

@@ -50,7 +50,7 @@ class LabelFaultState(msgspec.Struct):
     def accept(self, condition: Condition) -> None:
         """Labels of that form are normal from now on, and those so far were sound."""
         for fault in self.standing:
-            if (fault.condition.check, fault.condition.segment) == (condition.check, condition.segment):
+            if _identity(fault.condition) == _identity(condition):
                 self.accepted.append((condition.check, condition.segment, fault.value))
                 self.broken = [period for period in self.broken if not overlaps(period, [fault.condition.rows])]
                 self.standing = [other for other in self.standing if other is not fault]
@@ -116,8 +116,8 @@ class LabelFaultCheck:
         periods: list[Window] = []
         for totals in self._history.totals[self._history.first_new :]:
             rows, others = totals.counts.rows[segment], totals.counts.rows_without(fault.value)[segment]
-            if not rows or (others and totals.logged.end <= fault.condition.rows.start):
-                continue  # late labels of earlier rows do not show that the feed is mended
+            if not rows or totals.logged.end <= fault.condition.rows.start:
+                continue  # late labels of earlier rows say nothing of the rows since
             if others:
                 periods += [totals.logged] if fault.other_values.are_lacking(rows, others) else []
                 return fault.extended(periods, is_over=True) if periods else None
@@ -175,6 +175,10 @@ class LabelFaultCheck:
     @property
     def _label(self) -> str:
         return self._task.target.label or ""
+
+
+def _identity(condition: Condition) -> tuple[str, str, str]:
+    return condition.check, condition.column, condition.segment
 
 
 def _rows(batches: Sequence[LabelTotals]) -> float:

@@ -102,11 +102,6 @@ class LabelMemory:
         self._by_arrival.append([])
 
     @property
-    def is_full(self) -> bool:
-        """Whether earlier windows may have been forgotten."""
-        return len(self._by_arrival) == self._by_arrival.maxlen
-
-    @property
     def batches(self) -> list[Batch]:
         """In the order of their arrival."""
         batches = [batch for batches in self._by_arrival for batch in batches]
@@ -160,3 +155,9 @@ class Days:
 
     def totals(self) -> LabelTotals:
         return merge_all(batch.totals for batch in self.batches)
+
+    @cached_property
+    def pooled_sums(self) -> Floats:
+        """Of all the rows as one batch. Its ROC AUC is the one that a reader would compute, but it is slow to get."""
+        totals = self.totals()
+        return with_class_sums(self.batches[0].task, totals.losses[0], totals.accumulator)

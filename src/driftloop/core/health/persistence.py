@@ -1,6 +1,6 @@
 """Tells a lasting shortfall from a few bad days, and a recovery from a few good ones.
 
-Both take `daily`, an array of sums with a row for each day, and a function that gives the shortfall of such sums.
+`daily` is an array of sums with a row for each day, and `shortfall_of` gives the shortfall of such sums.
 """
 
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ _RUN_DAYS = np.array([MIN_DAYS, 5, 6, 8, 12, 16, 20, 28])  # longer runs prove a
 _SHORTEST_RUN_SIZE = 1.2  # mild harm has to last longer
 # Each part must have the first share of the whole run's shortfall, less some of its noise, and never under the second.
 _PART_SHARE, _LEAST_PART_SHARE, _PART_SIGMAS = 0.6, 0.3, 0.7
+_SEVERE_DAYS, _SEVERE_SIZE = 12, 2.0  # this is harm however much the reference's own days swung
 _EVEN_UP_TO_SIZE = 3  # a greater collapse need not be even
 
 RECOVERED_SIZE = 0.5  # well under the size of 1 that opens it, so that harm near the limit does not come and go
@@ -26,8 +27,14 @@ _MIN_RECOVERY_DAYS, _MAX_RECOVERY_DAYS = 2, 14
 _MAX_RECOVERY_DAYS_FOR_NOISE = 10
 
 
-def lasting_days(daily: Floats, shortfall_of: ShortfallOf, min_z: float, min_size: float | Floats = 1.0) -> Ints:
-    """The length of the shortest run up to the newest day that shows a lasting shortfall, or 0. One for each group."""
+def lasting_days(
+    daily: Floats, shortfall_of: ShortfallOf, min_z: float, min_size: float | Floats = 1.0, design_effect: float = 1.0
+) -> Ints:
+    """The length of the shortest run up to the newest day that shows a lasting shortfall, or 0. One for each group.
+
+    `design_effect` is the allowance for the swings of days that the shortfall's error includes, and a long and
+    severe run does without.
+    """
     runs = _RUN_DAYS[len(daily) >= _RUN_DAYS]
     if not len(runs):
         return np.zeros(daily.shape[1:-1], np.int64)
@@ -41,7 +48,9 @@ def lasting_days(daily: Floats, shortfall_of: ShortfallOf, min_z: float, min_siz
 
     by_run = (-1,) + (1,) * (whole.size.ndim - 1)  # the shape in which a value for each run broadcasts over groups
     needed = min_size * np.where(runs == MIN_DAYS, _SHORTEST_RUN_SIZE, 1.0).reshape(by_run)
-    lasts = (whole.size >= needed) & (whole.z >= min_z) & is_even
+    is_severe = (runs >= _SEVERE_DAYS).reshape(by_run) & (whole.size >= _SEVERE_SIZE)
+    z = whole.z * np.where(is_severe, np.sqrt(design_effect), 1.0)
+    lasts = (whole.size >= needed) & (z >= min_z) & is_even
     return np.where(lasts.any(0), runs[lasts.argmax(0)], 0)
 
 
@@ -53,10 +62,9 @@ def days_since_onset(daily: Floats, shortfall_of: ShortfallOf, run: int) -> int:
     return run
 
 
-def still_shows(daily: Floats, shortfall_of: ShortfallOf) -> bool:
-    """Do these days together show harm, and the newest its share of that?"""
-    size = shortfall_of(daily.sum(0)).size
-    return bool(size >= 1 and shortfall_of(daily[-1]).size >= _PART_SHARE * np.minimum(size, _EVEN_UP_TO_SIZE))
+def still_shows(size: float, newest_size: float) -> bool:
+    """Given the shortfall of some days and that of the newest of them, do they show harm that goes on?"""
+    return size >= 1 and newest_size >= _PART_SHARE * min(size, _EVEN_UP_TO_SIZE)
 
 
 def recovery_days(harmed: Window, remembered: Sequence[datetime], day: timedelta, design_effect: float = 1.0) -> int:

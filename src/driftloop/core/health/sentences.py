@@ -7,7 +7,7 @@ from driftloop.core.data.arrays import Floats
 from driftloop.core.data.formatting import capitalised, format_share
 from driftloop.core.data.windows import DAY, Calendar
 from driftloop.core.health.memory import Batch, Days, overlaps
-from driftloop.core.health.performance import Performance, with_class_sums
+from driftloop.core.health.performance import Performance
 from driftloop.core.health.standard import Standard
 from driftloop.core.tasks.registry import Loss
 
@@ -66,7 +66,8 @@ class Wording:
         when, then = self.period(days), self.calendar.period(standard.period)
         performance = Performance(days.sums.sum(0))
         if measure == "roc_auc":
-            return f"{when} the ROC AUC was {pooled_roc_auc(days):.2f}, against {standard.roc_auc:.2f} {then}"
+            roc_auc = Performance(days.pooled_sums).roc_auc
+            return f"{when} the ROC AUC was {roc_auc:.2f}, against {standard.roc_auc:.2f} {then}"
         if measure == "recall":
             recall, usual = format_share(float(performance.recall)), format_share(standard.recall)
             return f"{when} recall was {recall}, against {usual} {then}"
@@ -79,9 +80,3 @@ class Wording:
             )
         loss, usual = format_losses(standard.loss_name, performance.loss, standard.overall.loss)
         return f"{when} the {LOSS_NAMES[standard.loss_name]} was {loss}, against {usual} {then}"
-
-
-def pooled_roc_auc(days: Days) -> float:
-    """Of all the days' rows together, which is what a reader would compute."""
-    totals = days.totals()
-    return float(Performance(with_class_sums(days.batches[0].task, totals.losses[0], totals.accumulator)).roc_auc)
