@@ -20,8 +20,16 @@ _WORSE_FACTOR = 1.5  # a fault this many times the size of an accepted one is ne
 _REWRITING_CHECKS = ("units", "precision", "swapped", "recoded")  # their faults change how every value is written
 
 
-def with_symptom(known: Fault, found: Fault) -> Fault | None:
-    """The known fault, noting the sign, if the new finding is a sign of it in the same column; otherwise None."""
+def absorb(known_faults: list[Fault], found: Fault) -> bool:
+    """Is the finding a sign of one of these faults? If so, that fault notes it."""
+    for place, known in enumerate(known_faults):
+        if noting := _with_symptom(known, found):
+            known_faults[place] = noting
+            return True
+    return False
+
+
+def _with_symptom(known: Fault, found: Fault) -> Fault | None:
     if known.column != found.column:
         return None
     if found.check in (known.check, *CHECKS[known.check].explains, *known.symptoms):
@@ -38,19 +46,22 @@ def follows_from_others(found: Fault, broken: Mapping[str, float], watched: Watc
 
     `broken` gives the share of each one's rows that are.
     """
-    index, influence = watched.schema.index, watched.baseline.influence
-    others = [name for name in broken if name != found.column and name in index]
-    if not watched.is_output[index[found.column]]:
-        inputs = watched.surrogate_inputs.get(found.column, ())
-        return found.check == "shuffled" and any(name in inputs for name in others)
-    if any(watched.is_output[index[name]] for name in others):
+    others = {name: share for name, share in broken.items() if name != found.column and name in watched.schema.index}
+    if found.column in watched.outputs:
+        return _explain_output(found.check, others, watched)
+    return found.check == "shuffled" and not others.keys().isdisjoint(watched.surrogate_inputs[found.column])
+
+
+def _explain_output(check: str, broken: Mapping[str, float], watched: WatchedColumns) -> bool:
+    if watched.outputs & broken.keys():
         return True
-    if found.check == "shuffled":
-        total = sum(each**2 for each in influence.values())
-        return sum(broken[name] * influence.get(name, 0) ** 2 for name in others) >= _MIN_LOST_INFLUENCE * total > 0
-    if found.check == "nulls":  # one missing input can be enough, however little it matters otherwise
-        return bool(others)
-    return found.check != "threshold" and outputs_are_spoilt(others, watched)
+    if check == "shuffled":
+        influence = watched.baseline.influence
+        lost = sum(share * influence.get(name, 0) ** 2 for name, share in broken.items())
+        return lost >= _MIN_LOST_INFLUENCE * sum(each**2 for each in influence.values()) > 0
+    if check == "nulls":  # one missing input can be enough, however little it matters otherwise
+        return bool(broken)
+    return check != "threshold" and outputs_are_spoilt(broken, watched)
 
 
 def outputs_are_spoilt(broken: Collection[str], watched: WatchedColumns) -> bool:

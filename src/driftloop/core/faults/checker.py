@@ -14,7 +14,7 @@ from driftloop.core.faults.evidence import Evidence
 from driftloop.core.faults.gaps import Gaps
 from driftloop.core.faults.history import History
 from driftloop.core.faults.loads import Load
-from driftloop.core.faults.state import Fault, FeedState
+from driftloop.core.faults.state import UNDATED, Fault, FeedState
 from driftloop.core.faults.watched import WatchedColumns
 from driftloop.core.profiling.form import WindowForm
 from driftloop.core.profiling.profile import Profile
@@ -41,7 +41,9 @@ class FeedChecker:
 
     def resume(self, state: FeedState, forms: Iterable[WindowForm]) -> None:
         """Carry on from a state, of this baseline or an earlier one. `forms` are those of `state.replayed_starts`."""
-        self._faults = [fault for fault in state.faults if fault.column in ("", *self._watched.names)]
+        self._faults = [
+            fault for fault in state.faults if not fault.column or fault.column in self._watched.schema.index
+        ]
         self._accepted = state.accepted
         self._gaps.state = state.gaps or self._gaps.state
         self._history.restore(state.history, forms)
@@ -75,7 +77,7 @@ class FeedChecker:
         keys = {(condition.check, condition.column) for condition in raised if condition.kind == "fault"}
         self._faults = [fault for fault in self._faults if fault.key in keys]
         form, broken = self._checked, {column for _, column in keys}
-        if form is None or not form.rows or "" in broken:
+        if form is None or not form.rows or any(not fault.column for fault in self._faults):
             return
         is_sound = ~np.isin(self._watched.names, list(broken))
         if causes.outputs_are_spoilt(broken, self._watched):
@@ -93,26 +95,19 @@ class FeedChecker:
         self._faults = [fault for fault in self._faults if fault.key != key]
 
     def _check_columns(self, were_open: list[Fault], evidence: Evidence, schema_breaks: Collection[str]) -> list[Fault]:
-        faults = []
-        for fault in were_open:
-            latest = fault if fault.column in schema_breaks else CHECKS[fault.check].follow(fault, evidence)
-            if latest is not None:
-                faults.append(fault if latest is fault else _shown_in(latest, evidence))
-        findings = [fault for check in CHECKS.values() for fault in check.find(evidence)]
-        # Features come first, since a broken one may explain the outputs.
-        findings.sort(key=lambda fault: self._watched.is_output[evidence.position(fault.column)])
-        for found in findings:
-            if found.column in schema_breaks or self._is_accepted(found, evidence.form.window):
+        """The open faults that still hold, and then the findings that nothing already known explains."""
+        window = evidence.form.window
+        followed = (fault if fault.column in schema_breaks else _follow(fault, evidence) for fault in were_open)
+        faults = list(filter(None, followed))
+        earlier_rows = {fault.key: fault.rows for fault in were_open}
+        for found in _find(evidence):
+            if found.column in schema_breaks or self._is_accepted(found, window) or causes.absorb(faults, found):
                 continue
-            for place, known in enumerate(faults):
-                if explaining := causes.with_symptom(known, found):
-                    faults[place] = explaining
-                    break
-            else:
-                broken = {fault.column: fault.size for fault in faults} | dict.fromkeys(schema_breaks, 1.0)
-                if not causes.follows_from_others(found, broken, self._watched):
-                    start = next((each.rows for each in were_open if each.key == found.key), evidence.form.window)
-                    faults.append(_shown_in(replace(found, rows=start, first_size=found.size), evidence))
+            broken = {fault.column: fault.size for fault in faults} | dict.fromkeys(schema_breaks, 1.0)
+            if not causes.follows_from_others(found, broken, self._watched):
+                # A fault whose signature has changed, such as to another frozen value, is still the same one.
+                rows = earlier_rows.get(found.key, window if found.rows == UNDATED else found.rows)
+                faults.append(_shown_in(replace(found, rows=rows, first_size=found.size), evidence))
         return faults
 
     def _is_accepted(self, found: Fault, window: Window) -> bool:
@@ -141,6 +136,17 @@ class FeedChecker:
             replace(fault, rows=Window(were_open.get(check, fault).rows.start, fault.rows.end))
             for check, fault in latest.items()
         ]
+
+
+def _find(evidence: Evidence) -> list[Fault]:
+    """What every check finds. Features come first, since a broken one may explain the outputs."""
+    findings = [fault for check in CHECKS.values() for fault in check.find(evidence)]
+    return sorted(findings, key=lambda fault: fault.column in evidence.watched.outputs)
+
+
+def _follow(fault: Fault, evidence: Evidence) -> Fault | None:
+    latest = CHECKS[fault.check].follow(fault, evidence)
+    return latest if latest is None or latest is fault else _shown_in(latest, evidence)
 
 
 def _shown_in(fault: Fault, evidence: Evidence) -> Fault:

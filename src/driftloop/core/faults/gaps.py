@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from driftloop.core.baseline import Baseline
+from driftloop.core.data.arrays import Bools
 from driftloop.core.data.series import VOLUME
 from driftloop.core.data.windows import Calendar, Window
 from driftloop.core.faults.state import Fault, GapState
@@ -68,7 +69,7 @@ class Gaps:
         return timedelta(days=local.weekday(), hours=local.hour, minutes=local.minute) // timedelta(minutes=1)
 
 
-def _longest_habitual_run(is_empty: np.ndarray) -> int:
+def _longest_habitual_run(is_empty: Bools) -> int:
     edges = np.flatnonzero(np.diff(np.r_[False, is_empty, False]))
     lengths = edges[1::2] - edges[::2]
     is_habit = len(lengths) >= _HABIT_RUNS and is_empty.mean() > _HABIT_SHARE

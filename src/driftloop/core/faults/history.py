@@ -1,6 +1,7 @@
 """For each column, the forms of the latest windows in which it had no fault."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 import numpy as np
 
@@ -97,7 +98,7 @@ class History:
             self.version = form.version
         self._write(form, is_sound)
         self._widen_ranges(form.columns.extremes, is_sound)
-        self._by_start = {start: self._by_start[start] for start in self._starts_in_use().tolist()}
+        self._drop_unused_forms()
 
     @property
     def state(self) -> HistoryState:
@@ -115,33 +116,34 @@ class History:
         )
 
     def restore(self, state: HistoryState, stored: Iterable[WindowForm]) -> None:
-        """Rebuild the buffers. A column that the state lacks starts from the reference, as do a new baseline's outputs."""
-        forms = {form.window.start: form for form in (*stored, *self._reference_forms)}
+        """Rebuild the buffers. On a new baseline, they hold its reference's windows and the features' latest ones."""
         ours, theirs = shared_positions(self._names, state.names)
-        is_carried = np.isin(np.arange(len(self._names)), ours)
-        is_same_baseline = state.baseline_start == self._baseline.start
-        if not is_same_baseline:
-            is_carried &= ~self._is_output
-        starts_afresh = ~is_carried & ~(self._is_output & self._baseline.live)
         remembered = np.zeros((len(self._names), len(state.starts)), bool)
         remembered[ours] = np.unpackbits(state.remembered, axis=1, count=len(state.starts))[theirs]
-        columns_by_start = {start: remembered[:, place] & is_carried for place, start in enumerate(state.starts)}
-        if not is_same_baseline or starts_afresh.any():
-            for form in self._reference_forms:
-                start = form.window.start
-                takes_it = starts_afresh if is_same_baseline else is_carried | starts_afresh
-                columns_by_start[start] = columns_by_start.get(start, False) | takes_it
-
-        self._clear(np.ones(len(self._names), bool))
-        self._by_start = {}
-        for start in sorted(columns_by_start.keys() & forms.keys()):
-            self._write(forms[start].aligned(self._names, self._segments), columns_by_start[start])
-        self._by_start = {start: self._by_start[start] for start in self._starts_in_use().tolist()}
         self.ranges[:] = np.nan
         self.ranges[ours] = state.ranges[theirs]
+        self.version = state.version
+        columns_by_start = dict(zip(state.starts, remembered.T, strict=True))
+        if state.baseline_start != self._baseline.start:
+            self._start_from_reference(columns_by_start)
+
+        forms = {form.window.start: form for form in (*stored, *self._reference_forms)}
+        self._clear(np.ones(len(self._names), bool))
+        for start in sorted(columns_by_start.keys() & forms.keys()):
+            self._write(forms[start].aligned(self._names, self._segments), columns_by_start[start])
+        self._drop_unused_forms()
+
+    def _start_from_reference(self, columns_by_start: dict[datetime, Bools]) -> None:
+        """Add its windows, and take out what an earlier baseline knew of outputs, or of columns of another kind."""
+        reference_ranges = self._reference_ranges()
+        is_carried = ~self._is_output & (np.isnan(self.ranges[:, 0]) == np.isnan(reference_ranges[:, 0]))
+        for columns in columns_by_start.values():
+            columns &= is_carried
         self.ranges[~is_carried] = np.nan
-        self._widen_ranges(self._reference_ranges(), starts_afresh if is_same_baseline else is_carried | starts_afresh)
-        self.version = state.version if is_same_baseline else self._reference_forms[-1].version
+        is_in_reference = ~(self._is_output & self._baseline.live)
+        columns_by_start.update((form.window.start, is_in_reference) for form in self._reference_forms)
+        self._widen_ranges(reference_ranges, is_in_reference)
+        self.version = self._reference_forms[-1].version
 
     def _reference_ranges(self) -> Floats:
         sketches = self._baseline.reference.profile.sketches
@@ -164,6 +166,9 @@ class History:
         for buffer in self.forms.arrays():
             buffer[columns] = np.nan
         self.starts[columns], self._added[columns] = _UNUSED, 0
+
+    def _drop_unused_forms(self) -> None:
+        self._by_start = {start: self._by_start[start] for start in self._starts_in_use().tolist()}
 
     def _starts_in_use(self) -> Ints:
         return np.unique(self.starts[self.starts != _UNUSED])

@@ -11,6 +11,7 @@ from driftloop.core.data.conditions import Condition
 from driftloop.core.data.windows import EPOCH, Window
 
 POOLED = EPOCH  # the start of the one form that stands for a whole reference which has no windows
+UNDATED = Window(EPOCH, EPOCH)
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,8 @@ class Fault:
     conversion: str = ""  # the change of unit, where it is certain
     scale: float = 1.0  # new value = scale * old value + offset
     offset: float = 0.0
+    rows: Window = UNDATED  # a check dates it only if it began before the window in which it is found
     # The checker fills in the rest.
-    rows: Window = Window(EPOCH, EPOCH)
     windows: int = 0  # how many have shown it
     sentence: str = ""
     first_size: float = 0.0

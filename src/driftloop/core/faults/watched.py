@@ -34,6 +34,7 @@ class WatchedColumns:
         by_the_clock = [rule.column for rule in baseline.relations.calendar_rules]
         self.is_feature: Bools = roles == "feature"
         self.is_output: Bools = np.isin(roles, OUTPUT_ROLES)
+        self.outputs = {column.name for column in self.schema.columns if column.role in OUTPUT_ROLES}
         self.is_numeric = self.schema.mask(NumericColumn)
         self.is_predicted_class: Bools = (roles == "prediction") & ~self.is_numeric
         self.calendar_parts = np.array([column.calendar for column in self.schema.columns])

@@ -15,6 +15,7 @@ _WILD_RANGES = 100  # a value this many ranges outside the range is impossible h
 _FAR_RANGES = 3  # and this many where it has none; a change of season stays under 2
 _MAX_TAIL_RATIO = 2.5  # a side has no tail if it reaches no further from the median than this times the other side
 _MIN_DISTINCT = 4  # in a usual window, for the column's range to say what is possible
+_MIN_CROWD = 60  # distinct values; a tenth of fewer may be one spike in a series of readings
 _MIN_PLACEHOLDER_ROWS = 3
 _MIN_PLACEHOLDER_SHARE = 0.02
 _MIN_PLACEHOLDER_GAP = 0.05  # of the range; a column that runs from 1 to 90 may well reach 0
@@ -50,6 +51,14 @@ def is_far_beyond_a_short_tail(evidence: Evidence) -> Bools:
     return np.asarray((_excess(evidence) > _FAR_RANGES * _width(evidence)) & is_short & is_checked[:, None])
 
 
+def is_a_crowd_far_beyond(evidence: Evidence) -> Bools:
+    """By column and side: a tenth of many rows is several ranges out, as when one source changes its unit."""
+    excess = (evidence.now.quantiles[:, [0, -1]] - evidence.history.ranges) * _OUTWARDS
+    is_checked = evidence.has_habits & (evidence.now.distinct >= _MIN_CROWD) & (_width(evidence)[:, 0] > 0)
+    is_checked &= 2 * nanmedian(evidence.past.distinct.T) >= _MIN_CROWD
+    return np.asarray((excess > _FAR_RANGES * _width(evidence)) & is_checked[:, None])
+
+
 def is_placeholder(evidence: Evidence) -> Bools:
     """By column and side: several rows have a number such as -1 or 999, beyond a range that was not nearing it."""
     now, past, excess = evidence.now, evidence.past, _excess(evidence)
@@ -67,7 +76,12 @@ def is_placeholder(evidence: Evidence) -> Bools:
     return np.asarray(is_suspect & ((excess > _WANDER_SIGMAS * wander) | has_bound))
 
 
-IMPOSSIBLE_RULES: tuple[Callable[[Evidence], Bools], ...] = (is_wild, is_far_beyond_a_short_tail, is_placeholder)
+IMPOSSIBLE_RULES: tuple[Callable[[Evidence], Bools], ...] = (
+    is_wild,
+    is_far_beyond_a_short_tail,
+    is_a_crowd_far_beyond,
+    is_placeholder,
+)
 
 
 class Impossible(Check):

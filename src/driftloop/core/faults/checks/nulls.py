@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from driftloop.core.data.arrays import nanmean
 from driftloop.core.data.formatting import format_share
 from driftloop.core.faults.checks.base import Check, follow_share
 from driftloop.core.faults.evidence import Evidence, surprise
@@ -12,9 +13,9 @@ from driftloop.core.faults.state import Fault
 
 _MIN_RISE = 0.05  # as a share of the rows; less is drift
 _MIN_SEGMENT_RISE = 0.15  # there are many segments, and each has fewer rows
-# Where nulls are usual they come in clumps, so their share must also triple, or close a quarter of the gap to all rows.
-_CLUMP_FACTOR = 2
-_CLUMP_HEADROOM = 0.25
+# Where nulls come in clumps, the rise must also be this many times the usual swing, or this much of the other rows.
+_CLUMP_SWINGS = 2
+_CLUMP_HEADROOM = 0.5
 _MIN_SURPRISE = 9.0  # three nulls in 24 rows reach this, in a column that never had any
 _LEAST_USUAL_SHARE = 0.002
 _CONFINED_SHARE = 0.9  # of the extra nulls lie in one segment, for the fault to be that segment's
@@ -26,14 +27,17 @@ class Nulls(Check):
     name = "nulls"
 
     def find(self, evidence: Evidence) -> Iterator[Fault]:
+        """One for each column, however many of its segments show it."""
         shares, rows = evidence.now.null_shares, np.array(evidence.form.segment_rows)
         min_rises = np.where(np.arange(len(rows)) == 0, _MIN_RISE, _MIN_SEGMENT_RISE)
         columns = np.flatnonzero((shares >= min_rises).any(1))
         if not len(columns):
             return
-        usual = usual_high(evidence.past.null_shares[columns])
+        past = evidence.past.null_shares[columns]
+        usual = usual_high(past)
+        swings = np.maximum(usual - nanmean(past, axis=1), 0)
         rises = shares[columns] - usual
-        is_large = rises >= min_rises + np.minimum(_CLUMP_FACTOR * usual, _CLUMP_HEADROOM * (1 - usual))
+        is_large = rises >= min_rises + np.minimum(_CLUMP_SWINGS * swings, _CLUMP_HEADROOM * (1 - usual))
         is_jump = is_large & (surprise(shares[columns], np.maximum(usual, _LEAST_USUAL_SHARE), rows) >= _MIN_SURPRISE)
         for index in np.flatnonzero(is_jump.any(1)):
             extra_nulls = np.where(is_jump[index], rises[index] * rows, 0)
@@ -55,6 +59,7 @@ class Nulls(Check):
         return follow_share(fault, share, evidence.form.segment_rows[segment])
 
     def describe(self, fault: Fault, evidence: Evidence) -> str:
+        """Beside the last window that had no fault in the column."""
         position, segment = evidence.position(fault.column), evidence.form.segments.index(fault.segment)
         profile = evidence.profile
         invalid = min(profile.invalid[position], profile.missing[segment, position])

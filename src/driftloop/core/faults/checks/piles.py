@@ -58,9 +58,8 @@ class Pile:
             return True
         others = np.concatenate([evidence.now.common_values[position], evidence.now.quantiles[position]])
         distances = np.abs(others - self.value)
-        return bool(
-            distances[distances > 0].min(initial=np.inf) > _APART_SIGMAS * spread(evidence.latest_quantiles[position])
-        )
+        nearest = distances[distances > 0].min(initial=np.inf)
+        return bool(nearest > _APART_SIGMAS * spread(evidence.latest_quantiles[position]))
 
     @property
     def is_unusual(self) -> bool:
@@ -107,15 +106,15 @@ def crowded_bounds(evidence: Evidence) -> Iterator[Pile]:
     """A window's lowest or highest number, where windows have had many beyond it, as if they were clipped."""
     now, past = evidence.now, evidence.past
     is_checked = evidence.has_habits & _has_many_numbers(evidence)
-    for position, side in np.argwhere(
-        is_checked[:, None] & _is_high(evidence, now.extreme_shares, past.extreme_shares)
-    ):
+    is_crowded = _is_high(evidence, now.extreme_shares, past.extreme_shares)
+    for position, side in np.argwhere(is_checked[:, None] & is_crowded):
         bound, share = now.extremes[position, side], now.extreme_shares[position, side]
+        deciles = past.quantiles[[position]]
+        cuts_off_rows = bound < usual_high(deciles)[0, -1] if side else bound > usual_low(deciles)[0, 0]
         had_it = past.extremes[position, :, side] == bound
-        deciles = past.quantiles[[position], :, -side]
-        cuts_off_rows = bound < usual_high(deciles)[0] if side else bound > usual_low(deciles)[0]
-        is_sampled = bound in now.common_values[position]
-        if is_sampled and cuts_off_rows and had_it.sum() <= _MAX_USUAL_BOUND * evidence.history.window_counts[position]:
+        is_natural = had_it.sum() > _MAX_USUAL_BOUND * evidence.history.window_counts[position]
+        # In a large window, the sample's extreme may not be the window's.
+        if cuts_off_rows and not is_natural and bound in now.common_values[position]:
             past_shares, latest = past.extreme_shares[position, :, side], evidence.history.latest_place(position)
             yield Pile(evidence, position, bound, share, past_shares, past_shares[latest] * had_it[latest])
 
@@ -133,11 +132,8 @@ def is_on_a_placeholder(pile: Pile) -> bool:
     if pile.value not in PLACEHOLDER_NUMBERS and pile.evidence.watched.is_numeric[pile.position]:
         return False
     usual = pile.evidence.usual_share_of(pile.position, pile.value)
-    return (
-        pile.is_unusual
-        and pile.share >= _SURGE_FACTOR * usual
-        and (pile.stands_apart or pile.rows >= _MIN_ROWS_AMONG_NEIGHBOURS)
-    )
+    is_foreign = pile.stands_apart or (usual == 0 and pile.rows >= _MIN_ROWS_AMONG_NEIGHBOURS)
+    return pile.is_unusual and pile.share >= _SURGE_FACTOR * usual and is_foreign
 
 
 def is_overwhelming(pile: Pile) -> bool:

@@ -18,9 +18,10 @@ _MIN_ROWS = 3
 _MIN_TELLTALE_SHARE = 0.05  # for placeholders and respellings, which the world does not produce
 _MIN_LEVEL_RISE = 0.3  # over the usual share; a smaller new level is more likely a new product or region
 _MIN_TAKEOVER_ROWS = 10
+_MIN_NUMBER_ROWS = 30  # fewer may be one cold day's readings
 _MIN_NUMBER_SHARE = 0.7
 _MAX_USUAL_NUMBER_SHARE = 0.1  # numbers are new more often than this unless they are codes or come from a list
-# A column's values come in runs, as weather does, if its commonest value fills some windows and is far from it in others.
+# A column's values come in runs, as weather does, if one value fills some windows and is far from that in others.
 _RUN_SHARE = 0.85
 _RUN_SWING = 0.3
 _NAMED_VALUES = 3
@@ -91,7 +92,7 @@ def new_levels_take_over(new: NewValues) -> bool:
 
 def new_numbers_take_over(new: NewValues) -> bool:
     """Most rows have new numbers, in a column that keeps to a list of them."""
-    if new.is_levels or new.rows < _MIN_TAKEOVER_ROWS or new.share < _MIN_NUMBER_SHARE or new.may_be_a_run:
+    if new.is_levels or new.rows < _MIN_NUMBER_ROWS or new.share < _MIN_NUMBER_SHARE or new.may_be_a_run:
         return False
     return new.usual_share <= _MAX_USUAL_NUMBER_SHARE
 
@@ -134,7 +135,7 @@ class Recoded(Check):
     explains = ("precision", "impossible", "shuffled")
 
     def find(self, evidence: Evidence) -> Iterator[Fault]:
-        for position in np.flatnonzero(_may_have_new_values(evidence)):
+        for position in np.flatnonzero(_may_have_new_values(evidence)).tolist():
             new = new_values(evidence, position)
             if len(new.values) and any(rule(new) for rule in RECODING_RULES):
                 yield Fault(self.name, evidence.watched.names[position], new.share, values=tuple(new.values.tolist()))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftloop.core.data.arrays import Bools, nanmedian
+from driftloop.core.data.arrays import Array, Bools, nanmedian
 from driftloop.core.data.formatting import format_share
 from driftloop.core.faults.checks.base import Check, follow_share
 from driftloop.core.faults.evidence import Evidence
@@ -65,7 +65,7 @@ class Shuffled(Check):
         return f"{sentence}. {suspects} may be on the wrong rows."
 
 
-def _fisher_z(correlation: np.ndarray) -> np.ndarray:
+def _fisher_z(correlation: Array) -> Array:
     return np.arctanh(np.clip(correlation, -_MAX_CORRELATION, _MAX_CORRELATION))
 
 
@@ -93,7 +93,7 @@ class Threshold(_ExactRuleCheck):
     name = "threshold"
 
     def find(self, evidence: Evidence) -> Iterator[Fault]:
-        return self._find(evidence, evidence.watched.is_predicted_class & evidence.is_comparable, min_share=0)
+        return self._find(evidence, evidence.watched.is_predicted_class & evidence.has_habits, min_share=0)
 
     def describe(self, fault: Fault, evidence: Evidence) -> str:
         rule = evidence.watched.baseline.relations.decision_rule

@@ -14,6 +14,7 @@ from driftloop.core.profiling.form import DECIMALS, MEDIAN
 from driftloop.core.profiling.form_values import is_rounded
 
 _LEAST_QUANTILE = 0.2  # of their mean size, so that one near 0 does not dominate the logarithms
+_MOSTLY = 0.8  # of a window's rows
 _MIN_VALUES_FOR_DIGITS = 3
 _RESTORED_SHARE = 0.9  # of the values; a few may have had more decimals all along
 _CONSTANT_ERROR = 3e-6  # relative: feeds give a conversion's factor six digits or more
@@ -33,8 +34,8 @@ class Rescaling:
 
     evidence: Evidence
     position: int
-    gained_decimals: bool
-    lost_decimals: bool
+    gained_decimals: bool = False
+    lost_decimals: bool = False
 
     @property
     def now(self) -> Floats:
@@ -59,6 +60,29 @@ class Rescaling:
         """The logarithm of the factor between the column's smallest and largest usual windows."""
         low, high = self.usual_log_sizes
         return high - low
+
+    @property
+    def is_usual(self) -> bool:
+        return not (self.size_beyond_usual(self.now) or self.median_beyond_usual(self.now))
+
+    @property
+    def is_mostly_zero(self) -> bool:
+        """If it was, as rainfall is, then its few other values say little of its scale."""
+        return self.evidence.usual_share_of(self.position, 0) > _MOSTLY
+
+    @property
+    def has_moved_as_a_whole(self) -> bool:
+        """Has the median gone at least half as far as the fitted factor says, so that it is not a few wild values?"""
+        is_centred_on_zero = self.before[0] < 0 < self.before[-1]
+        log_factor = np.log(abs(self.now[MEDIAN] / self.before[MEDIAN]))
+        return bool(is_centred_on_zero or 2 * log_factor / np.log(self.fitted.scale) >= 1)
+
+    def is_nearer_undone(self, earlier: Floats, conversion: Conversion) -> bool:
+        """Is the window nearer to some earlier quantiles with the conversion undone than to those as they were?"""
+        undone = np.sort(conversion.undo(earlier))
+        if conversion.offset or conversion.scale < 0:
+            return bool(np.abs(self.now - undone).sum() < np.abs(self.now - earlier).sum())
+        return bool(abs(log_size(self.now) - log_size(undone)) < abs(log_size(self.now) - log_size(earlier)))
 
     def undone(self, conversion: Conversion) -> Floats:
         return np.sort(conversion.undo(self.now))

@@ -1,6 +1,7 @@
 """Rows that pile up on one value: a default, a frozen reading, or a bound at which values are clipped."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -61,21 +62,28 @@ class Stuck(Check):
     explains = ("recoded", "precision", "impossible", "shuffled")
 
     def find(self, evidence: Evidence) -> Iterator[Fault]:
-        for position in np.flatnonzero(one_value_took_over(evidence) | calendar_stands_still(evidence)):
+        for position in np.flatnonzero(one_value_took_over(evidence) | calendar_stands_still(evidence)).tolist():
             yield self._fault(evidence, position, evidence.now.common_values[position, 0])
         for pile in chain(surging_numbers(evidence), surging_placeholders(evidence), crowded_bounds(evidence)):
             if any(rule(pile) for rule in PILE_RULES):
                 yield self._fault(evidence, pile.position, pile.value)
 
     def _fault(self, evidence: Evidence, position: int, value: float) -> Fault:
+        """A pile that had to last before it counted began in the window before."""
         share, usual = evidence.share_of(position, value), evidence.usual_share_of(position, value)
-        return Fault(self.name, evidence.watched.names[position], share, min(usual, share), values=(float(value),))
+        fault = Fault(self.name, evidence.watched.names[position], share, min(usual, share), values=(float(value),))
+        previous = evidence.history.previous(position)
+        share_before = evidence.past_shares_of(position, value)[evidence.history.latest_place(position)]
+        if previous and previous.window.end == evidence.form.window.start and share_before > (usual + share) / 2:
+            return replace(fault, rows=previous.window)
+        return fault
 
     def follow(self, fault: Fault, evidence: Evidence) -> Fault | None:
         position = evidence.position(fault.column)
         return follow_share(fault, evidence.share_of(position, fault.values), evidence.now.sampled[position])
 
     def describe(self, fault: Fault, evidence: Evidence) -> str:
+        """With exact shares where the profile has them."""
         position, watched, (value,) = evidence.position(fault.column), evidence.watched, fault.values
         name, rows = watched.name_and_rows(position, value, evidence.profile)
         if not rows or watched.is_sensitive(position):

@@ -21,9 +21,8 @@ _MIN_FACTOR = 1.4  # beyond the usual windows, for a change of scale that leaves
 _PLAUSIBLE_FACTOR = 2  # beyond the usual windows, once a conversion that restores the digits is undone
 _GROSS_FACTOR = 20  # beyond the usual windows; no weather or sale does this to every quantile
 _SWINGS = 1.5  # a smaller factor must be this many times the column's usual swing, on a log scale
-# A skewed column that shifts looks rescaled. So a factor under the first must also move it by so many standard deviations.
-_LARGE_FACTOR = 4
-_MIN_SEPARATION = 1.5
+_LARGE_FACTOR = 4  # a skewed column that shifts looks rescaled by less than this
+_MIN_SEPARATION = 1.5  # standard deviations, by which a smaller factor must therefore also move the column
 _MAX_STRETCH_SHARE = 1 / 3  # of the factor's logarithm may remain in the spread once it is undone
 _MAX_STRETCH = 1.5  # the factor that may remain, after a conversion with an offset
 
@@ -74,13 +73,13 @@ def scale_has_jumped(column: Rescaling) -> Conversion | None:
     """Level and spread have changed by one factor, which is far more than the column ever swings by."""
     fitted, evidence = column.fitted, column.evidence
     log_factor, beyond = abs(np.log(fitted.scale)), column.size_beyond_usual(column.now)
-    if column.stretch_error(fitted) > _MAX_STRETCH_SHARE * log_factor:
+    if column.stretch_error(fitted) > _MAX_STRETCH_SHARE * log_factor or not column.has_moved_as_a_whole:
         return None
     if beyond < np.log(_GROSS_FACTOR):
         moved = abs(column.now[MEDIAN] - column.before[MEDIAN])
         is_apart = moved >= _MIN_SEPARATION * max(spread(column.now), spread(column.before))
         is_large = beyond >= np.log(_LARGE_FACTOR) or (is_apart and not evidence.is_broad_change)
-        if not is_large or beyond < max(np.log(_MIN_FACTOR), _SWINGS * column.usual_swing):
+        if not is_large or column.is_mostly_zero or beyond < max(np.log(_MIN_FACTOR), _SWINGS * column.usual_swing):
             return None
     return _named(column) or fitted
 
@@ -112,7 +111,7 @@ def _named(column: Rescaling) -> Conversion | None:
 
 
 def _may_be_rescaled(evidence: Evidence, has_other_digits: Bools) -> Bools:
-    """A quick screen: the digits have changed, or the sign, or the size or the median is well outside the usual ones."""
+    """A quick screen: the digits or the sign have changed, or the size or the median is far from usual."""
     now, before = evidence.now.quantiles, evidence.latest_quantiles
     sizes, past_sizes = log_size(now), log_size(evidence.past.quantiles)
     size_beyond = np.maximum(usual_low(past_sizes) - sizes, sizes - usual_high(past_sizes))
@@ -131,8 +130,8 @@ class Units(Check):
     explains = ("recoded", "precision", "impossible", "shuffled")
 
     def find(self, evidence: Evidence) -> Iterator[Fault]:
-        gained, lost = gained_decimals(evidence).any(1), lost_decimals(evidence).any(1)
-        for position in np.flatnonzero(_may_be_rescaled(evidence, gained | lost)):
+        gained, lost = (np.asarray(rule(evidence).any(1)) for rule in (gained_decimals, lost_decimals))
+        for position in np.flatnonzero(_may_be_rescaled(evidence, gained | lost)).tolist():
             column = Rescaling(evidence, position, gained[position], lost[position])
             if conversion := next(filter(None, (rule(column) for rule in CONVERSION_RULES)), None):
                 yield Fault(
@@ -146,26 +145,19 @@ class Units(Check):
                 )
 
     def follow(self, fault: Fault, evidence: Evidence) -> Fault | None:
-        """By the digits if they changed. Otherwise it ends with a usual window, or a jump back from the latest one."""
-        if fault.decimals is not None:
-            return follow_precision(fault, evidence)
-        position = evidence.position(fault.column)
-        now, broken = evidence.now.quantiles[position], np.array(fault.values)
-        if not (evidence.now.sampled[position] >= _MIN_VALUES and spread(now) > 0):
-            return fault
-        column = Rescaling(evidence, position, gained_decimals=False, lost_decimals=False)
-        if (
-            not column.size_beyond_usual(now)
-            and not column.median_beyond_usual(now)
-            and abs(fault.scale) < _GROSS_FACTOR
-        ):
+        """Where the digits changed, it lasts while they show it. Otherwise it ends with a jump back."""
+        column = Rescaling(evidence, evidence.position(fault.column))
+        conversion = Conversion(fault.conversion, fault.scale, fault.offset)
+        if fault.decimals is not None and follow_precision(fault, evidence) is None:
             return None
-        mended = np.sort(Conversion("", fault.scale, fault.offset).undo(broken))
-        if fault.offset or fault.scale < 0:
-            is_mended = np.abs(now - mended).sum() < np.abs(now - broken).sum()
-        else:
-            is_mended = abs(log_size(now) - log_size(mended)) < abs(log_size(now) - log_size(broken))
-        return None if is_mended else replace(fault, values=tuple(now.tolist()))
+        if not (evidence.now.sampled[column.position] >= _MIN_VALUES and spread(column.now) > 0):
+            return fault
+        has_jumped_back = column.is_nearer_undone(np.array(fault.values), conversion)
+        if fault.decimals is None:
+            is_mended = has_jumped_back or column.is_usual
+        else:  # a feed that is mended by converting it back may keep its extra decimals
+            is_mended = has_jumped_back and column.is_usual and not column.restores_digits(conversion)
+        return None if is_mended else replace(fault, values=tuple(column.now.tolist()))
 
     def describe(self, fault: Fault, evidence: Evidence) -> str:
         position = evidence.position(fault.column)

@@ -41,20 +41,24 @@ class Relations(msgspec.Struct, frozen=True):
         cls, reference: Reference, inputs: Chunk, outputs: Chunk, influence: dict[str, float], zone: ZoneInfo
     ) -> Self:
         """From two samples in random order: of the reference's features, and of rows that this model served."""
-        columns = reference.schema.columns
+        features = [column for column in reference.schema.columns if column.role == "feature"]
         inputs, served = (Chunk(sample.table.slice(0, _FITTED_ROWS)) for sample in (inputs, outputs))
-        features = [column for column in columns if column.role == "feature"]
         rules = {column.name: CalendarRule.fit(column, inputs, zone) for column in features}
-        others = [column for column in features if rules[column.name] is None and not column.calendar]
-        scores = [column.name for column in columns if column.role == "score"]
-        predictions = [column for _, column in reference.schema.columns_of(CategoricalColumn)]
-        predictions = [column for column in predictions if column.role == "prediction"]
+        others = [column for column in features if not (rules[column.name] or column.calendar)]
+        of_features = fit_feature_surrogates(reference, inputs, others)
         return cls(
-            surrogates=fit_feature_surrogates(reference, inputs, others)
-            + fit_output_surrogate(reference, served, influence),
-            calendar_rules=[rule for rule in rules.values() if rule],
-            decision_rule=DecisionRule.fit(predictions[0], scores, outputs) if predictions and scores else None,
+            surrogates=of_features + fit_output_surrogate(reference, served, influence),
+            calendar_rules=list(filter(None, rules.values())),
+            decision_rule=_fit_decision_rule(reference, outputs),
         )
+
+
+def _fit_decision_rule(reference: Reference, sample: Chunk) -> DecisionRule | None:
+    scores = [column.name for column in reference.schema.columns if column.role == "score"]
+    for _, column in reference.schema.columns_of(CategoricalColumn):
+        if column.role == "prediction" and scores:
+            return DecisionRule.fit(column, scores, sample)
+    return None
 
 
 class FormReader:
@@ -90,7 +94,7 @@ class FormReader:
         """As much as a profile can tell, for rows of which no sample is left."""
         form = self._of_all_rows(window, profile)
         values = np.full((len(self._schema.columns), min(form.rows, _DESCRIBED_ROWS)), np.nan)
-        for position in np.flatnonzero(self._is_described & (profile.present[0] > 0)):
+        for position in np.flatnonzero(self._is_described & (profile.present[0] > 0)).tolist():
             column, part = self._schema.columns[position], profile.column(self._schema, position)
             count = min(profile.present[0, position], _DESCRIBED_ROWS)
             values[position, :count] = _typical_values(column, part, (np.arange(count) + 0.5) / count)
