@@ -25,3 +25,11 @@ def test_a_sample_ignores_the_order_and_the_chunks_in_which_rows_come():
 
 def test_a_sample_is_uniform_even_over_repeated_rows():
     assert sample([TABLE], 2000, ["c"])["c"].to_pylist().count("a") == approx(600, abs=70)
+
+
+def test_copies_are_counted_across_chunks_though_few_meet_in_the_sample():
+    sampler = Sampler(100, ["x"])
+    sampler.add(TABLE)
+    assert sampler.repeated_share == 0
+    sampler.add(TABLE.slice(0, 10_000))
+    assert sampler.repeated_share == approx(2 / 3, abs=0.05)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from driftloop.core.data.arrays import Bools, Floats, nanmean, nanmedian
+from driftloop.core.data.formatting import format_share
 from driftloop.core.faults.checks.base import Check
 from driftloop.core.faults.evidence import Evidence
 from driftloop.core.faults.state import Fault
@@ -109,8 +110,9 @@ class Impossible(Check):
     def describe(self, fault: Fault, evidence: Evidence) -> str:
         position, (value,) = evidence.position(fault.column), fault.values
         side = int(value > evidence.history.ranges[position, 1])
-        sentence = f"{fault.column} read as {'high' if side else 'low'} as"
-        sentence += f" {format_value(evidence.now.extremes[position, side])} {evidence.period}"
+        name, rows = evidence.watched.name_and_rows(position, evidence.now.extremes[position, side], evidence.profile)
+        how_often = f" in {format_share(rows / evidence.form.rows)} of rows" if rows > 1 else ""
+        sentence = f"{fault.column} read as {'high' if side else 'low'} as {name}{how_often} {evidence.period}"
         reference = evidence.watched.baseline.reference.profile.sketches[position]
         if reference.count:
             low, high = map(format_value, reference.values[[0, -1]])
