@@ -57,9 +57,9 @@ def test_reality_drift_escalates_once_and_then_trains_on_what_came_after(tmp_pat
     frame.loc[between(frame, 30), ["a", "b", "heat"]] += [1, 1, 10]
     frame["score"] = expit(1.5 * frame["a"] + 1.5 * frame["b"])
     path = prepare(tmp_path, frame.assign(prediction=(frame["score"] >= 0.5).astype(int)))
-    views = run(path, 34)
+    views = run(path, 35)
     assert views.incidents["kind"].tolist() == ["reality"]
-    assert views.decisions["action"].tolist()[2:4] == ["escalate", "retrain"]
+    assert views.decisions["action"].tolist()[-2:] == ["escalate", "retrain"]
     with open_context(load_monitor(path)) as context:
         assert context.store.retrains.all()[0].training_plan().start >= day(30)
 
