@@ -51,7 +51,7 @@ def follow(incidents: list[Incident], reported: list[Finding], window: datetime)
     for finding in known:
         report = next((each for each in reported if is_same_condition(finding, each)), None)
         if report is not None:
-            _renew(finding, report)
+            _renew(finding, report, window)
             continue
         finding.recovery_windows += 1
         if finding.recovery_windows >= thresholds.RECOVERY_MIN_WINDOWS:
@@ -59,15 +59,16 @@ def follow(incidents: list[Incident], reported: list[Finding], window: datetime)
     return [report for report in reported if not any(is_same_condition(finding, report) for finding in known)]
 
 
-def _renew(finding: Finding, report: Finding) -> None:
+def _renew(finding: Finding, report: Finding, window: datetime) -> None:
+    keeps_growing = bool(finding.update) and report.effect > max(finding.effect, finding.peak)
     finding.recovery_windows, finding.effect, finding.rows_end = 0, report.effect, report.rows_end
     has_grown = report.effect >= thresholds.LARGER_RATIO * finding.peak
     if finding.told is None:  # it was stored without a dated sentence
-        finding.sentence, finding.told, finding.peak = report.sentence, report.told, report.effect
+        finding.sentence, finding.told, finding.peak = report.sentence, window, report.effect
     elif has_grown:
-        finding.update, finding.told, finding.peak = report.sentence, report.told, report.effect
-    elif finding.about == "harm" and report.told and report.told - finding.told >= thresholds.HARM_UPDATE_TIME:
-        finding.update = report.sentence  # harm can last for months, and its latest figures are what matter
+        finding.update, finding.told, finding.peak = report.sentence, window, report.effect
+    elif keeps_growing or (finding.about == "harm" and window - finding.told >= thresholds.HARM_UPDATE_TIME):
+        finding.update = report.sentence  # it is no news, but the latest figures are what matter
 
 
 def incident_for(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> Incident | None:

@@ -31,18 +31,25 @@ def collect_findings(context: DiagnosisContext) -> list[Finding]:
         for position in np.flatnonzero(result.alarms).tolist()
     ]
     slow_drift = [_from_departure(departure, context) for departure in context.departures]
+    least_effect = thresholds.SLOW_DRIFT_MIN_EFFECTS * context.min_effect
+    slow_drift = [finding for finding in slow_drift if finding.effect >= least_effect]
     findings = sorted(alarms, key=_placement_order) + slow_drift
     return [finding for finding in findings if _has_enough_rows(finding, context) and not _is_muted(finding, context)]
 
 
 def _has_enough_rows(finding: Finding, context: DiagnosisContext) -> bool:
-    """A few rows of one segment can be one order or one customer, however unlikely they look."""
+    """Where windows are always small, half of a typical one is enough for a series over all rows."""
     result = context.chart_result(finding)
-    if result is None or finding.trigger == "limit" or not finding.series_segment:
+    if result is None or finding.trigger == "limit" or finding.family == "volume":
         return True
+    if finding.metric == "label_relation":
+        needed: float = thresholds.MIN_ROWS_FOR_RELATION
+    elif finding.series_segment:
+        needed = thresholds.MIN_ROWS
+    else:
+        needed = min(thresholds.MIN_ROWS, context.baseline.typical_rows / 2)
     points = result.points[result.first_row_from(finding.since) :]
-    rows = sum(point.metric_values.sizes[result.index[finding.key]] for point in points)
-    return bool(rows >= thresholds.MIN_SEGMENT_ROWS)
+    return bool(sum(point.metric_values.sizes[result.index[finding.key]] for point in points) >= needed)
 
 
 def _is_muted(finding: Finding, context: DiagnosisContext) -> bool:

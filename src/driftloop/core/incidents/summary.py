@@ -73,14 +73,19 @@ def what_happened(ranked: list[Finding]) -> str:
 
 
 def _top_by_subject(ranked: list[Finding]) -> list[Finding]:
-    """The top finding of each subject, among those with a dated sentence. Harm speaks for the charts of loss."""
-    has_figures = any(finding.about in ("harm", "release") for finding in ranked)
+    """The top finding of each subject, among those with a dated sentence."""
     top_by_subject: dict[tuple[str, ...], Finding] = {}
     for finding in ranked:
-        is_redundant = has_figures and finding.family in ("loss", "slice")
-        if finding.told is not None and not is_redundant:
+        if finding.told is not None and not _is_redundant(finding, leading=ranked[0]):
             top_by_subject.setdefault(finding.subject, finding)
     return list(top_by_subject.values())
+
+
+def _is_redundant(finding: Finding, leading: Finding) -> bool:
+    """Harm speaks for the charts of loss, and a bad release for all that it has moved."""
+    if leading.about == "release":
+        return not finding.is_condition
+    return leading.about == "harm" and finding.family in ("loss", "slice")
 
 
 def _shortened_list(names: list[str]) -> str:

@@ -11,8 +11,9 @@ from datetime import timedelta
 
 # Making and dating a finding.
 
-MIN_SEGMENT_ROWS = 30  # since its onset, for a step in one segment or slice
-SLOW_DRIFT_WINDOWS = 7  # over which slow drift is quoted
+MIN_ROWS = 30  # since its onset; a few rows can be one order or one customer, however unlikely they look
+MIN_ROWS_FOR_RELATION = 100  # how the label depends on a feature is a product of two noisy scores
+SLOW_DRIFT_MIN_EFFECTS = 1.5  # times the minimum effect, since a week makes even a trivial distance significant
 ONSET_Z_CAP = 6  # an earlier window counts for no more than this, or than the newest, so one spike cannot set the date
 ONSET_RUN_EXPONENT = 0.6  # 0.5 would suit independent windows; a little more discounts long, correlated runs
 ASSUMED_ALARM_Z = 6  # stands in for the z of an alarm on a series that has no noise
@@ -75,6 +76,7 @@ UNEXPLAINED_LOSS_SHARE = 1 / 2  # if more of the excess loss remains once the la
 
 # An incident's kind and action.
 
+COST_WINDOWS = 14  # what a notice costs is quoted over at most this many of its latest windows
 SUDDEN_WINDOWS = 2  # a change that shows within this many windows of an incident's start came at once
 
 # Blame, which orders an incident's columns: effect * (base + influence).

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from driftloop.core.data.settings import Action, Kind
+from driftloop.core.data.windows import Window
+from driftloop.core.incidents import thresholds
 from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.core.incidents.model import Incident
 from driftloop.core.incidents.rules.evidence import IncidentEvidence
@@ -22,6 +24,9 @@ def data_fault(evidence: IncidentEvidence) -> Diagnosis | None:
     broken_limits = [finding for finding in evidence.findings if finding.trigger == "limit"]
     if not (evidence.incident.faults or any(finding.family in ("quality", "volume") for finding in broken_limits)):
         return None
+    if not evidence.incident.out_of_control:
+        last_shown = evidence.context.calendar.name(evidence.incident.last_off)
+        return Diagnosis("data_fault", "fix_data", f"It last showed on {last_shown}.")
     return Diagnosis("data_fault", "fix_data", "Fix the feed; retraining is blocked while this lasts.")
 
 
@@ -29,6 +34,8 @@ def bad_release(evidence: IncidentEvidence) -> Diagnosis | None:
     """One version of the model is worse than the others."""
     if "release" not in evidence.topics:
         return None
+    if not evidence.incident.out_of_control:
+        return Diagnosis("release", "escalate", "That version no longer does harm.")
     return Diagnosis("release", "escalate", "Roll it back; nothing is retrained while it serves.")
 
 
@@ -165,6 +172,8 @@ def _cost(evidence: IncidentEvidence) -> str | None:
     context, target = evidence.context, evidence.context.baseline.target
     if not (target.label and target.has_outputs):
         return None
-    if cost := context.describe_cost(evidence.incident.rows):
+    rows = evidence.incident.rows
+    latest_rows = Window(max(rows.start, rows.end - thresholds.COST_WINDOWS * context.calendar.size), rows.end)
+    if cost := context.describe_cost(latest_rows):
         return cost
     return f"As of {context.calendar.name(context.window.start)}, no labels showed what it costs."
