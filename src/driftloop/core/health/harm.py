@@ -123,13 +123,11 @@ class HarmCheck:
             return None
         day = day_length(self._wording.calendar)
         needed = persistence.recovery_days(self._with_relapse(rows), days.starts, day, self._standard.design_effect)
-        daily, shortfall = self._series(harm.measure, segment, days)
-        quoted = days[-QUOTED_DAYS:]
-        size = self._size(harm.measure, segment, quoted)
-        # By batch, ROC AUC may stay under a standard that it meets over the whole period.
-        is_back = harm.measure == "roc_auc" and len(quoted) == QUOTED_DAYS and size < persistence.RECOVERED_SIZE
-        if not (is_back or persistence.has_recovered(daily, shortfall, needed)):
-            still_shows = persistence.still_shows(size, float(shortfall(daily[-1]).size))
+        if not self._has_recovered(harm, days, needed):
+            daily, shortfall = self._series(harm.measure, segment, days)
+            quoted = days[-QUOTED_DAYS:]
+            size, newest_size = self._size(harm.measure, segment, quoted), float(shortfall(daily[-1]).size)
+            still_shows = persistence.still_shows(size, newest_size)
             return self._describe(harm.measure, segment, quoted, rows.start) if still_shows else harm
         # Another measure may not be back, as when the loss falls but the ranking is lost.
         without_swings = msgspec.structs.replace(self._standard, design_effect=1.0)
@@ -137,6 +135,15 @@ class HarmCheck:
             return Harm(harm.condition, measure)
         self._state.ended = self._with_relapse(rows)
         return None
+
+    def _has_recovered(self, harm: Harm, days: Days, needed: int) -> bool:
+        if persistence.has_recovered(*self._series(harm.measure, harm.condition.segment, days), needed):
+            return True
+        # By batch, ROC AUC may stay under a standard that it meets over a long enough period.
+        is_long = len(days) >= QUOTED_DAYS or days.starts[0] >= harm.condition.rows.end
+        if harm.measure != "roc_auc" or not is_long:
+            return False
+        return self._size(harm.measure, "", days[-QUOTED_DAYS:]) < persistence.RECOVERED_SIZE
 
     def _has_no_rows(self, segment: str, days: Days) -> bool:
         """Has the group gone from the logs? It could then never be seen to recover."""
