@@ -7,7 +7,7 @@ from msgspec import structs
 from driftloop.core.statistics.forms.reader import Relations
 from driftloop.store import codec
 from tests.core.faults.support import Feed, both, change, overwrite, shuffle, some
-from tests.support import day
+from tests.support import between, day, evaluate_until, features, logs, write
 
 CENTS = change("price", lambda prices: prices * 100)
 NULLS = overwrite("age", np.nan, 0.3)
@@ -133,3 +133,15 @@ def test_the_first_window_is_checked_against_a_table_or_a_baseline_without_forms
 
 def test_columns_that_are_constant_in_a_window_are_not_stuck_against_a_table():
     assert Feed("table").found(days=8) == [[]] * 8
+
+
+def test_catching_up_equals_running_live_through_the_store(tmp_path):
+    frame = features(logs(36, 100))
+    frame.loc[between(frame, 30, 34), "heat"] *= 100
+    caught_up = evaluate_until(write(tmp_path / "once", frame, name="once"), 36)
+    path = write(tmp_path / "live", frame, name="live")
+    for until in (31, 33, 36):
+        live = evaluate_until(path, until)
+    assert live.incidents["summary"].tolist() == caught_up.incidents["summary"].tolist()
+    assert live.windows["status"].tolist() == caught_up.windows["status"].tolist()
+    assert live.incidents["kind"].tolist() == ["data_fault"]

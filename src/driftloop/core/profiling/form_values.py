@@ -63,11 +63,12 @@ def _nonzero_quantiles(ordered: Floats, counts: Ints, levels: Floats) -> Floats:
 
 
 def _finer_shares(ordered: Floats) -> Floats:
-    """For each of `DECIMALS`, the share of each row's distinct values that need more."""
+    """For each of `DECIMALS`, the share of each row's distinct values that need more. One value alone says nothing."""
     is_counted = ~np.isnan(ordered)
     is_counted[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
     needs_more = ~is_rounded(ordered[:, :, None], DECIMALS) & is_counted[:, :, None]
-    return ratio(needs_more.sum(1), is_counted.sum(1)[:, None])
+    counts = is_counted.sum(1)[:, None]
+    return np.where(counts > 1, ratio(needs_more.sum(1), counts), np.nan)
 
 
 def is_rounded(values: Floats, decimals: Ints | int, tolerance: float = _ARITHMETIC_ERROR) -> Bools:
