@@ -10,7 +10,9 @@ from driftloop.config import load_monitor
 from driftloop.pipeline.baselines.fit import fit_baseline
 from driftloop.pipeline.context import open_context
 from driftloop.pipeline.retraining.probes import ProbeRunner
-from tests.core.retraining.support import days
+from driftloop.pipeline.scanning import pushdown
+from tests import engines
+from tests.core.retraining.support import days, gain_of
 from tests.support import between, day, evaluate_until, logs, write
 
 DELAY = timedelta(days=2)
@@ -39,6 +41,20 @@ def test_each_week_is_probed_once_with_the_labels_that_had_come_by_then(tmp_path
     }
     assert {losses.rows for probe in probes.values() for losses in probe.days} == {135}
     assert probes == probes_by_window(path, 52, live=True)
+
+
+def test_a_column_store_samples_large_weeks_alike_live_and_in_a_catch_up(tmp_path, request, monkeypatch):
+    frame = logs(44, 150, flip_from=0, delay=2)
+    frame = frame[~between(frame, 15, 21)]  # this week is small enough to be streamed
+    frame.to_parquet(tmp_path / "log.parquet")
+    url, prefix = engines.load("clickhouse", {"log": tmp_path / "log.parquet"}, request)
+    monkeypatch.setenv("WAREHOUSE", url)
+    monkeypatch.setattr(pushdown, "MAX_STREAMED_ROWS", 500)
+    path = write(tmp_path, frame, source={"url_env": "WAREHOUSE", "table": f"{prefix}log", "timestamp": "ts"})
+    probes = probes_by_window(path, 44)
+    assert [gain_of(probe) > 0.4 for probe in probes.values()] == [True, True]
+    assert sum(losses.rows for losses in probes[day(44)].days) == pytest.approx(500, rel=0.2)
+    assert probes == probes_by_window(path, 44, live=True)
 
 
 @pytest.mark.parametrize("timezone", ["America/New_York", "Africa/Casablanca"])
