@@ -145,3 +145,12 @@ def test_catching_up_equals_running_live_through_the_store(tmp_path):
     assert live.incidents["summary"].tolist() == caught_up.incidents["summary"].tolist()
     assert live.windows["status"].tolist() == caught_up.windows["status"].tolist()
     assert live.incidents["kind"].tolist() == ["data_fault"]
+
+
+def test_a_model_that_logs_no_score_and_predicts_one_class_has_stopped_following_its_features(tmp_path):
+    frame = logs(29, 300).drop(columns=["score", "label", "label_ts"])
+    frame.loc[between(frame, 28), "prediction"] = 0
+    incidents = evaluate_until(
+        write(tmp_path, frame, model={"task": "binary", "prediction": "prediction"}), 29
+    ).incidents
+    assert incidents[["kind", "top_column"]].to_numpy().tolist() == [["data_fault", "prediction"]]

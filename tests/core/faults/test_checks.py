@@ -42,6 +42,7 @@ FAULTS = {
     "new numbers": (change("age", lambda ages: ages + 100), "recoded", "age", "were new"),
     "no longer whole": (change("age", lambda ages: ages + 0.37), "precision", "age", "no longer rounded to whole"),
     "rounded": (change("price", np.round), "precision", "price", "was rounded to whole numbers"),
+    "rounded to tens": (change("heat", lambda heat: heat.round(-1)), "precision", "heat", "to multiples of 10 "),
     "one wild value": (change("price", lambda each: each.mask(each.index == 7, 1e6)), "impossible", "price", "1000000"),
     "one far value": (change("heat", lambda each: each.mask(each.index == 7, -460)), "impossible", "heat", "as -460"),
     "rare placeholder": (overwrite("items", -1, 0.03), "impossible", "items", "as low as -1 in 3.0% of rows"),

@@ -23,6 +23,9 @@ _BACKFITTING_PASSES = 3
 _MAX_SCORE = 2.5  # so that no outlier decides a correlation
 _REVERSED, _STRONG = -0.6, 0.8  # correlations
 _CHANCE_SIGMAS = 3
+# A column that is constant where its inputs imply this much variety, over this many rows, does not follow them.
+_MIN_IMPLIED_SD = 0.3  # two classes in even shares have 0.5
+_MIN_ROWS_TO_VARY = 200
 _HELD_OUT_EVERY = 4  # rows
 
 _OUTPUT_INPUTS = 12  # the most influential features
@@ -58,7 +61,7 @@ class Surrogate(msgspec.Struct, frozen=True):
         return list(dict.fromkeys(name for term in self.terms for name in term.inputs))
 
     def agreement(self, reference: Reference, sample: Chunk, rows: Bools) -> float:
-        """The correlation, over these rows, of the column with what its inputs imply. NaN if either is constant.
+        """The correlation, over these rows, of the column with what its inputs imply. NaN if it cannot be told.
 
         Away from the reference a model may follow its inputs in a way of its own. So where the correlation is weak,
         the column's dependence on any one input within these rows stands in, if that is stronger.
@@ -69,7 +72,8 @@ class Surrogate(msgspec.Struct, frozen=True):
             return np.nan
         implied = np.sum([term.steps[_cells(reference, sample, term.inputs)[0]] for term in self.terms], axis=0)
         if not np.ptp(actual[rows]) or not np.ptp(implied[rows]):
-            return np.nan
+            should_vary = implied[rows].std() >= _MIN_IMPLIED_SD and rows.sum() >= _MIN_ROWS_TO_VARY
+            return 0.0 if should_vary else np.nan
         correlation = float(np.corrcoef(actual[rows], implied[rows])[0, 1])
         if not _REVERSED < correlation < _STRONG:
             return correlation
