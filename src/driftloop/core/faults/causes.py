@@ -70,14 +70,18 @@ def outputs_are_spoilt(broken: Collection[str], watched: WatchedColumns) -> bool
     return any(watched.baseline.influence.get(name, 1) >= _MIN_INFLUENCE for name in watched_names)
 
 
+def is_being_learnt(accepted: Fault, window: Window) -> bool:
+    """Did an accepted fault show so lately that the history does not yet hold its signs?"""
+    return window.start - accepted.rows.end < LATEST_WINDOWS * (window.end - window.start)
+
+
 def is_accepted(found: Fault, accepted: Fault, window: Window) -> bool:
     """Is it the change that a person called normal, the way back from it, or a sign of either?"""
     if found.column != accepted.column:
         return False
     if found.check != accepted.check:
         is_sign = found.check in (*CHECKS[accepted.check].explains, *accepted.symptoms) if found.column else False
-        is_being_learnt = window.start - accepted.rows.end < LATEST_WINDOWS * (window.end - window.start)
-        return is_sign and is_being_learnt
+        return is_sign and is_being_learnt(accepted, window)
     if found.check == "units":
         return bool(abs(abs(np.log(abs(found.scale))) - abs(np.log(abs(accepted.scale)))) < np.log(_WORSE_FACTOR))
     has_same_values = not accepted.values or bool(set(found.values) & set(accepted.values))

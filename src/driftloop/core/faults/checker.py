@@ -103,12 +103,17 @@ class FeedChecker:
         for found in _find(evidence):
             if found.column in schema_breaks or self._is_accepted(found, window) or causes.absorb(faults, found):
                 continue
-            broken = {fault.column: fault.size for fault in faults} | dict.fromkeys(schema_breaks, 1.0)
+            broken = self._broken_shares(faults, window) | dict.fromkeys(schema_breaks, 1.0)
             if not causes.follows_from_others(found, broken, self._watched):
                 # A fault whose signature has changed, such as to another frozen value, is still the same one.
                 rows = earlier_rows.get(found.key, window if found.rows == UNDATED else found.rows)
                 faults.append(_shown_in(replace(found, rows=rows, first_size=found.size), evidence))
         return faults
+
+    def _broken_shares(self, faults: list[Fault], window: Window) -> dict[str, float]:
+        """By column. A fault that has just been accepted still explains what follows from it."""
+        just_accepted = [fault for fault in self._accepted if causes.is_being_learnt(fault, window)]
+        return {fault.column: fault.size for fault in (*just_accepted, *faults)}
 
     def _is_accepted(self, found: Fault, window: Window) -> bool:
         """If so, the accepted fault is noted as showing in this window."""

@@ -45,7 +45,7 @@ def _has_varied(evidence: Evidence) -> Bools:
 def follow_precision(fault: Fault, evidence: Evidence) -> Fault | None:
     """`Check.follow` by the share of values beyond `fault.decimals`, which was `fault.usual`."""
     position = evidence.position(fault.column)
-    share = evidence.now.finer_shares[position, DECIMALS.tolist().index(fault.decimals)]
+    share = evidence.now.finer_shares[position, np.searchsorted(DECIMALS, fault.decimals or 0)]
     has_gained = fault.usual <= MAX_USUAL_FINER_SHARE
     still_shows = share > MAX_USUAL_FINER_SHARE if has_gained else share <= MAX_USUAL_FINER_SHARE
     if still_shows:

@@ -45,7 +45,7 @@ def _suspects(evidence: Evidence) -> list[int]:
     has_moved[is_levels] = ~is_seen.any(axis=(1, 2))
     is_checked = evidence.watched.is_feature & evidence.is_comparable & (now.sampled >= _MIN_VALUES)
     suspects: list[int] = np.flatnonzero(has_moved & is_checked).tolist()
-    return suspects if len(suspects) <= _MAX_SUSPECTS else []
+    return suspects if len(suspects) <= _MAX_SUSPECTS and not evidence.is_broad_change else []
 
 
 class Swapped(Check):
