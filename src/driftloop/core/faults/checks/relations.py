@@ -15,6 +15,7 @@ from driftloop.core.faults.state import Fault
 _MIN_USUAL_AGREEMENT = 0.4
 _MIN_DETERMINED_AGREEMENT = 0.8  # in every usual window; features that come apart now and then are merely related
 _LOST_AGREEMENT = 0.55  # of the usual; with half the rows wrong, half is left
+_LOST_ROUGH_AGREEMENT = 0.3  # a surrogate of classes, or one fitted to a single window, fades as the inputs move
 _MIN_DROP_SIGMAS = 1.5  # of sampling noise in Fisher's z, below the lowest usual window
 _MIN_DROP_SIGMAS_UNTRIED = 4  # the same, while there are too few windows to have met a low one
 _MAX_CORRELATION = 0.99  # keeps Fisher's z finite
@@ -38,7 +39,9 @@ class Shuffled(Check):
         rows = np.maximum(evidence.now.sampled[measured], 4)
         drop_sigmas = (_fisher_z(lowest) - _fisher_z(now[measured])) * np.sqrt(rows - 3)
         is_clear = drop_sigmas >= np.where(evidence.has_habits[measured], _MIN_DROP_SIGMAS, _MIN_DROP_SIGMAS_UNTRIED)
-        is_lost = (usual >= _MIN_USUAL_AGREEMENT) & (now[measured] < _LOST_AGREEMENT * usual) & is_clear
+        is_lost = (
+            (usual >= _MIN_USUAL_AGREEMENT) & (now[measured] < _lost_agreement(evidence)[measured] * usual) & is_clear
+        )
         is_lost &= evidence.watched.is_output[measured] | (lowest >= _MIN_DETERMINED_AGREEMENT)
         # A shuffled column lowers the agreement of those that it determines too, but less than its own.
         for index in sorted(np.flatnonzero(is_lost), key=lambda each: now[measured[each]] / usual[each]):
@@ -63,6 +66,13 @@ class Shuffled(Check):
             sentence += f", against {before:.2f} {evidence.period_of(previous)}"
         suspects = "It" if watched.is_output[position] else "One of these columns"
         return f"{sentence}. {suspects} may be on the wrong rows."
+
+
+def _lost_agreement(evidence: Evidence) -> Array:
+    """By column, the share of the usual agreement under which it counts as lost."""
+    watched = evidence.watched
+    is_rough = watched.is_predicted_class | (watched.is_output & watched.baseline.live)
+    return np.where(is_rough, _LOST_ROUGH_AGREEMENT, _LOST_AGREEMENT)
 
 
 def _fisher_z(correlation: Array) -> Array:
