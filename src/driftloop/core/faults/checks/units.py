@@ -151,7 +151,7 @@ class Units(Check):
         if fault.decimals is not None and follow_precision(fault, evidence) is None:
             return None
         if not (evidence.now.sampled[column.position] >= _MIN_VALUES and spread(column.now) > 0):
-            return fault
+            return None if fault.decimals is None and column.is_usual else fault
         has_jumped_back = column.is_nearer_undone(np.array(fault.values), conversion)
         if fault.decimals is None:
             is_mended = has_jumped_back or column.is_usual
