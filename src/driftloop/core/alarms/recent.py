@@ -66,7 +66,7 @@ class RecentCharts:
         width = self.normal.width
         limits = Limits(center, sigma * width, skew * width, unit)
         newest = Limits(center[-1], limits.sigma[-1], limits.skew[-1], unit[-1])
-        scores = Scores(limits.standardise(rows.values), limits.effect(rows.values))
+        scores = Scores(limits.standardise(rows.values), limits.effect(rows.values), self.normal.memory_width)
         result = self._reference.run_charts(newest, scores, alarms_only=True)
         is_usual_blip = self.charted.expand(np.abs(rows.errors[-1]) <= self.normal.usual_blip, False)
         result.signals[:] = [

@@ -75,12 +75,17 @@ class RecentNormal(msgspec.Struct):
     @property
     def scale(self) -> Floats:
         """How many times the reference's sigma a step usually is. A calm spell never narrows the limits."""
-        return np.sqrt(np.maximum(np.maximum(self.variance, self.ewma_variance), 1), dtype=float)
+        return np.sqrt(np.maximum(self.variance, 1), dtype=float)
 
     @property
     def width(self) -> Floats:
         """How many times wider than the reference's the limits are."""
         return self.scale * np.exp(self.log_widening, dtype=float)
+
+    @property
+    def memory_width(self) -> Floats:
+        """How many times wider again they are on the charts with memory, which a moving level would otherwise trip."""
+        return np.sqrt(np.maximum(self.ewma_variance / np.maximum(self.variance, 1), 1), dtype=float)
 
     @property
     def usual_blip(self) -> Floats:

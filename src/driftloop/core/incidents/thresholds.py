@@ -49,8 +49,8 @@ HARM_UPDATE_TIME = timedelta(days=14)  # until then, the latest figures of harm 
 
 SETTLE_TIME = timedelta(days=7)  # a change must hold through a whole weekly cycle
 SETTLE_MIN_WINDOWS = 3
-SETTLE_FACTOR_FOR_LOSS = 2  # a rise in loss waits longer, since mild harm takes that long to prove
-MAX_SETTLE_TIME = timedelta(days=28)  # for a change that keeps moving, and for slow drift after its last new column
+SLOW_SETTLE_FACTOR = 2  # mild harm takes this much longer to prove, and slow drift to reach the next column
+MAX_SETTLE_TIME = timedelta(days=28)  # for a change that keeps moving
 LASTING_WINDOWS = 4  # of labels; a storm is over in fewer
 
 # An incident is stored with every window, so its size is bounded. Conditions and broken limits are always kept.

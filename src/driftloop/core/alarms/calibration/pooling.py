@@ -14,7 +14,6 @@ _MIN_DISPERSION = 0.5  # keeps a very steady series from dominating the mean of 
 _OWN_DISPERSION_QUANTILE = 0.995  # a series beyond this, against the common value, keeps its own estimate
 _MIN_SPREAD_SHARE = 0.1  # peers' true autocorrelations vary by at least this share of their sampling variance
 
-_WORST_WINDOWS = 2  # left out of the kurtosis: a bad day is not a heavy tail
 _MIN_TAIL_POINTS = 100
 _KURTOSIS_SIGMAS = 1.5  # standard errors, each sqrt(24 / n), by which the kurtosis must pass the normal's
 
@@ -68,7 +67,7 @@ def tail_freedom(z: Floats) -> float:
     so this errs towards heavier tails.
     """
     mildest_first = np.argsort(np.nan_to_num(np.abs(z)).max(1, initial=0))
-    kept = z[mildest_first[:-_WORST_WINDOWS]]
+    kept = z[mildest_first[:-1]]  # one bad day is not a heavy tail
     kept = kept[np.isfinite(kept)]
     if len(kept) < _MIN_TAIL_POINTS or not kept.any():
         return NORMAL_FREEDOM

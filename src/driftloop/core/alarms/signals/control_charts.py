@@ -28,6 +28,7 @@ class Scores(NamedTuple):
 
     z: Floats
     effect: Floats
+    memory_width: Floats | float = 1.0  # by series, how many times wider than designed the charts with memory are
 
 
 class SignalFinder:
@@ -50,7 +51,7 @@ class SignalFinder:
         self._charted = charted
         self._design = design
         self._settings = settings
-        self._z, self._effect = scores
+        self._z, self._effect, self._memory_width = scores
         self._limits = limits
         self._bounds = bounds
         self._eligible = np.isfinite(self._z[-1])
@@ -100,7 +101,7 @@ class SignalFinder:
         if self._settings.textbook:
             return self._z
         cap = np.maximum(_CAP_SHARE * self._design.limits[SINGLE_POINT].alarm, TEXTBOOK_SIGMAS)
-        return np.clip(self._z, -cap, cap)
+        return np.clip(self._z / self._memory_width, -cap, cap)
 
     def _is_current(self, direction: Floats, effect: Floats) -> Bools:
         """Does the newest point show the change too?"""
