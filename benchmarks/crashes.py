@@ -79,7 +79,7 @@ class Experiment:
         self._processes = multiprocessing.get_context("forkserver")
         self._processes.set_forkserver_preload(PRELOADED)
 
-        log = logs(DAYS, 300, flip_from=32)
+        log = logs(DAYS, 300, flip_from=31)
         log.loc[between(log, 29, 30), "heat"] *= 100
         (folder / "train.py").write_text(TRAINER)
         self._path = write(folder, log, retrain={"trainer": "train.py:train", "promote": "auto"}, notify=NOTIFY)

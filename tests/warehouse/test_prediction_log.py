@@ -60,7 +60,7 @@ def test_a_sensitive_column_is_masked_in_every_spelling_unless_asked_for_raw(tmp
     assert rows[RAW + "price"] == [10, 20]
 
 
-def test_a_catch_up_is_one_scan(tmp_path, monkeypatch):
+def test_a_catch_up_is_one_scan_for_its_windows_and_one_for_its_probes(tmp_path, monkeypatch):
     path = write(tmp_path, logs(70, 30))
     evaluate_until(path, 28)
     spans, real_scan = [], PredictionLog.scan
@@ -71,4 +71,5 @@ def test_a_catch_up_is_one_scan(tmp_path, monkeypatch):
 
     monkeypatch.setattr(PredictionLog, "scan", recording_scan)
     assert len(evaluate_until(path, 70).windows) == 42
-    assert spans == [(day(28), day(70))]
+    windows_scan, _probes_scan = spans
+    assert windows_scan == (day(28), day(70))

@@ -95,6 +95,7 @@ class WindowEvaluator:
             inputs=against_reference.inputs,
             labels=against_reference.labels,
             out_of_control=state.out_of_control,
+            is_textbook=self._settings.textbook,
         )
 
     def _apply_answers(self, now: datetime) -> None:

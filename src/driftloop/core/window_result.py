@@ -23,6 +23,7 @@ class WindowResult:
     inputs: ChartResult
     labels: ChartResult | None
     out_of_control: list[Finding]
+    is_textbook: bool  # then every series that is past its limits is in alert
 
     @cached_property
     def metrics(self) -> list[MetricRow]:
@@ -58,7 +59,7 @@ class WindowResult:
         broken = [("", fault.column, "psi" if fault.column else "count") for fault in findings if fault.fault]
         past_limits = np.flatnonzero(result.alarms).tolist()
         return {result.index[key] for key in (*keys, *broken) if key in result.index} | {
-            position for position in past_limits if result.series[position].column in columns
+            at for at in past_limits if self.is_textbook or result.series[at].column in columns
         }
 
 

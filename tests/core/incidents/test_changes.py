@@ -100,7 +100,7 @@ def test_a_lasting_change_in_traffic_is_a_notice(tmp_path):
     frame = features(logs(42, 400))
     views = evaluate_until(write(tmp_path, frame[~between(frame, 31) | (frame.index % 2 == 0)]), 42)
     assert views.incidents[["kind", "severity", "resolution"]].to_numpy().tolist() == [["feature", "notice", "settled"]]
-    assert "it was 200 on 6 February 2025, against 400" in views.incidents["summary"][0]
+    assert "it was 200 on 6 February 2025, where about 400" in views.incidents["summary"][0]
 
 
 @pytest.mark.parametrize("days", [1, 3])

@@ -5,9 +5,9 @@ from tests.support import features, logs, run, write
 
 
 def test_a_dropped_column_is_a_schema_break(tmp_path, mlflow):
-    frame = logs(36, 300, flip_from=30)
-    run(write(tmp_path, frame), 34)
-    views = run(write(tmp_path, frame.drop(columns="heat")), 36)
+    frame = logs(37, 300, flip_from=30)
+    run(write(tmp_path, frame), 35)
+    views = run(write(tmp_path, frame.drop(columns="heat")), 37)
     failed = views.validations[~views.validations["success"]]
     assert failed[["expectation", "column_name"]].drop_duplicates().to_numpy().tolist() == [["column", "heat"]]
     assert views.decisions["action"].tolist()[-3:] == ["retrain", "fix_data", "fix_data"]

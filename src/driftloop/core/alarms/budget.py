@@ -29,7 +29,7 @@ _FAMILY_WEIGHTS: dict[Family, int] = {
 _SEGMENT_WEIGHT = 0.5  # of a family's weight, which its series in segments share
 _MARGIN = 0.8  # the budget is a ceiling, and real noise is never quite as modelled
 _SHORT_WINDOW_MARGIN = 0.2  # short windows need limits far out in the tails, where the model is least exact
-_DEFAULT_FALSE_PER_YEAR = 4
+DEFAULT_FALSE_PER_YEAR = 4
 _MAX_CHANCE_AT_DEFAULT = 0.04  # per window; it grows in proportion for a budget above the default
 MAX_CHANCE = 0.5
 _MAX_REALLOCATION = 4.0  # no chart gets more than this many times its own share
@@ -43,7 +43,7 @@ def chance_per_window(false_per_year: float, calendar: Calendar) -> float:
     Long windows get less than their share of the year's budget, so that alerts stay rare among them.
     """
     margin = _MARGIN if calendar.size >= DAY else _SHORT_WINDOW_MARGIN
-    ceiling = _MAX_CHANCE_AT_DEFAULT * max(false_per_year / _DEFAULT_FALSE_PER_YEAR, 1)
+    ceiling = _MAX_CHANCE_AT_DEFAULT * max(false_per_year / DEFAULT_FALSE_PER_YEAR, 1)
     return min(margin * false_per_year / calendar.per_year, ceiling, MAX_CHANCE)
 
 

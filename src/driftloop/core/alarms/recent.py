@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftloop.core.alarms.budget import DEFAULT_FALSE_PER_YEAR
 from driftloop.core.alarms.chart_result import SINGLE_POINT, ChartResult
 from driftloop.core.alarms.chart_set import ControlChartSet
 from driftloop.core.alarms.charts.specs import CHARTS, MEMORY_WINDOWS
@@ -135,9 +136,10 @@ class RecentCharts:
             self.normal.expect_movement(chosen)
 
     def widen(self, columns: Collection[str]) -> None:
-        """Widen the limits after a notice on those columns."""
+        """Widen the limits after a notice on those columns, and by less for a monitor that allows more of them."""
         if not self._settings.textbook:
-            self.normal.widen(np.isin(self.charted.columns, list(columns)))
+            own = np.isin(self.charted.columns, list(columns))
+            self.normal.widen(own, strength=min(DEFAULT_FALSE_PER_YEAR / self._settings.false_per_year, 1))
 
     def departed(self, against_reference: ChartResult) -> list[int]:
         """The positions of the series that have lastingly left the reference, and that no notice has named."""

@@ -149,10 +149,10 @@ class RecentNormal(msgspec.Struct):
         raised = np.maximum(self.ewma_variance, _DRIFTING_VARIANCE)
         self.ewma_variance = np.where(chosen, raised, self.ewma_variance).astype(np.float32)
 
-    def widen(self, own: Bools) -> None:
+    def widen(self, own: Bools, strength: float) -> None:
         """Widen the limits after a notice on the marked series."""
         factor = np.where(own, _OWN_WIDENING, _OTHERS_WIDENING)
-        self.log_widening = (self.log_widening + np.log(factor)).astype(np.float32)
+        self.log_widening = (self.log_widening + strength * np.log(factor)).astype(np.float32)
 
 
 def _running_mean(mean: Array, newest: Floats, weight: float, usable: Bools) -> Array:

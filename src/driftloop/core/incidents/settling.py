@@ -12,8 +12,9 @@ def settle(incident: Incident, context: DiagnosisContext) -> None:
     """End the findings of each subject that has stayed where it moved to. Conditions and fixed limits never settle."""
     now = context.window.start
     by_subject: dict[tuple[str, ...], list[Finding]] = defaultdict(list)
+    past_a_limit = {finding.subject for finding in incident.active_findings if finding.trigger == "limit"}
     for finding in incident.active_findings:
-        if finding.is_step:
+        if finding.is_step and finding.subject not in past_a_limit:
             by_subject[finding.subject].append(finding)
     slow = [finding for finding in incident.active_findings if finding.trigger == "slow"]
     if slow and _time_since_news(slow, context) >= thresholds.SLOW_SETTLE_FACTOR * _hold(context):

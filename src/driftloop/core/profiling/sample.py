@@ -35,7 +35,8 @@ class Sampler:
         self._hashes: Array | None = None
         self.rows = pa.table({})
         # Copies seldom meet in the sample, so they are counted apart: all the rows that have the smallest hashes.
-        self._counted_hashes, self._counts = np.empty(0, np.uint64), np.empty(0)
+        self._counted_hashes: Array = np.empty(0, np.uint64)
+        self._counts: Array = np.empty(0)
 
     def add(self, table: pa.Table) -> None:
         """Offer more rows."""

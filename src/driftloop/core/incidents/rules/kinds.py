@@ -25,8 +25,8 @@ def data_fault(evidence: IncidentEvidence) -> Diagnosis | None:
     if not (evidence.incident.faults or any(finding.family in ("quality", "volume") for finding in broken_limits)):
         return None
     if not evidence.incident.out_of_control:
-        last_shown = evidence.context.calendar.name(evidence.incident.last_off)
-        return Diagnosis("data_fault", "fix_data", f"It last showed on {last_shown}.")
+        lasted = evidence.context.calendar.period(evidence.incident.rows)
+        return Diagnosis("data_fault", "fix_data", f"The feed was broken {lasted}.")
     return Diagnosis("data_fault", "fix_data", "Fix the feed; retraining is blocked while this lasts.")
 
 
