@@ -30,6 +30,11 @@ _SEGMENT_WEIGHT = 0.5  # of a family's weight, which its series in segments shar
 _MARGIN = 0.8  # the budget is a ceiling, and real noise is never quite as modelled
 _SHORT_WINDOW_MARGIN = 0.2  # short windows need limits far out in the tails, where the model is least exact
 DEFAULT_FALSE_PER_YEAR = 4
+# The limits allow for all that the reference leaves uncertain, and one change's alarms make one incident, so plain logs
+# use a fraction of their chance. The default keeps that in reserve for heavy tails. Someone who asks for more wants the
+# sensitivity, so the chance is raised by up to this factor, at which simulated logs give about the incidents asked for.
+_RAISED_BUDGET_FACTOR = 5
+_RAISED_FALSE_PER_YEAR = 12
 _MAX_CHANCE_AT_DEFAULT = 0.04  # per window; it grows in proportion for a budget above the default
 MAX_CHANCE = 0.5
 _MAX_REALLOCATION = 4.0  # no chart gets more than this many times its own share
@@ -43,8 +48,9 @@ def chance_per_window(false_per_year: float, calendar: Calendar) -> float:
     Long windows get less than their share of the year's budget, so that alerts stay rare among them.
     """
     margin = _MARGIN if calendar.size >= DAY else _SHORT_WINDOW_MARGIN
+    raised = np.interp(false_per_year, [DEFAULT_FALSE_PER_YEAR, _RAISED_FALSE_PER_YEAR], [1, _RAISED_BUDGET_FACTOR])
     ceiling = _MAX_CHANCE_AT_DEFAULT * max(false_per_year / DEFAULT_FALSE_PER_YEAR, 1)
-    return min(margin * false_per_year / calendar.per_year, ceiling, MAX_CHANCE)
+    return min(margin * float(raised) * false_per_year / calendar.per_year, ceiling, MAX_CHANCE)
 
 
 def series_shares(series: list[Series]) -> Floats:
