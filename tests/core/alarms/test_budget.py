@@ -20,6 +20,12 @@ def test_advisory_and_unavailable_series_get_nothing():
     assert budget.series_shares(series).tolist() == [1, 0, 0]
 
 
+def test_the_default_budget_keeps_a_reserve_and_a_raised_one_does_not():
+    low, default, raised = (budget.chance_per_window(per_year, CALENDAR) for per_year in (1, 4, 12))
+    assert default == approx(4 * low)
+    assert raised > 10 * default
+
+
 def test_what_a_chart_cannot_spend_goes_to_the_others():
     ceilings = np.array([0.001, 1, 1])
     chances = budget.allocate(0.03, np.full(3, 1 / 3), ceilings)

@@ -75,18 +75,21 @@ def _warnings(
 
 
 def _near_miss_columns(context: DiagnosisContext) -> list[str]:
+    """A series that is in alarm and in no incident was dismissed, or had too few rows to count."""
     names = [
         result.series[position].column or "volume"
         for result in context.chart_results
-        for position in np.flatnonzero(result.near_miss)
+        for position in np.flatnonzero(result.near_miss & (result.alarms == 0))
     ]
     return list(dict.fromkeys(names))
 
 
 def _uncompared_columns(context: DiagnosisContext) -> list[str]:
-    """The columns with no PSI, which every column has if it has values on both sides."""
+    """The unmuted columns with no PSI, which every column has if it has values on both sides."""
     values, index = context.inputs.metric_values.values, context.inputs.index
-    return [name for name in context.schema.index if np.isnan(values[index["", name, "psi"]])]
+    mutes = context.settings.column_mutes(context.window)
+    watched = [name for name in context.schema.index if not any(mute.covers(name) for mute in mutes)]
+    return [name for name in watched if np.isnan(values[index["", name, "psi"]])]
 
 
 def _labels_have_stopped(context: DiagnosisContext, label_baseline: LabelBaseline) -> bool:
