@@ -24,6 +24,13 @@ def test_a_lasting_fault_is_never_learnt_and_ends_when_mended_in_another_season(
     assert feed.found(season, days=2) == [[]] * 2
 
 
+def test_a_few_nulls_are_a_fault_only_if_they_last_and_then_from_their_first_window():
+    feed, few_nulls = Feed(), overwrite("heat", np.nan, 0.1)
+    assert feed.found(few_nulls) == [[]]
+    (fault,) = feed.day(few_nulls)
+    assert (fault.check, fault.rows.start, fault.rows.end) == ("nulls", day(28), day(30))
+
+
 def test_a_second_breakage_of_a_column_is_a_second_fault():
     feed = Feed()
     feed.found(CENTS, days=3)

@@ -25,7 +25,7 @@ def lower_threshold(frame):
 # The damage, its check and column, and words of its sentence.
 FAULTS = {
     "nulls": (overwrite("heat", np.nan, 0.3), "nulls", "heat", "missing in 30% of rows on 3 February 2025, against 0%"),
-    "infinities": (overwrite("age", np.inf, 0.1), "nulls", "age", "infinite in 10%"),
+    "infinities": (overwrite("age", np.inf, 0.2), "nulls", "age", "infinite in 20%"),
     "text": (change("age", lambda ages: ages.astype(str).mask(some(ages, 0.2), "ERR")), "nulls", "age", "not a number"),
     "segment's nulls": (null_in_isles, "nulls", "age", "100% of rows with region=isles"),
     "frozen": (overwrite("price", 19.99, 1), "stuck", "price", "stuck at 19.99 in 100%"),
@@ -37,6 +37,7 @@ FAULTS = {
     "known placeholder": (overwrite("plan", "unknown", 0.4), "stuck", "plan", "stuck at unknown in 4"),
     "stuck score": (lambda frame: frame.assign(score=0.7, prediction=1), "stuck", "score", "stuck at 0.7"),
     "lower case": (change("city", lambda names: names.str.lower()), "recoded", "city", "lacks .* in 100% of rows"),
+    "padded": (change("city", lambda names: names + " "), "padded", "city", "ended with a space in about 100%"),
     "new placeholder": (overwrite("weather", "N/A", 0.1), "recoded", "weather", r"\(N/A\) in 10%"),
     "new codes": (change("plan", lambda names: "p_" + names), "recoded", "plan", r"\(p_Free, p_Basic, p_Pro\)"),
     "new numbers": (change("age", lambda ages: ages + 100), "recoded", "age", "were new"),

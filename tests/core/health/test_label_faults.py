@@ -78,6 +78,13 @@ def test_calm_spells_are_no_fault_where_labels_come_in_spells():
     assert not episodes(measure(zeroed(frame, dry), NO_MODEL))
 
 
+def test_calm_days_of_another_season_do_not_hide_stuck_labels():
+    frame = logs(50, 200, delay=0)
+    calm_days = between(frame, 2, 5) | between(frame, 9, 11)
+    (found,) = episodes(measure(zeroed(frame, calm_days | between(frame, 45, 47))))
+    assert (found.name, found.opened) == (STUCK, 45)
+
+
 def test_a_segment_that_is_always_zero_is_no_fault():
     frame = regression_logs()
     assert not episodes(measure(zeroed(frame, frame["plan"] == "free"), NO_MODEL, segments=["plan"]))

@@ -29,7 +29,7 @@ def incident(first, end, kind="data_fault", resolution=None):
 @pytest.mark.parametrize(
     ("weeks", "expected"),
     [
-        pytest.param([0.08] * 4, True, id="a steady gain"),
+        pytest.param([0.09] * 4, True, id="a steady gain"),
         pytest.param([0.03] * 4, False, id="too small"),
         pytest.param([0, [0, 0, 0.9, 0.9, 0.9, 0, 0]], False, id="a storm"),
         pytest.param([FOUR_GOOD_DAYS], True, id="longer than a storm"),
@@ -41,6 +41,12 @@ def incident(first, end, kind="data_fault", resolution=None):
 )
 def test_a_gain_must_last(weeks, expected):
     assert is_due(evidence_of(*weeks)) is expected
+
+
+def test_a_small_steady_gain_is_worth_a_gated_retrain_but_is_no_advice():
+    evidence = evidence_of(*[0.06] * 4)
+    assert evidence.gain_worth_trying() is not None
+    assert evidence.gain_worth_retraining() is None
 
 
 def test_a_gain_must_be_beyond_chance():

@@ -8,7 +8,7 @@ from scipy.special import expit
 from driftloop.config import load_monitor
 from driftloop.pipeline.context import open_context
 from tests.pipeline.retraining.support import AUTO, champion, prepare, serve
-from tests.support import MODEL, TRAINER, between, day, logs, run
+from tests.support import MODEL, TRAINER, between, day, evaluate_until, logs, run
 
 pytestmark = pytest.mark.usefixtures("mlflow")
 # A trainer that also writes down what it was given.
@@ -39,6 +39,17 @@ def test_a_real_change_is_retrained_once_on_the_right_rows_and_recovers(tmp_path
     assert (views.retrains["outcome"].tolist(), champion(path)) == (["promoted"], "2")
     assert views.incidents["closed_window"].notna().tolist() == [True, True]
     assert views.metric("accuracy")["value"][day(40) :].mean() > 0.75
+
+
+def test_a_promoted_model_that_serves_badly_is_not_normal_just_because_its_baseline_is_new(tmp_path):
+    frame = logs(58, 300, flip_from=30)
+    path = prepare(tmp_path, frame)
+    assert run(path, 38).retrains["outcome"].tolist() == ["promoted"]
+    views = evaluate_until(path, 58)  # the logged scores stay as wrong as they were
+    assert views.windows["baseline"].iloc[-1] == 2
+    assert views.incidents[["kind", "severity"]].to_numpy().tolist() == [["concept", "page"]] * 2
+    assert views.incidents["resolution"].fillna("open").tolist() == ["retrained", "open"]
+    assert views.windows["status"].iloc[-1] == "alert"
 
 
 def test_harmless_drift_and_harder_cases_are_never_retrained(tmp_path):

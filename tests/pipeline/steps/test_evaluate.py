@@ -53,3 +53,13 @@ def test_one_column_with_no_reference_does_not_stop_the_others(tmp_path):
     assert views.metric("missing_rate", "empty")["value"].tolist() == [1, 1]
     assert views.metric("psi", "a")["value"].notna().all()
     assert views.windows["status"].tolist() == ["warning"] * 2
+
+
+def test_an_edit_raises_no_settled_change_again_and_leaves_a_fault_open(tmp_path):
+    frame = features(logs(48, 200))
+    frame.loc[between(frame, 30), "heat"] += 8
+    frame.loc[between(frame, 40), "a"] = None
+    evaluate_until(write(tmp_path, frame), 42)
+    views = evaluate_until(write(tmp_path, frame, segments=["region"]), 48)
+    assert views.windows["baseline"].iloc[-1] == 2
+    assert views.incidents["resolution"].fillna("open").tolist() == ["settled", "open"]

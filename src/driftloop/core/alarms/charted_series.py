@@ -5,7 +5,7 @@ import numpy as np
 from driftloop.core.data.arrays import Array
 from driftloop.core.data.series import Series
 
-_LEVEL_FAMILIES = ("location", "share", "spread", "label", "loss")  # in which slow drift is looked for
+_LEVEL_FAMILIES = ("location", "share", "spread", "label", "loss")
 
 
 class ChartedSeries:
@@ -28,7 +28,7 @@ class ChartedSeries:
         self.is_rate = np.array([each.noise == "rate" for each in self.series], bool)
         self.column_names = {*self.columns.tolist(), *self.partners.tolist()}
         self.spans_columns = np.array([not each.column and each.family != "volume" for each in self.series], bool)
-        self.shows_level = np.array([each.family in _LEVEL_FAMILIES and not each.segment for each in self.series], bool)
+        self.shows_level = np.array([_shows_level(each) for each in self.series], bool)
         self.always_stored = np.array([not each.store_on_alarm_only for each in self.series], bool)
 
     def __len__(self) -> int:
@@ -39,3 +39,8 @@ class ChartedSeries:
         expanded = np.full((*values.shape[:-1], self._total), fill, values.dtype)
         expanded[..., self.positions] = values
         return expanded
+
+
+def _shows_level(series: Series) -> bool:
+    """Is it a plain summary of a column or of the loss, over all rows? Slow drift is looked for only in those."""
+    return series.family in _LEVEL_FAMILIES and not series.segment and series.metric != "label_relation"

@@ -107,6 +107,15 @@ def level(value: Any) -> str | None:
     return text or None
 
 
+def padded_share(column: ArrowColumn) -> float:
+    """The share of the values that have spaces around them, which `level` drops. NaN if there is no text."""
+    value_type = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if not is_text(value_type) or column.null_count == len(column):
+        return float("nan")
+    text = column.cast(pa.large_string())
+    return float(pc.mean(pc.not_equal(text, pc.utf8_trim_whitespace(text))).as_py())
+
+
 def class_name(value: Any) -> str | None:
     """As `level`, but true is 1: a boolean label must match a numeric prediction."""
     name = level(value)

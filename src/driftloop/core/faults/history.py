@@ -73,6 +73,11 @@ class History:
         return np.minimum(self._added, self._size)
 
     @property
+    def spares_one(self) -> Bools:
+        """Which columns remember enough windows that one odd window does not change what is usual."""
+        return self.window_counts >= _WINDOWS_TO_SPARE_ONE
+
+    @property
     def windows(self) -> list[WindowForm]:
         """The latest windows that any column remembers, oldest first."""
         return [self._by_start[start] for start in sorted(self._by_start)[-self._size :]]

@@ -20,6 +20,9 @@ from driftloop.core.performance.label_totals import LabelTotals, merge_all, span
 
 STUCK = "stuck"
 _BROKEN_PERIODS_KEPT = 8
+# This many sound labels say more of what is usual now than the reference does.
+_ENOUGH_BATCHES = 20
+_ENOUGH_HOURS = 21 * 24
 
 
 class LabelFault(msgspec.Struct, frozen=True):
@@ -68,11 +71,16 @@ class LabelFaultCheck:
         self._state, self._calendar = state, calendar
         self._task = labels.estimator.task
         self._segments = labels.reference.schema.segments
-        totals = [*labels.window_totals, *(batch.totals for batch in memory.batches)]
+        remembered = [batch.totals for batch in memory.batches]
+        sound = [each for each in remembered if not overlaps(each.logged, state.broken)]
+        # The reference may be of a season with few of some label, so it stands in only while little is remembered.
+        has_enough = bool(sound) and span_of(each.logged for each in sound).hours >= _ENOUGH_HOURS
+        of_reference = [] if has_enough and len(sound) >= _ENOUGH_BATCHES else labels.window_totals
+        totals = [*of_reference, *remembered]
         self._history = LabelHistory(
             totals=totals,
             is_sound=np.array([not overlaps(each.logged, state.broken) for each in totals]),
-            first_remembered=len(labels.window_totals),
+            first_remembered=len(of_reference),
             first_new=len(totals) - len(memory.newest),
         )
         self._runs = [run for run in suspect_runs(self._history) if not self._is_accepted(run)]

@@ -11,7 +11,7 @@ from driftloop.core.data.windows import Window
 from driftloop.core.performance.label_totals import LabelTotals, span_of
 
 # Evidence is minus the logarithm of the chance that a run's labels would all have its value.
-_PROOF = 10.5  # 1 in 36,000; each segment has to beat that by the number of segments
+_PROOF = 9.0  # 1 in 8,100; each segment has to beat that by the number of segments
 _SUSPICION = 7.0  # 1 in 1,100
 _TIMES_LONGEST_RUN = 2  # calm spells come in runs, so a fault must also have this many times the evidence of any before
 _MIN_RUN_ROWS = 10

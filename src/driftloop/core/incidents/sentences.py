@@ -15,6 +15,7 @@ from driftloop.core.tasks.factory import task_for
 _SHIFT_OVER_SPREAD = 0.5  # with an effect this large on its level, a change of spread is told as the shift
 _MIN_QUOTED_CHANGE = 0.04  # in standard deviations; a smaller change in a mean or spread is not what alarmed
 _NEW_VALUES_LISTED = 3
+_WITHOUT_FIGURES = ("label_relation", "residual", "arrived_rank_mean")  # their sentences give only a direction
 _MIN_QUOTED_ERROR_RATIO = 1.1  # errors closer than this to what was expected would not show the change
 
 
@@ -27,6 +28,8 @@ def describe(finding: Finding, context: DiagnosisContext, first: int, *, further
         return _broken_limit(quote)
     if quote.note and (quote.note.columns or finding.metric == "schema_skew"):
         return _detection(quote, quote.note.text)
+    if further and finding.metric in _WITHOUT_FIGURES:
+        return f"It grew stronger {quote.when}."
     return _BY_METRIC.get(finding.metric, _any_metric)(quote)
 
 

@@ -64,7 +64,7 @@ INFLUENTIAL = 0.05  # a broken column with less influence than this does not spo
 SHARP_ONSET_Z = 8.0  # with a z this large, the start is known to a window
 VAGUE_ONSET_WINDOWS = 3  # and otherwise to this many
 STEP_UP_SHARE = 0.75  # a chart stepped up with an incident if its mean z before was under this share of that after
-LEANING_SHARE = 1 / 4  # a chart leant that way before its finding if its mean z was this share of that after
+LEANING_SHARE = 0.4  # a chart leant that way before its finding if its mean z was this share of that after
 LEANING_MIN_Z = 2  # and that lean was more than noise
 
 # What the labels show. Once they have raised an alarm, each of these is one question and not one of hundreds, so it

@@ -23,7 +23,8 @@ _KEPT_PROBES = 4  # on real logs, four weeks' gain foretold the next two weeks' 
 _RECENT_PROBES = 2
 # Gains are shares of the logged loss.
 _NEGLIGIBLE_GAIN = 0.02
-_WORTHWHILE_GAIN = 0.05  # under the 10% that should surely be retrained for, since a probe's model is a small one
+_WORTHWHILE_GAIN = 0.05  # enough to train a challenger, which the gate then tests
+_ADVISED_GAIN = 0.08  # advice has no gate, and on real logs smaller gains were often gone two weeks later
 _LARGE_GAIN = 0.15  # over the recent probes, it need not wait for the older ones to be forgotten
 _TRIAL_GAIN = 0.1  # in the latest probe alone; waiting for a second cost backtests up to 7% more loss
 _OVERWHELMING_GAIN = 0.2
@@ -121,16 +122,19 @@ class GainEvidence(msgspec.Struct):
 
     def gain_worth_retraining(self) -> Comparison | None:
         """The comparison which shows that a fresh model would lastingly do better, if one does."""
-        overall, recent = self.overall, self.recent
-        has_gone = bool(recent.days) and recent.gain < _NEGLIGIBLE_GAIN
-        if self._shows(overall, _WORTHWHILE_GAIN) and not has_gone:
-            return overall
-        return recent if self._shows(recent, _LARGE_GAIN) else None
+        return self._lasting(_ADVISED_GAIN)
 
     def gain_worth_trying(self) -> Comparison | None:
-        """As `gain_worth_retraining`, or else one good probe: enough to train a challenger, but not to advise."""
+        """A smaller lasting gain, or else one good probe: enough to train a challenger, but not to advise."""
         latest = self._compare(self.probes[-1:])
-        return self.gain_worth_retraining() or (latest if self._shows(latest, _TRIAL_GAIN) else None)
+        return self._lasting(_WORTHWHILE_GAIN) or (latest if self._shows(latest, _TRIAL_GAIN) else None)
+
+    def _lasting(self, gain: float) -> Comparison | None:
+        overall, recent = self.overall, self.recent
+        has_gone = bool(recent.days) and recent.gain < _NEGLIGIBLE_GAIN
+        if self._shows(overall, gain) and not has_gone:
+            return overall
+        return recent if self._shows(recent, _LARGE_GAIN) else None
 
     def shows_no_gain_since(self, change: datetime) -> bool:
         """Whether fresh models that have had time to learn a change clearly do no better."""

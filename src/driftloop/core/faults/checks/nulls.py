@@ -9,10 +9,12 @@ from driftloop.core.data.formatting import format_share
 from driftloop.core.faults.checks.base import Check, follow_share
 from driftloop.core.faults.evidence import Evidence, surprise
 from driftloop.core.faults.history import usual_high
-from driftloop.core.faults.state import Fault
+from driftloop.core.faults.state import UNDATED, Fault
 
 _MIN_RISE = 0.05  # as a share of the rows; less is drift
 _MIN_SEGMENT_RISE = 0.15  # there are many segments, and each has fewer rows
+# A rise of less than this much more is often a gap of a few hours in some source, so it counts in its second window.
+_SURE_MARGIN = 0.13
 # Where nulls come in clumps, the rise must also be this many times the usual swing, or this much of the other rows.
 _CLUMP_SWINGS = 2
 _CLUMP_HEADROOM = 0.5
@@ -39,16 +41,21 @@ class Nulls(Check):
         rises = shares[columns] - usual
         is_large = rises >= min_rises + np.minimum(_CLUMP_SWINGS * swings, _CLUMP_HEADROOM * (1 - usual))
         is_jump = is_large & (surprise(shares[columns], np.maximum(usual, _LEAST_USUAL_SHARE), rows) >= _MIN_SURPRISE)
+        is_sure = (rises >= min_rises + _SURE_MARGIN) | ~evidence.history.spares_one[columns, np.newaxis]
+        rose_before = evidence.history.latest(evidence.past.null_shares, 1)[columns, 0] - usual >= min_rises
+        is_jump &= is_sure | rose_before
         for index in np.flatnonzero(is_jump.any(1)):
             extra_nulls = np.where(is_jump[index], rises[index] * rows, 0)
             # The smallest segment that holds nearly all of them, or else all rows.
             segment = int(np.where(extra_nulls >= _CONFINED_SHARE * extra_nulls.max(), rows, np.inf).argmin())
+            previous = evidence.history.previous(int(columns[index]))
             yield Fault(
                 self.name,
                 evidence.watched.names[columns[index]],
                 size=float(shares[columns[index], segment]),
                 usual=float(usual[index, segment]),
                 segment=evidence.form.segments[segment],
+                rows=previous.window if previous and rose_before[index, segment] else UNDATED,
             )
 
     def follow(self, fault: Fault, evidence: Evidence) -> Fault | None:
@@ -72,6 +79,7 @@ class Nulls(Check):
         where = f" with {fault.segment}" if fault.segment else ""
         sentence = f"{fault.column} was {states} in {format_share(fault.size)} of rows{where} {evidence.period}"
         previous = evidence.history.previous(position)
-        if previous and (before := previous.columns.null_shares[position, segment]) >= 0:
+        was_sound = previous is not None and previous.window.end <= fault.rows.start
+        if previous and was_sound and (before := previous.columns.null_shares[position, segment]) >= 0:
             sentence += f", against {format_share(before)} {evidence.period_of(previous)}"
         return f"{sentence}."

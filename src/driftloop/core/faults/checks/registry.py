@@ -5,7 +5,7 @@ from driftloop.core.faults.checks.impossible import Impossible
 from driftloop.core.faults.checks.nulls import Nulls
 from driftloop.core.faults.checks.precision import Precision
 from driftloop.core.faults.checks.recoded import Recoded
-from driftloop.core.faults.checks.relations import CalendarPart, Shuffled, Threshold
+from driftloop.core.faults.checks.relations import CalendarPart, Padded, Shuffled, Threshold
 from driftloop.core.faults.checks.stuck import Stuck
 from driftloop.core.faults.checks.swapped import Swapped
 from driftloop.core.faults.checks.units import Units
@@ -22,6 +22,7 @@ CHECKS: dict[str, Check] = {
         Stuck(),
         Impossible(),
         Recoded(),
+        Padded(),
         Threshold(),
         Shuffled(),
     )

@@ -1,4 +1,4 @@
-"""Columns that stop agreeing with what determined them: other columns, the score, or the time."""
+"""Columns that stop agreeing with what determined them: other columns, the score, or the time; and padded levels."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,6 +24,7 @@ _NAMED_INPUTS = 3
 _MIN_MISMATCHED_ROWS = 2
 _MISMATCH_FACTOR = 3  # over the highest usual share
 _MIN_CALENDAR_MISMATCH = 0.1  # a few rows may be stamped in one hour and logged in another
+_MIN_PADDED_SHARE = 0.2  # a few levels may always have been spelt so
 
 
 class Shuffled(Check):
@@ -134,4 +135,18 @@ class CalendarPart(_ExactRuleCheck):
         return (
             f"{fault.column} did not match the {part} of the timestamp in about {format_share(fault.size)} of rows "
             f"{evidence.period}, as it does in the reference."
+        )
+
+
+class Padded(_ExactRuleCheck):
+    """Levels gain spaces around them. The charts ignore those, but a model takes such a level for a new one."""
+
+    name = "padded"
+
+    def find(self, evidence: Evidence) -> Iterator[Fault]:
+        return self._find(evidence, evidence.watched.is_feature & evidence.has_habits, _MIN_PADDED_SHARE)
+
+    def describe(self, fault: Fault, evidence: Evidence) -> str:
+        return (
+            f"{fault.column} began or ended with a space in about {format_share(fault.size)} of rows {evidence.period}."
         )

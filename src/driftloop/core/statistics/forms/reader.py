@@ -10,6 +10,7 @@ import numpy as np
 from driftloop.core.data.arrays import Bools, Floats, ratio
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.system_columns import TIME
+from driftloop.core.data.values import padded_share
 from driftloop.core.data.windows import Window, from_micros, micros
 from driftloop.core.profiling.columns.base import Column, ColumnProfile
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
@@ -131,6 +132,9 @@ class FormReader:
             position = index[surrogate.column]
             rows = is_first & is_main_version if self._is_output[position] else is_first
             forms.agreement[position] = surrogate.agreement(self._reference, sample, rows)
+        for position, column in self._schema.columns_of(CategoricalColumn):
+            if column.role == "feature" and column.name in sample.names:
+                forms.mismatch[position] = padded_share(sample.table[column.name])
         for rule in self._relations.calendar_rules:
             forms.mismatch[index[rule.column]] = rule.mismatch(columns[index[rule.column]], sample)
         if decision := self._relations.decision_rule:

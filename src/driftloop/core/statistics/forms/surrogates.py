@@ -4,6 +4,7 @@ from itertools import combinations
 
 import msgspec
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from driftloop.core.data.arrays import Bools, Floats, Ints, ratio
 from driftloop.core.data.chunk import Chunk
@@ -26,6 +27,11 @@ _CHANCE_SIGMAS = 3
 # A column that is constant where its inputs imply this much variety, over this many rows, does not follow them.
 _MIN_IMPLIED_SD = 0.3  # two classes in even shares have 0.5
 _MIN_ROWS_TO_VARY = 200
+# In a small window whose values span less than this many of the reference's sds, what varies is too fine to predict.
+_MIN_SPREAD = 0.35
+_NEIGHBOUR_INPUTS = 6  # with more, a small window has no rows that are alike
+_NEIGHBOURS = 3
+_MAX_NEIGHBOUR_ROWS = 256  # bounds the table of distances
 _HELD_OUT_EVERY = 4  # rows
 
 _OUTPUT_INPUTS = 12  # the most influential features
@@ -64,7 +70,7 @@ class Surrogate(msgspec.Struct, frozen=True):
         """The correlation, over these rows, of the column with what its inputs imply. NaN if it cannot be told.
 
         Away from the reference a model may follow its inputs in a way of its own. So where the correlation is weak,
-        the column's dependence on any one input within these rows stands in, if that is stronger.
+        the column's dependence on its inputs within these rows stands in, if that is stronger.
         """
         actual = _scores(reference, sample, self.column)
         rows = rows & ~np.isnan(actual)
@@ -78,15 +84,17 @@ class Surrogate(msgspec.Struct, frozen=True):
         if not _REVERSED < correlation < _STRONG:
             return correlation
         schema = reference.schema
-        column, *inputs = (
-            coded_values(schema.columns[schema.index[name]], sample)[rows]
-            for name in (self.column, *self.inputs[:_PAIRED_INPUTS])
-        )
-        ranks = np.searchsorted(np.sort(column), column)
-        return max(correlation, *(_dependence(ranks, each) for each in inputs))
+        is_numeric = isinstance(schema.columns[schema.index[self.column]], NumericColumn)
+        if is_numeric and actual[rows].std() < _MIN_SPREAD and rows.sum() < _MIN_ROWS_TO_VARY:
+            return np.nan
+        names = self.column, *self.inputs[:_NEIGHBOUR_INPUTS]
+        values = np.array([coded_values(schema.columns[schema.index[name]], sample)[rows] for name in names])
+        column, *inputs = (np.searchsorted(np.sort(each), each) for each in values)
+        alone = (_dependence(column, each) for each in inputs[:_PAIRED_INPUTS])
+        return max(correlation, _joint_dependence(column, np.array(inputs)), *alone)
 
 
-def _dependence(ranks: Ints, source: Floats) -> float:
+def _dependence(ranks: Ints, source: Ints) -> float:
     """How closely any function of the source could correlate with the ranks, after the idea of Chatterjee (2021).
 
     In the order of the source, the correlation of neighbours estimates the share of variance that it explains.
@@ -96,6 +104,20 @@ def _dependence(ranks: Ints, source: Floats) -> float:
     by_chance = _CHANCE_SIGMAS / np.sqrt(len(ranks))
     # A square root would make much of what is left by chance, so it counts only where there are rows enough.
     return max(explained, float(np.sqrt(max(explained - by_chance, 0))))
+
+
+def _joint_dependence(ranks: Ints, inputs: Ints) -> float:
+    """The correlation of the ranks with the mean of those of each row's nearest neighbours, by the inputs' ranks.
+
+    Whatever a model does, it gives like rows like outputs.
+    """
+    ranks, points = ranks[:_MAX_NEIGHBOUR_ROWS], inputs[:, :_MAX_NEIGHBOUR_ROWS].T
+    distances = cdist(points, points, "cityblock")
+    np.fill_diagonal(distances, np.inf)
+    of_neighbours = ranks[np.argpartition(distances, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]].mean(1)
+    if not np.ptp(ranks) or not np.ptp(of_neighbours):
+        return 0.0
+    return float(np.corrcoef(ranks, of_neighbours)[0, 1])
 
 
 def fit_output_surrogate(reference: Reference, sample: Chunk, influence: dict[str, float]) -> list[Surrogate]:
