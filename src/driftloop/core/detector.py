@@ -111,6 +111,7 @@ class Detector:
     def _chart_recent_past(
         self, measurement: WindowMeasurement, against_reference: ChartResults, spoilt: SpoiltRows
     ) -> DiagnosisContext:
+        """Chart the window against the recent past, and gather all that diagnosis needs."""
         results, departures = [], []
         for side, reference in zip(recent_past.sides(self.charts, spoilt), against_reference, strict=False):
             if reference is not None:

@@ -99,7 +99,8 @@ class _ColumnExpectations:
             )
 
     def _of_levels(self, column: CategoricalColumn, has_reliable_type: bool) -> Iterator[Expectation]:
-        if column.role == "identifier" or column.calendar or not column.all_known or len(column.levels) > MAX_LEVELS:
+        has_too_many_levels = not column.all_known or len(column.levels) > MAX_LEVELS
+        if has_too_many_levels or not column.can_drift:
             return
         levels = sorted(column.levels)
         if has_reliable_type and self.raw.holds_booleans(levels):

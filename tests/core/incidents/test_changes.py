@@ -119,6 +119,14 @@ def test_a_hurt_model_pages_and_never_settles(tmp_path):
     assert set(views.decisions["action"][7:]) == {"retrain"}
 
 
+def test_a_muted_window_is_no_sign_that_a_fault_has_ended(tmp_path):
+    frame = features(logs(40, 200))
+    frame.loc[between(frame, 30), "heat"] = np.nan
+    sale = {"start": f"{day(33):%F}", "end": f"{day(37):%F}", "reason": "a sale"}
+    views = evaluate_until(write(tmp_path, frame, alarms={"mute": [sale]}), 40)
+    assert views.incidents["closed_window"].isna().tolist() == [True]
+
+
 def test_a_holiday_raises_nothing_but_a_broken_feed(tmp_path):
     frame = features(logs(44, 300))
     presidents_day = between(frame, 42, 43)

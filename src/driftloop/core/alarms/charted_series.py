@@ -1,8 +1,10 @@
 """The series that go on control charts, with their settings as arrays."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from driftloop.core.data.arrays import Array
+from driftloop.core.data.arrays import Array, Bools
 from driftloop.core.data.series import Series
 
 _LEVEL_FAMILIES = ("location", "share", "spread", "label", "loss")
@@ -24,12 +26,15 @@ class ChartedSeries:
         self.segments = np.array([each.segment for each in self.series])
         self.side = np.array([each.side for each in self.series], int)
         self.min_rows = np.array([each.least_rows for each in self.series], int)
-        self.is_share = np.array([each.noise == "share" for each in self.series], bool)
-        self.is_rate = np.array([each.noise == "rate" for each in self.series], bool)
+        self.is_share = self._mask(lambda each: each.noise == "share")
+        self.is_rate = self._mask(lambda each: each.noise == "rate")
+        self.always_stored = self._mask(lambda each: not each.store_on_alarm_only)
+        self.spans_columns = self._mask(lambda each: not each.column and each.family != "volume")
+        self.shows_level = self._mask(_shows_level)
         self.column_names = {*self.columns.tolist(), *self.partners.tolist()}
-        self.spans_columns = np.array([not each.column and each.family != "volume" for each in self.series], bool)
-        self.shows_level = np.array([_shows_level(each) for each in self.series], bool)
-        self.always_stored = np.array([not each.store_on_alarm_only for each in self.series], bool)
+
+    def _mask(self, holds: Callable[[Series], bool]) -> Bools:
+        return np.array([holds(each) for each in self.series], bool)
 
     def __len__(self) -> int:
         return len(self.series)

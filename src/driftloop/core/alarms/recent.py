@@ -161,6 +161,7 @@ class RecentCharts:
         normal.is_reported = normal.is_reported & np.isin(charted.columns, charted.columns[is_away])
 
     def _rows(self, faults: Sequence[Exclusion]) -> _Rows:
+        """The remembered windows, all against the centres as they now stand."""
         points, scored, shift = self._reference.points, self._reference.scored, self.normal.shift
         values = np.array([past.values for past in scored])
         logged = [point.logged or point.window for point in points]

@@ -3,7 +3,7 @@
 `findings` turns a window's alarms into findings, and `answers` drops those that people have answered. Then
 `tracker.update_incidents` takes these steps:
 
-    recovery     tests whether each earlier finding is back to normal
+    following    ends each earlier finding that `recovery` shows to be back to normal
     conditions   follows the faults, harm and bad releases that checks report
     grouping     finds the incident that explains each finding, so that one change is one incident
     diagnosis    gives each incident its kind by `rules.kinds`, its `severity` and its `summary`

@@ -45,18 +45,23 @@ def is_same_condition(first: Finding, second: Finding) -> bool:
     return first.about == second.about and first.key == second.key
 
 
-def follow(incidents: list[Incident], reported: list[Finding], window: datetime) -> list[Finding]:
+def follow(incidents: list[Incident], reported: list[Finding], context: DiagnosisContext) -> list[Finding]:
     """Bring each active condition up to date with those reported in this window. Returns those that are new."""
+    now = context.window.start
     known = [finding for incident in incidents for finding in incident.active_findings if finding.is_condition]
     for finding in known:
         report = next((each for each in reported if is_same_condition(finding, each)), None)
         if report is not None:
-            _renew(finding, report, window)
-            continue
-        finding.recovery_windows += 1
-        if finding.recovery_windows >= thresholds.RECOVERY_MIN_WINDOWS:
-            finding.end(window)
+            _renew(finding, report, now)
+        elif context.can_show_recovery:
+            _count_absence(finding, now)
     return [report for report in reported if not any(is_same_condition(finding, report) for finding in known)]
+
+
+def _count_absence(finding: Finding, window: datetime) -> None:
+    finding.recovery_windows += 1
+    if finding.recovery_windows >= thresholds.RECOVERY_MIN_WINDOWS:
+        finding.end(window)
 
 
 def _renew(finding: Finding, report: Finding, window: datetime) -> None:
@@ -74,31 +79,38 @@ def _renew(finding: Finding, report: Finding, window: datetime) -> None:
 def incident_for(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> Incident | None:
     """The incident that a new condition belongs to, if it should not have one of its own."""
     ongoing = [incident for incident in reversed(incidents) if incident.is_open or incident.superseded]
-    if finding.fault:
-        return next((incident for incident in ongoing if _broke_together(incident, finding, context)), None)
-    if finding.about == "feedback":
-        return None
-    for incident in ongoing:
-        if finding.about == "harm" and any(other.about == "harm" for other in incident.active_findings):
-            return incident
-    return next((incident for incident in ongoing if _foretold(incident, finding, context)), None)
+    for belongs in (_broke_together, _is_more_harm, _foretold):
+        for incident in ongoing:
+            if belongs(incident, finding, context):
+                return incident
+    return None
+
+
+def _is_more_harm(incident: Incident, condition: Finding, _context: DiagnosisContext) -> bool:
+    """A model is hurt only once, however many measures or segments show it."""
+    return condition.about == "harm" and any(other.about == "harm" for other in incident.active_findings)
 
 
 def _broke_together(incident: Incident, fault: Finding, context: DiagnosisContext) -> bool:
     """One cause often breaks many columns in the same way, or one column in several."""
-    if incident.opened != context.window.start:
+    if not fault.fault or incident.opened != context.window.start:
         return False
     return any(other.fault == fault.fault or other.column == fault.column for other in incident.faults)
 
 
 def _foretold(incident: Incident, condition: Finding, context: DiagnosisContext) -> bool:
     """Is it an open notice of the change that has now proved to be harm, or a bad release?"""
-    if not incident.is_open or any(finding.is_condition for finding in incident.findings):
+    is_plain_notice = incident.is_open and not any(finding.is_condition for finding in incident.findings)
+    if condition.about not in ("harm", "release") or not is_plain_notice:
         return False
     signs = [finding for finding in incident.active_findings if finding.trigger != "slow"]
     if any(finding.from_labels or finding.about == "business" for finding in signs):
         return True
     began_together = abs(incident.start - condition.since) <= thresholds.VAGUE_ONSET_WINDOWS * context.calendar.size
-    moved_features = {finding.column for finding in signs if finding.is_feature_shift}
-    outputs_moved = any(finding.about == "output" for finding in signs)
-    return began_together and (outputs_moved or context.is_broad_change(len(moved_features)))
+    return began_together and _could_hurt(signs, context)
+
+
+def _could_hurt(findings: list[Finding], context: DiagnosisContext) -> bool:
+    """Have the model's outputs moved, or many of its features?"""
+    moved_features = {finding.column for finding in findings if finding.is_feature_shift}
+    return any(finding.about == "output" for finding in findings) or context.is_broad_change(len(moved_features))

@@ -48,6 +48,11 @@ class DiagnosisContext:
         return 0.0 if self.settings.textbook else self.settings.min_effect
 
     @property
+    def can_show_recovery(self) -> bool:
+        """An empty or muted window reports no broken column, which is no sign that the column is mended."""
+        return bool(self.inputs.metric_values.sizes.any()) and not self.settings.muted(self.window)
+
+    @property
     def schema(self) -> ProfileSchema:
         return self.baseline.reference.schema
 

@@ -13,18 +13,24 @@ def find_incident(finding: Finding, incidents: list[Incident], context: Diagnosi
 
     `incidents` are those open or lately closed, oldest first.
     """
-    newest_first = incidents[::-1]
-    if finding.trigger == "limit":  # it may page, so it must not vanish into a closed incident
-        newest_first = [incident for incident in newest_first if incident.is_open]
-    for incident in newest_first:
-        if _follows_subject(incident, finding, context) or _condition_explains(incident, finding):
-            return incident
-    if finding.trigger == "slow":
-        return next((incident for incident in newest_first if incident.is_open and _is_slow_drift(incident)), None)
-    for incident in newest_first:
-        if _could_cause(incident, finding, context) and _began_together(incident, finding, context):
-            return incident
+    # A broken limit may page, so it must not vanish into a closed incident.
+    candidates = [incident for incident in reversed(incidents) if incident.is_open or finding.trigger != "limit"]
+    for explains in (_follows_same_change, _began_with_it):
+        for incident in candidates:
+            if explains(incident, finding, context):
+                return incident
     return None
+
+
+def _follows_same_change(incident: Incident, finding: Finding, context: DiagnosisContext) -> bool:
+    return _follows_subject(incident, finding, context) or _condition_explains(incident, finding)
+
+
+def _began_with_it(incident: Incident, finding: Finding, context: DiagnosisContext) -> bool:
+    """Slow drift has no start to speak of, so all of it goes into one open notice."""
+    if finding.trigger == "slow":
+        return incident.is_open and _is_slow_drift(incident)
+    return _could_cause(incident, finding, context) and _began_together(incident, finding, context)
 
 
 def reverses(finding: Finding, earlier: Finding) -> bool:
@@ -41,7 +47,11 @@ def _follows_subject(incident: Incident, finding: Finding, context: DiagnosisCon
     peers = [peer for peer in incident.findings_on(finding.subject) if not peer.is_condition]
     if any(peer.active and (peer.trigger != "slow" or _steps_with(finding, peer, context)) for peer in peers):
         return True
-    if not incident.is_open or any(peer.settled or reverses(finding, peer) for peer in peers):
+    return incident.is_open and _has_just_recovered(peers, finding, context)
+
+
+def _has_just_recovered(peers: list[Finding], finding: Finding, context: DiagnosisContext) -> bool:
+    if any(peer.settled or reverses(finding, peer) for peer in peers):
         return False
     lately = context.window.start - thresholds.VAGUE_ONSET_WINDOWS * context.calendar.size
     return any(peer.ended is not None and peer.ended >= lately for peer in peers)

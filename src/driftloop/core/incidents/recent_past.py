@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -44,26 +45,40 @@ def update(side: Side, incidents: list[Incident], alarms: list[Finding], now: da
 
     `alarms` include the dismissed ones. They are not learnt, so that a larger change can be told from the same one.
     """
-    findings = side.own(finding for incident in incidents for finding in incident.findings)
-    steps = [finding for finding in findings if finding.is_step]
+    findings = side.own(chain.from_iterable(incident.findings for incident in incidents))
+    steps = _steps(findings)
     in_notice = side.series_of(finding for finding in steps if finding.active)
-    side.charts.learn(held=in_notice | side.series_of(alarm for alarm in alarms if alarm.is_step))
+    side.charts.learn(held=in_notice | side.series_of(_steps(alarms)))
+    _let_go(side, [finding for finding in steps if finding.ended == now], in_notice)
+    _follow_slow_drift(side, [finding for finding in findings if finding.told == now], alarms, in_notice)
+    for incident in incidents:
+        if incident.opened == now:
+            _widen_after(side, incident)
 
-    ended = [finding for finding in steps if finding.ended == now]
+
+def _steps(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.is_step]
+
+
+def _let_go(side: Side, ended: list[Finding], in_notice: Bools) -> None:
     _adopt(side, [finding for finding in ended if finding.settled])
     side.charts.pass_over(side.series_of(finding for finding in ended if not finding.settled) & ~in_notice)
-    newly_drifting = side.series_of(each for each in findings if each.trigger == "slow" and each.told == now)
-    side.charts.follow_drift(newly_drifting & ~in_notice, side.spoilt)
+
+
+def _follow_slow_drift(side: Side, just_told: list[Finding], alarms: list[Finding], in_notice: Bools) -> None:
+    drifting = side.series_of(finding for finding in just_told if finding.trigger == "slow")
+    side.charts.follow_drift(drifting & ~in_notice, side.spoilt)
     mark_reported(side, [alarm for alarm in alarms if alarm.trigger == "slow"])
-    for incident in incidents:
-        opening_steps = [finding for finding in side.own(incident.findings) if finding.is_step]
-        if incident.opened == now and opening_steps:
-            side.charts.widen({finding.series_column for finding in opening_steps})
+
+
+def _widen_after(side: Side, notice: Incident) -> None:
+    if columns := {finding.series_column for finding in _steps(side.own(notice.findings))}:
+        side.charts.widen(columns)
 
 
 def accept(side: Side, findings: Sequence[Finding], faults: Sequence[Exclusion]) -> None:
     """Make normal the steps among those findings, and whatever those faults have moved."""
-    _adopt(side, [finding for finding in side.own(findings) if finding.is_step])
+    _adopt(side, _steps(side.own(findings)))
     for fault in faults:
         side.charts.adopt(covered_series(fault, side.charts.charted), fault.rows.start, side.spoilt)
 

@@ -63,13 +63,15 @@ def what_happened(ranked: list[Finding]) -> str:
     described, others = described_findings(ranked), _top_by_subject(ranked)[_SUBJECTS_DESCRIBED:]
     sentences = [sentence for finding in described for sentence in (finding.sentence, finding.update) if sentence]
     mentioned = {finding.column for finding in described}
-    of_columns = [
-        finding for finding in others if finding.fault or (finding.about == "feature" and not finding.partner)
-    ]
+    of_columns = filter(_is_of_one_column, others)
     if unmentioned := _distinct(finding.column for finding in of_columns if finding.column not in mentioned):
         verb = "Also broken" if ranked[0].fault else "Also moved"
         sentences.append(f"{verb}: {_shortened_list(unmentioned)}.")
     return " ".join(sentences)
+
+
+def _is_of_one_column(finding: Finding) -> bool:
+    return bool(finding.fault) or (finding.about == "feature" and not finding.partner)
 
 
 def _top_by_subject(ranked: list[Finding]) -> list[Finding]:

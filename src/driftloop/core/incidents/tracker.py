@@ -2,14 +2,12 @@
 
 from datetime import datetime, timedelta
 
-from driftloop.core.alarms.chart_result import ChartPoint
 from driftloop.core.alarms.charts.specs import MEMORY_WINDOWS
-from driftloop.core.incidents import conditions, thresholds
+from driftloop.core.incidents import conditions, following
 from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.core.incidents.diagnosis import diagnose
-from driftloop.core.incidents.grouping import find_incident, reverses
+from driftloop.core.incidents.grouping import find_incident
 from driftloop.core.incidents.model import ANSWERED_BY_RETRAINING, Event, Finding, Incident
-from driftloop.core.incidents.recovery import update_recovery
 from driftloop.core.incidents.settling import settle
 
 
@@ -24,22 +22,16 @@ def update_incidents(
     now = context.window.start
     forget_until = now - max(label_horizon, MEMORY_WINDOWS * context.calendar.size)
     incidents = [incident for incident in previous if _is_remembered(incident, forget_until)]
-    from_charts = [finding for finding in findings if not finding.is_condition]
-
+    reported = [finding for finding in findings if finding.is_condition]
+    alarms = [finding for finding in findings if not finding.is_condition]
     for incident in incidents:
         _end_muted(incident, context)
-        _follow_charts(incident, from_charts, context)
-    for finding in conditions.follow(incidents, [finding for finding in findings if finding.is_condition], now):
-        incident = conditions.incident_for(finding, incidents, context) or _open(finding, incidents, context)
-        incident.findings.append(finding)
-    for finding in from_charts:
-        _add_finding(find_incident(finding, incidents, context) or _open(finding, incidents, context), finding)
-
+        following.end_what_is_over(incident, alarms, context)
+    _assign(conditions.follow(incidents, reported, context), alarms, incidents, context)
     for incident in incidents:
         _revise(incident, context)
         settle(incident, context)
-        if incident.is_open and not incident.active_findings:
-            incident.close(now, "settled" if _has_settled(incident) else "recovered")
+        _close_if_over(incident, now)
     return incidents
 
 
@@ -81,20 +73,16 @@ def _end_muted(incident: Incident, context: DiagnosisContext) -> None:
         incident.events.append(Event(now, "closed", reasons[0]))
 
 
-def _follow_charts(incident: Incident, new_findings: list[Finding], context: DiagnosisContext) -> None:
-    """End what is back to normal. A subject that has stepped the other way is over too, and that step is news."""
-    followed = [each for each in incident.active_findings if not each.is_condition and each.trigger != "slow"]
-    new_by_key = {finding.key: finding for finding in new_findings}
-    reversed_subjects = {
-        finding.subject
-        for finding in followed
-        if finding.key in new_by_key and reverses(new_by_key[finding.key], finding)
-    }
-    for finding in followed:
-        if finding.is_step and finding.subject in reversed_subjects:
-            finding.end(context.window.start)
-        else:
-            update_recovery(finding, context)
+def _assign(
+    new_conditions: list[Finding], alarms: list[Finding], incidents: list[Incident], context: DiagnosisContext
+) -> None:
+    """Put each finding in the incident that explains it, or in a new one. Conditions go first, as they explain most."""
+    for finding in new_conditions:
+        incident = conditions.incident_for(finding, incidents, context) or _open(finding, incidents, context)
+        incident.findings.append(finding)
+    for finding in alarms:
+        incident = find_incident(finding, incidents, context) or _open(finding, incidents, context)
+        following.add_finding(incident, finding)
 
 
 def _open(finding: Finding, incidents: list[Incident], context: DiagnosisContext) -> Incident:
@@ -110,55 +98,31 @@ def _open(finding: Finding, incidents: list[Incident], context: DiagnosisContext
     return incident
 
 
-def _add_finding(incident: Incident, finding: Finding) -> None:
-    """Keep the finding if it is new and there is room. Otherwise it shows that one already there goes on."""
-    peers = [peer for peer in incident.findings_on(finding.subject) if not peer.is_condition]
-    if finding.trigger == "slow" and any(peer.active and peer.trigger != "slow" for peer in peers):
-        return  # the step says it already
-    if not finding.sudden and _are_recovering(peers):
-        return  # a chart's memory of the episode is no sign that it goes on
-    repeated = next((peer for peer in peers if (peer.key, peer.direction) == (finding.key, finding.direction)), None)
-    has_room = len(peers) < thresholds.MAX_FINDINGS_PER_SUBJECT and len(incident.findings) < thresholds.MAX_FINDINGS
-    if repeated is not None and repeated.active:
-        repeated.trigger, repeated.recovery_llr, repeated.recovery_windows = finding.trigger, 0.0, 0
-    elif repeated is not None:
-        _revive(repeated, finding)
-    elif has_room or finding.trigger == "limit":
-        incident.findings.append(finding)
-    elif peers and not any(peer.active for peer in peers):
-        incident.findings[incident.findings.index(peers[-1])] = finding
-
-
-def _revive(ended: Finding, finding: Finding) -> None:
-    """Follow an ended finding again. It keeps what was said of it."""
-    ended.active, ended.settled, ended.ended = True, False, None
-    ended.since, ended.effect, ended.windows = finding.since, finding.effect, 1
-    ended.recovery_llr, ended.recovery_windows = 0.0, 0
-
-
-def _are_recovering(findings: list[Finding]) -> bool:
-    return any(finding.active for finding in findings) and not any(finding.out_of_control for finding in findings)
-
-
 def _revise(incident: Incident, context: DiagnosisContext) -> None:
     """Bring an incident up to date with this window, if it shows in it or its rows' labels may have just come."""
     now = context.window.start
     if incident.is_open and incident.out_of_control:
         incident.last_off = now
-    rests_on_labels = any(finding.from_labels or finding.about == "harm" for finding in incident.active_findings)
-    if context.labels is not None and rests_on_labels:
-        arrivals = context.labels.points[-1:] if incident.labels else _points_since_start(incident, context)
-        # The first series is over every label.
-        incident.labels = (incident.labels or 0) + sum(int(point.metric_values.sizes[0]) for point in arrivals)
+    _count_labels(incident, context)
     awaits_labels = now <= incident.last_off + context.label_delay + context.calendar.size
     was_answered = incident.resolution in ("accepted", "dismissed", "retrained")
     if (incident.out_of_control or awaits_labels) and not was_answered:
         diagnose(incident, context)
 
 
-def _points_since_start(incident: Incident, context: DiagnosisContext) -> list[ChartPoint]:
-    assert context.labels is not None
-    return context.labels.points[context.labels.first_row_from(incident.start + context.label_delay) :]
+def _count_labels(incident: Incident, context: DiagnosisContext) -> None:
+    """Count the labels that have come since an incident began, once it rests on them."""
+    labels = context.labels
+    if labels is None or not any(each.from_labels or each.about == "harm" for each in incident.active_findings):
+        return
+    first = -1 if incident.labels else labels.first_row_from(incident.start + context.label_delay)
+    arrived = sum(int(point.metric_values.sizes[0]) for point in labels.points[first:])  # the first series has them all
+    incident.labels = (incident.labels or 0) + arrived
+
+
+def _close_if_over(incident: Incident, now: datetime) -> None:
+    if incident.is_open and not incident.active_findings:
+        incident.close(now, "settled" if _has_settled(incident) else "recovered")
 
 
 def _has_settled(incident: Incident) -> bool:

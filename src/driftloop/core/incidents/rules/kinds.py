@@ -26,7 +26,7 @@ def data_fault(evidence: IncidentEvidence) -> Diagnosis | None:
         return None
     if not evidence.incident.out_of_control:
         lasted = evidence.context.calendar.period(evidence.incident.rows)
-        return Diagnosis("data_fault", "fix_data", f"The feed was broken {lasted}.")
+        return Diagnosis("data_fault", "fix_data", f"It showed {lasted}, and has ended.")
     return Diagnosis("data_fault", "fix_data", "Fix the feed; retraining is blocked while this lasts.")
 
 

@@ -83,7 +83,11 @@ class Surrogate(msgspec.Struct, frozen=True):
         correlation = float(np.corrcoef(actual[rows], implied[rows])[0, 1])
         if not _REVERSED < correlation < _STRONG:
             return correlation
-        schema = reference.schema
+        return self._with_dependence(correlation, reference, sample, rows)
+
+    def _with_dependence(self, correlation: float, reference: Reference, sample: Chunk, rows: Bools) -> float:
+        """The strongest sign that the column depends on its inputs within these rows. NaN if they are too alike."""
+        schema, actual = reference.schema, _scores(reference, sample, self.column)
         is_numeric = isinstance(schema.columns[schema.index[self.column]], NumericColumn)
         if is_numeric and actual[rows].std() < _MIN_SPREAD and rows.sum() < _MIN_ROWS_TO_VARY:
             return np.nan
