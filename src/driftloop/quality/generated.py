@@ -99,8 +99,7 @@ class _ColumnExpectations:
             )
 
     def _of_levels(self, column: CategoricalColumn, has_reliable_type: bool) -> Iterator[Expectation]:
-        has_too_many_levels = not column.all_known or len(column.levels) > MAX_LEVELS
-        if has_too_many_levels or not column.can_drift:
+        if not _has_a_value_set(column):
             return
         levels = sorted(column.levels)
         if has_reliable_type and self.raw.holds_booleans(levels):
@@ -139,3 +138,9 @@ class _ColumnExpectations:
     def _mostly_of_values(self, reference_share: float) -> float:
         """`mostly` for an expectation that skips nulls, and so sees fewer rows."""
         return tolerances.mostly(float(reference_share), self.batch_rows * self._present_rows / self._all_rows)
+
+
+def _has_a_value_set(column: CategoricalColumn) -> bool:
+    """Identifiers and calendar columns take new values as a matter of course."""
+    has_few_levels = column.all_known and len(column.levels) <= MAX_LEVELS
+    return has_few_levels and column.role != "identifier" and not column.calendar
