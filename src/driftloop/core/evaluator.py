@@ -13,6 +13,7 @@ from driftloop.core.evaluator_state import EvaluatorState
 from driftloop.core.incidents import tracker
 from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.core.incidents.model import Answer
+from driftloop.core.incidents.severity import pages_now
 from driftloop.core.incidents.window_status import WindowStatus, decide_window_status
 from driftloop.core.measurement import WindowMeasurement
 from driftloop.core.profiling.form import WindowForm
@@ -95,8 +96,13 @@ class WindowEvaluator:
             inputs=against_reference.inputs,
             labels=against_reference.labels,
             out_of_control=state.out_of_control,
+            paging_columns=self._paging_columns(),
             is_textbook=self._settings.textbook,
         )
+
+    def _paging_columns(self) -> set[str]:
+        paging = [incident for incident in self.state.open_incidents if pages_now(incident, self._settings)]
+        return {column for incident in paging for column in incident.columns}
 
     def _apply_answers(self, now: datetime) -> None:
         """Close the incidents that people answered before this window."""

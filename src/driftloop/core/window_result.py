@@ -23,6 +23,7 @@ class WindowResult:
     inputs: ChartResult
     labels: ChartResult | None
     out_of_control: list[Finding]
+    paging_columns: set[str]  # those that the incidents which page in this window name
     is_textbook: bool  # then every series that is past its limits is in alert
 
     @cached_property
@@ -41,11 +42,11 @@ class WindowResult:
 
     @property
     def heat(self) -> Heat:
-        """The window's cells of the heat map, of which none is in alert unless the window is."""
-        cells = heat(self.metrics)
-        if self.status == "alert":
-            return cells
-        return {column: ("warning" if status == "alert" else status, psi) for column, (status, psi) in cells.items()}
+        """The window's cells of the heat map, in which a column that is only in a notice is a warning."""
+        return {
+            column: ("warning" if status == "alert" and column not in self.paging_columns else status, psi)
+            for column, (status, psi) in heat(self.metrics).items()
+        }
 
     def _metric_rows(self, result: ChartResult, from_labels: bool) -> list[MetricRow]:
         not_evaluated = self.reason if self.status == "not_evaluated" else None

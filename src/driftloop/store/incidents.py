@@ -124,8 +124,8 @@ def public_id(monitor: str, incident_name: str) -> str:
 
 def _to_row(monitor: str, incident: Incident) -> dict[str, object]:
     """An incident as a row of its table."""
-    faults_then_strongest = sorted(incident.findings, key=lambda finding: (not finding.fault, -finding.peak))
-    evidence = [_to_evidence(finding)._asdict() for finding in faults_then_strongest[:_MAX_EVIDENCE]]
+    conditions_then_strongest = sorted(incident.findings, key=lambda finding: (not finding.is_condition, -finding.peak))
+    evidence = [_to_evidence(finding)._asdict() for finding in conditions_then_strongest[:_MAX_EVIDENCE]]
     return {
         "monitor": monitor,
         "incident_id": public_id(monitor, incident.name),

@@ -1,5 +1,5 @@
 from driftloop.core.incidents import summary
-from tests.core.incidents.support import TODAY, condition, finding, harm, loss
+from tests.core.incidents.support import TODAY, condition, finding, harm, label_mix, loss
 from tests.support import day
 
 
@@ -24,6 +24,7 @@ def test_the_column_that_broke_first_stays_first():
     assert summary.blamed_columns(summary.rank_by_blame(faults, "data_fault", {"b": 1.0})) == ["a", "b"]
 
 
-def test_harm_speaks_for_the_charts_of_loss():
-    ranked = summary.rank_by_blame([loss(sentence="The loss rose.", told=day(TODAY)), harm()], "concept", {})
+def test_harm_speaks_for_the_charts_of_loss_and_for_later_bad_days():
+    told = {"sentence": "It moved.", "told": day(TODAY)}
+    ranked = summary.rank_by_blame([loss(**told), label_mix(since=day(TODAY + 30), **told), harm()], "concept", {})
     assert summary.what_happened(ranked) == "Its size is 1."

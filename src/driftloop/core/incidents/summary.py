@@ -84,10 +84,11 @@ def _top_by_subject(ranked: list[Finding]) -> list[Finding]:
 
 
 def _is_redundant(finding: Finding, leading: Finding) -> bool:
-    """Harm speaks for the charts of loss, and a bad release for all that it has moved."""
+    """A bad release speaks for all that it has moved. Harm does for the charts of loss, and for later bad days."""
     if leading.about == "release":
         return not finding.is_condition
-    return leading.about == "harm" and finding.family in ("loss", "slice")
+    came_later = finding.since - leading.since > thresholds.HARM_UPDATE_TIME
+    return leading.about == "harm" and not finding.is_condition and (finding.family in ("loss", "slice") or came_later)
 
 
 def _shortened_list(names: list[str]) -> str:
