@@ -27,6 +27,12 @@ CASES = {
     "the labels of a hurt model": (loss(), incident(harm(), began=EARLIER), True),
     "the outputs of a bad release": (SCORE, incident(condition("release"), began=EARLIER), True),
     "more slow drift": (finding("b", trigger="slow"), incident(finding("a", **SLOW), began=EARLIER), True),
+    "a faint part of a change that settled": (
+        finding("b", trigger="slow", since=day(EARLIER + 1)),
+        incident(finding("a", active=False), began=EARLIER, closed=day(TODAY - 2), resolution="settled"),
+        True,
+    ),
+    "slow drift beside an older step": (finding("b", trigger="slow"), incident(finding("a"), began=EARLIER), False),
     "a step in a column that has drifted": (finding("a"), incident(finding("a", **SLOW), began=EARLIER), False),
 }
 

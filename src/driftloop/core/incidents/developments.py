@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from driftloop.core.alarms.chart_result import ChartResult
+from driftloop.core.alarms.recent import DEPARTED_WINDOWS
 from driftloop.core.data.arrays import nanmean
 from driftloop.core.incidents import sentences, thresholds
 from driftloop.core.incidents.context import DiagnosisContext
@@ -25,7 +26,10 @@ def update_description(finding: Finding, context: DiagnosisContext) -> None:
         return
     earlier_segment, finding.segment = finding.segment, confining_segment(finding, result)
     if is_new or finding.segment != earlier_segment:
-        finding.sentence = sentences.describe(finding, context, result.first_row_from(finding.since))
+        # Slow drift is quoted as it now stands, and a step from its start.
+        is_slow = finding.trigger == "slow"
+        first = len(result.points) - DEPARTED_WINDOWS if is_slow else result.first_row_from(finding.since)
+        finding.sentence = sentences.describe(finding, context, first)
         finding.told, finding.peak = finding.told or context.window.start, max(finding.peak, finding.effect)
     elif windows := _windows_gone_further(finding, result):
         finding.update = sentences.describe(finding, context, len(result.points) - windows, further=True)

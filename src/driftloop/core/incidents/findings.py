@@ -91,16 +91,17 @@ def _from_alarm(result: ChartResult, position: int, context: DiagnosisContext) -
 def _from_departure(departure: Departure, context: DiagnosisContext) -> Finding:
     """The finding for a series that has lastingly left the reference."""
     result, position = departure
-    series, since = result.series[position], result.recent[-DEPARTED_WINDOWS].start
+    series, direction = result.series[position], int(result.alarms[position])
+    lately = result.recent[-DEPARTED_WINDOWS].start
     from_labels = result.series is not context.inputs.series
     return Finding(
         key=series.key,
         about=_what_it_is_about(series, context, from_labels),
         family=series.family,
         partner=series.partner,
-        direction=int(result.alarms[position]),
-        since=since,
-        effect=abs(result.mean_effect(series.key, since)),
+        direction=direction,
+        since=min(_estimate_onset(result, position, direction), lately),
+        effect=abs(result.mean_effect(series.key, lately)),
         sigma=float(result.effect_sigma[position]),
         trigger="slow",
         from_labels=from_labels,

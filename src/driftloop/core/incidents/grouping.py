@@ -27,10 +27,14 @@ def _follows_same_change(incident: Incident, finding: Finding, context: Diagnosi
 
 
 def _began_with_it(incident: Incident, finding: Finding, context: DiagnosisContext) -> bool:
-    """Slow drift has no start to speak of, so all of it goes into one open notice."""
-    if finding.trigger == "slow":
-        return incident.is_open and _is_slow_drift(incident)
-    return _could_cause(incident, finding, context) and _began_together(incident, finding, context)
+    """Slow drift may be a faint part of a change that has been told already. The rest of it shares one open notice."""
+    if finding.trigger != "slow":
+        return _could_cause(incident, finding, context) and _began_together(incident, finding, context)
+    if _is_slow_drift(incident):
+        return incident.is_open
+    gap = abs(finding.since - context.delay_of(finding) - incident.start)
+    has_lasted = incident.is_open or incident.resolution == "settled"
+    return has_lasted and not incident.faults and gap <= thresholds.VAGUE_ONSET_WINDOWS * context.calendar.size
 
 
 def reverses(finding: Finding, earlier: Finding) -> bool:
