@@ -62,10 +62,11 @@ class RecentNormal(msgspec.Struct):
         )
 
     def for_series(self, old_keys: Sequence[Key], new_keys: Sequence[Key]) -> Self:
-        """The same, laid out for other series. One that is new starts from the reference."""
+        """The same, for other series. A new segment starts as all rows stand, and any other from the reference."""
         old_index = {key: position for position, key in enumerate(old_keys)}
-        kept = [position for position, key in enumerate(new_keys) if key in old_index]
-        sources = [old_index[new_keys[position]] for position in kept]
+        found = [old_index.get(key, old_index.get(("", *key[1:]))) for key in new_keys]
+        kept = [position for position, source in enumerate(found) if source is not None]
+        sources = [found[position] for position in kept]
         relaid = self.of_reference(len(new_keys))
         for name in ("shift", "variance", "ewma_variance", "log_widening", "largest_blips", "is_reported"):
             getattr(relaid, name)[..., kept] = getattr(self, name)[..., sources]
