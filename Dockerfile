@@ -1,5 +1,5 @@
 # One image for Airflow's components and for MLflow, at the versions that the tests ran on.
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 RUN apt-get update && apt-get install -y --no-install-recommends curl libgomp1 && rm -rf /var/lib/apt/lists/*
 WORKDIR /opt/driftloop

@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The Python of .python-version, where it is installed.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
 
 .PHONY: setup engines demo test lint bench up lock
@@ -6,7 +7,7 @@ BIN := .venv/bin
 setup: .venv/.ready
 
 .venv/.ready: pyproject.toml requirements.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Driftloop needs Python 3.11 or later: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "Driftloop needs Python 3.11 to 3.14: make PYTHON=/path/to/python3.14")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements.txt --editable .
@@ -36,7 +37,7 @@ up: setup
 	@exec $(BIN)/driftloop up . $(ARGS)
 
 lock:
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra airflow --extra dev --no-header --no-annotate pyproject.toml --output-file requirements.txt
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --extra airflow --extra dev --no-header --no-annotate pyproject.toml --output-file requirements.txt
 
 # Secrets for Compose, made once.
 .env:

@@ -57,4 +57,4 @@ def chi2_effect(statistic: ArrayLike, freedom: ArrayLike, rows: ArrayLike) -> Fl
     freedom = np.where(np.asarray(freedom) > _MIN_FREEDOM, freedom, np.nan)
     deviance = np.maximum(statistic - freedom - freedom * np.log(statistic / freedom), 0)
     signed_root = np.sign(statistic - freedom) * np.sqrt(deviance)
-    return ratio(signed_root + np.sqrt(2 / (9 * freedom)), np.sqrt(rows))
+    return ratio(signed_root + np.sqrt(2 / (9 * freedom)), np.sqrt(np.asarray(rows)))

@@ -37,7 +37,7 @@ class Custom(Statistic):
         """Run each check on the reference, to learn its metrics, their values and which of them are rules."""
         if resources is None:
             return {}
-        fitted = {}
+        fitted: Fitted = {}
         for spec in reference.settings.functions:
             function = resources.function(spec)
             try:

@@ -58,7 +58,7 @@ def xbar_chart(means: Floats, sds: Floats, sizes: ArrayLike, size: ArrayLike) ->
     >>> np.round(xbar_chart(np.array([9.0, 11.0]), sds=np.array([2.0, 2.0]), sizes=100, size=100).limits(), 2)
     array([ 9.4, 10.6])
     """
-    return Chart(_pooled_mean(means, sizes), ratio(nanmean(sds / c4(sizes)), np.sqrt(size)))
+    return Chart(_pooled_mean(means, sizes), ratio(nanmean(sds / c4(sizes)), np.sqrt(np.asarray(size))))
 
 
 def s_chart(sds: Floats, sizes: ArrayLike, size: ArrayLike) -> Chart:

@@ -72,7 +72,8 @@ def surging_numbers(evidence: Evidence) -> Iterator[Pile]:
     """Numbers that were rare, and now have more rows than the commonest usually have."""
     shares, values = evidence.now.common_shares[:, :_RANKS], evidence.now.common_values[:, :_RANKS]
     past_shares = evidence.past.common_shares[:, :, :_RANKS]
-    for position, rank in np.argwhere(_has_many_numbers(evidence)[:, None] & _is_high(evidence, shares, past_shares)):
+    is_piled = _has_many_numbers(evidence)[:, None] & _is_high(evidence, shares, past_shares)
+    for position, rank in np.argwhere(is_piled).tolist():
         value, share = values[position, rank], shares[position, rank]
         if share >= _SURGE_FACTOR * evidence.usual_share_of(position, value):
             previous_share = evidence.past_shares_of(position, value)[evidence.history.latest_place(position)]
@@ -88,7 +89,7 @@ def surging_placeholders(evidence: Evidence) -> Iterator[Pile]:
     )
     is_checked = evidence.has_habits & (_has_many_numbers(evidence) | ~is_numeric)
     is_enough = (shares >= _MIN_RISE) & (shares * evidence.now.sampled[:, None] >= _MIN_ROWS)
-    for position, rank in np.argwhere(is_placeholder & is_enough & is_checked[:, None]):
+    for position, rank in np.argwhere(is_placeholder & is_enough & is_checked[:, None]).tolist():
         value, share = values[position, rank], shares[position, rank]
         past_shares = evidence.past_shares_of(position, value)
         is_new_level = not (is_numeric[position] or (past_shares > 0).any())  # which is a recoding
@@ -107,7 +108,7 @@ def crowded_bounds(evidence: Evidence) -> Iterator[Pile]:
     now, past = evidence.now, evidence.past
     is_checked = evidence.has_habits & _has_many_numbers(evidence)
     is_crowded = _is_high(evidence, now.extreme_shares, past.extreme_shares)
-    for position, side in np.argwhere(is_checked[:, None] & is_crowded):
+    for position, side in np.argwhere(is_checked[:, None] & is_crowded).tolist():
         bound, share = now.extremes[position, side], now.extreme_shares[position, side]
         deciles = past.quantiles[[position]]
         cuts_off_rows = bound < usual_high(deciles)[0, -1] if side else bound > usual_low(deciles)[0, 0]
