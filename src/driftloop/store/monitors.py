@@ -1,5 +1,6 @@
 """One row for each monitor: its clock, and what pages need to know without its file."""
 
+import secrets
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
@@ -29,6 +30,17 @@ class Monitors(Repository):
 
     def save_settings(self, *, timezone: str, window: timedelta, label: str | None) -> None:
         self._save({"timezone": timezone, "window_seconds": int(window.total_seconds()), "label": label})
+
+    def save_location(self, *, file: str, source: str) -> None:
+        self._save({"file": file, "source": source})
+
+    def salt(self) -> str:
+        """The monitor's secret for hashing personal values. It is made on first use, once the monitor has a row."""
+        query = self.select(monitors, "salt")
+        if self.fetch_value(query) is None:
+            self.execute(self.update(monitors).where(monitors.c.salt.is_(None)).values(salt=secrets.token_hex(16)))
+        salt: str = self.fetch_value(query)
+        return salt
 
     def save_clock(self, clock: datetime, *, live: bool) -> None:
         self._save({"clock": clock, "live": live})

@@ -25,6 +25,8 @@ class MonitorRecord(NamedTuple):
     live: bool | None  # whether that run used the real time, and not `--until`
     stale_after: datetime | None
     tracking_url: str | None  # the monitor's page in MLflow
+    file: str | None = None  # the path of the monitor's file at the latest run
+    source: str | None = None  # a digest of where its logs were then
 
 
 class OriginKind(StrEnum):

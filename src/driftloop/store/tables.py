@@ -58,6 +58,9 @@ monitors = _table(
     Column("live", Boolean),
     Column("stale_after", Time),
     Column("tracking_url", Text),
+    Column("file", Text),
+    Column("source", Text),
+    Column("salt", Text),  # of the hashes that stand for personal values; no view shows it
 )
 
 baselines = _table(
@@ -193,6 +196,8 @@ incidents = _table(
     Column("evidence", Text),
     Column("severity", Text),
     Column("resolution", Text),  # as the evaluator has it; the view lays a person's answer over it
+    Column("subjects", Text),  # a JSON list of what it is about, by which a replay knows it again
+    Column("unconfirmed", Boolean),  # a replay has gone back before its opening, and has not found it again yet
 )
 
 # What the evaluator saw happen to incidents. A replay rewrites these with their incident.

@@ -17,23 +17,19 @@ from driftloop.core.alarms.transfer import transfer_limits
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.system_columns import BUSINESS
 from driftloop.core.data.windows import Window
-from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.retraining import plan
 from driftloop.core.retraining.rounds import round_calendar
 from driftloop.errors import InputError
 from driftloop.pipeline.baselines import accepted_faults
+from driftloop.pipeline.baselines.cutover import Cutover, origin_of, retrain_without_baseline
 from driftloop.pipeline.baselines.fit import fit_baseline
 from driftloop.pipeline.baselines.fit_labels import fit_labels
 from driftloop.pipeline.context import RunContext
 from driftloop.store.records import BaselineRecord, Origin, OriginKind
-from driftloop.store.retrains import RetrainRecord
-from driftloop.warehouse.counts import count_levels
 
 logger = logging.getLogger(__name__)
 
-# A window counts as the new model's although up to this share of its time, or of its rows, was still the old one's.
-_OLD_MODEL_SHARE = 0.1
 # How many windows are measured on both the old and the new baseline, to carry the limits from one to the other.
 _OVERLAP_WINDOWS = 7
 
@@ -47,13 +43,6 @@ class ActiveBaselines(NamedTuple):
     @property
     def current(self) -> BaselineRecord:
         return self.records[-1]
-
-
-class Cutover(NamedTuple):
-    """The point at which serving switched model."""
-
-    retrain: RetrainRecord  # the promotion or rollback
-    start: datetime  # of the first window that the new model served
 
 
 def ensure_baseline(context: RunContext, complete_until: datetime) -> ActiveBaselines:
@@ -106,7 +95,7 @@ def adopt_first_model(context: RunContext, training_period: Window, first_window
 def adopt_accepted_fault(context: RunContext) -> None:
     """Fit a baseline on the windows since an accepted fault began, if one is due."""
     due = accepted_faults.due_reference(context.store)
-    if due is None or _retrain_without_baseline(context, context.store.baselines.all()[-1]):
+    if due is None or retrain_without_baseline(context, context.store.baselines.all()[-1]):
         return
     try:
         baseline = fit_baseline(context, due.period, due.period.end, due.period.end)
@@ -146,53 +135,6 @@ def _checksum_columns(context: RunContext, baseline: Baseline) -> list[str]:
     return [*names, BUSINESS] if context.monitor.business else names
 
 
-def find_cutover(context: RunContext, current: BaselineRecord, due: list[Window]) -> Cutover | None:
-    """If the latest promotion or rollback has no baseline yet, find the first due window that its model served.
-
-    Logs with no version column are taken to switch at once.
-    """
-    retrain = _retrain_without_baseline(context, current)
-    if retrain is None or retrain.effective_at is None:
-        return None
-    candidates = [
-        window
-        for window in due
-        if window.start + (window.end - window.start) * _OLD_MODEL_SHARE >= retrain.effective_at
-    ]
-    if not candidates:
-        return None
-
-    baseline = context.store.baselines.load(current.number).baseline
-    old_version = _commonest_version(baseline)
-    rows_by_version = count_levels(context.sources.log, candidates, baseline.target.version or "")
-    for window, counts in zip(candidates, rows_by_version, strict=True):
-        old_rows = 0 if old_version is None else counts[old_version]
-        if old_rows < _OLD_MODEL_SHARE * counts.total():
-            return Cutover(retrain, window.start)
-    return None
-
-
-def _retrain_without_baseline(context: RunContext, current: BaselineRecord) -> RetrainRecord | None:
-    """The latest promotion or rollback, unless the current baseline was fitted for it or after it."""
-    retrain = context.store.retrains.latest("promoted", "rolled_back")
-    if retrain is None or retrain.effective_at is None:
-        return None
-    has_baseline = current.starts_at > retrain.effective_at or current.origin == _origin_of(retrain)
-    return None if has_baseline else retrain
-
-
-def _commonest_version(baseline: Baseline) -> str | None:
-    """The model version that served most of the baseline's reference, if the logs name one."""
-    for _, column in baseline.reference.schema.columns_of(CategoricalColumn):
-        if column.name == baseline.target.version and column.levels:
-            return column.levels[0]
-    return None
-
-
-def _origin_of(retrain: RetrainRecord) -> Origin:
-    return Origin(OriginKind(retrain.outcome), retrain.window_start.isoformat())
-
-
 def adopt_new_model(context: RunContext, previous: BaselineRecord, cutover: Cutover) -> None:
     """Give the model that serves from the cutover a baseline of its own.
 
@@ -209,7 +151,7 @@ def adopt_new_model(context: RunContext, previous: BaselineRecord, cutover: Cuto
     new = fit_baseline(context, period, cutover.start, calendar.at(cutover.start).end, live=True)
     if context.monitor.alarms.limits != "textbook":
         new = _with_limits_of(context, previous, new, period)
-    save_baseline(context, new, _origin_of(cutover.retrain))
+    save_baseline(context, new, origin_of(cutover.retrain))
 
 
 def _with_limits_of(context: RunContext, previous: BaselineRecord, new: Baseline, period: Window) -> Baseline:

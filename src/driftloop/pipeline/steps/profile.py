@@ -9,6 +9,7 @@ from driftloop.config import Monitor
 from driftloop.core.data.windows import Window
 from driftloop.pipeline import measurement, suite_evidence
 from driftloop.pipeline.baselines import manager
+from driftloop.pipeline.baselines.cutover import find_cutover
 from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.scanning.planner import GAP_LOOKBACK, ScanJob, ScanPlanner
 from driftloop.warehouse.checksums import window_checksums
@@ -90,7 +91,7 @@ def _measure_windows(context: RunContext, times: _RunTimes) -> _Measured:
             times = times._replace(clock=due[-1].end)
             name = context.monitor.name
             logger.warning("%s: a run does at most %d windows; the next one carries on", name, MAX_WINDOWS)
-        cutover = manager.find_cutover(context, baselines.current, due)
+        cutover = find_cutover(context, baselines.current, due)
         if cutover:
             due = [window for window in due if window.start < cutover.start]
 
