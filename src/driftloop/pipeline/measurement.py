@@ -14,8 +14,8 @@ from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.core.retraining.probe import RetrainProbe
 from driftloop.pipeline.baselines.schema_check import find_schema_problems
 from driftloop.pipeline.context import RunContext
-from driftloop.pipeline.retraining.probes import ProbeRunner
-from driftloop.pipeline.scanning.planner import ScanJob
+from driftloop.pipeline.retraining.probes import LogChanges, ProbeRunner
+from driftloop.pipeline.scanning.planner import Plan, ScanJob
 from driftloop.pipeline.scanning.resources import PipelineResources
 from driftloop.pipeline.scanning.scanner import WindowScan, WindowScanner, performance_reader
 from driftloop.store.measurements import InputMeasurement, LabelMeasurement
@@ -34,11 +34,16 @@ def newest_sample(*samples: WindowSample | None) -> WindowSample | None:
     return max((sample for sample in samples if sample), key=lambda sample: sample.window.start, default=None)
 
 
-def measure(context: RunContext, jobs: list[ScanJob], clock: datetime) -> WindowSample | None:
-    """Carry out the jobs in order. Returns the sample of the newest window that was scanned in full, if any was."""
+def measure(context: RunContext, plan: Plan, clock: datetime) -> WindowSample | None:
+    """Carry out the jobs in order. Returns the sample of the newest window with new rows, if any has them."""
     newest = None
-    for (baseline_number, labels_only), group in groupby(jobs, lambda job: (job.baseline, job.labels_only)):
-        batch = _Batch(context, baseline_number, list(group), clock)
+    changes = LogChanges(
+        changed=[job.window for job in plan.jobs if job.has_new_rows or job.has_new_labels],
+        shrunk=[job.window for job in plan.jobs if job.has_shrunk and not job.keeps_labels],
+        lost=plan.unreadable,
+    )
+    for (baseline_number, labels_only), group in groupby(plan.jobs, lambda job: (job.baseline, job.labels_only)):
+        batch = _Batch(context, baseline_number, list(group), clock, changes)
         if labels_only:
             batch.update_labels()
         else:
@@ -49,8 +54,11 @@ def measure(context: RunContext, jobs: list[ScanJob], clock: datetime) -> Window
 class _Batch:
     """Jobs of one kind on one baseline, which share their scans of the logs."""
 
-    def __init__(self, context: RunContext, baseline_number: int, jobs: list[ScanJob], clock: datetime) -> None:
+    def __init__(
+        self, context: RunContext, baseline_number: int, jobs: list[ScanJob], clock: datetime, changes: LogChanges
+    ) -> None:
         self._context = context
+        self._changes = changes
         self._baseline_number = baseline_number
         self._jobs = jobs
         self._clock = clock
@@ -73,8 +81,8 @@ class _Batch:
                 measurements.save_probe(job.window, probe)
             measurements.save_labels(job.window, job.checksums, self._measure_labels(scan))
 
-    def profile(self) -> WindowSample:
-        """Measure the windows' rows and labels. Returns the last window's sample."""
+    def profile(self) -> WindowSample | None:
+        """Measure the windows' rows and labels. Returns the sample of the last that has new rows."""
         context, baseline = self._context, self._baseline
         schema, measurements = baseline.reference.schema, context.store.measurements
         schema_problems = find_schema_problems(context.sources.log, baseline)
@@ -84,20 +92,30 @@ class _Batch:
         has_user_suite = context.monitor.validation is not None
         all_columns = [name for table in context.sources.log.tables for name in table.names]
 
-        sample = None
+        newest = None
         for job, scan in self._scan("Profiling", schema, all_columns if has_user_suite else ()):
             window_data = scan.data(schema, resources)
             sample = scan.sample_rows
+            if job.has_new_rows:
+                newest = WindowSample(job.window, job.baseline, sample)
             inputs = InputMeasurement(
                 profile=window_data.profile,
                 metric_values=baseline.statistics.measure(window_data),
-                problems=schema_problems if scan.profile else {},
+                problems=self._problems(schema_problems, job) if scan.profile else {},
                 sample=sample if has_user_suite else None,
                 probe=self._probe_after(job.window),
                 form=scan.form(baseline.form_reader, window_data),
             )
-            measurements.save_window(job.window, job.baseline, job.checksums, inputs, self._measure_labels(scan))
-        return WindowSample(self._jobs[-1].window, self._baseline_number, sample)
+            labels = None if job.keeps_labels else self._measure_labels(scan)
+            measurements.save_window(
+                job.window, job.baseline, job.checksums, inputs, labels, has_new_rows=job.has_new_rows
+            )
+        return newest
+
+    def _problems(self, schema_problems: dict[str, str], job: ScanJob) -> dict[str, str]:
+        """A label column that has gone since is no fault of a window that keeps the labels it had."""
+        label = self._baseline.target.label
+        return {name: problem for name, problem in schema_problems.items() if not (job.keeps_labels and name == label)}
 
     def _scan(
         self, activity: str, schema: ProfileSchema | None = None, extra_columns: Sequence[str] = ()
@@ -126,8 +144,8 @@ class _Batch:
             return None
         if delay not in self._probe_runners:
             until = self._jobs[-1].window.end
-            self._probe_runners[delay] = ProbeRunner(self._context.sources, self._baseline, delay, until)
-        return self._probe_runners[delay].probe_after(window)
+            self._probe_runners[delay] = ProbeRunner(self._context.sources, self._baseline, delay, until, self._changes)
+        return self._probe_runners[delay].probe_after(window, self._context.store.measurements.find_probe(window))
 
     def _label_delay_at(self, moment: datetime) -> timedelta | None:
         """How late labels were known to come at that time. A catch-up must not use what was learnt later."""

@@ -79,7 +79,8 @@ def _record_fault_window(context: RunContext, record: ProfileRecord, blamed_colu
         return
     scanner = WindowScanner(context.sources.log, baseline.reference.schema, reader=None, extra_columns=columns)
     (scan,) = scanner.scan([record.window], baseline.typical_rows)
-    if scan.sample_rows is not None:
+    has_all_rows = scan.profile is not None and scan.profile.rows[0] >= record.row_count
+    if has_all_rows and scan.sample_rows is not None:
         _record(context, record.window, baseline, columns, scan.sample_rows)
 
 

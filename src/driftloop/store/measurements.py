@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial, reduce
@@ -73,6 +73,15 @@ class Measurements(Repository):
         """The profiled windows that start at or after a time."""
         return self._records(profiles.c.window_start >= moment)
 
+    def find(self, window_start: datetime) -> ProfileRecord | None:
+        """The profiled window that starts at a time, if there is one."""
+        return next(iter(self._records(profiles.c.window_start == window_start)), None)
+
+    def schema_problems(self) -> dict[datetime, dict[str, str]]:
+        """The columns that were absent or retyped in each window that had any, by the window's start."""
+        query = self.select(profiles, "window_start", "problems").where(profiles.c.problems != "{}")
+        return {row.window_start: json.loads(row.problems) for row in self.database.read(query)}
+
     def waiting(self, todo: Todo) -> list[ProfileRecord]:
         """The windows that are waiting for a step."""
         return self._records(sa.and_(IS_WAITING, profiles.c.todo == todo))
@@ -84,8 +93,13 @@ class Measurements(Repository):
         checksums: Checksums,
         inputs: InputMeasurement,
         labels: LabelMeasurement | None,
+        *,
+        has_new_rows: bool = True,
     ) -> None:
-        """Store a new or changed window, which then waits to be validated. Suite results of its old rows go."""
+        """Store a new or restated window, which then waits to be validated.
+
+        Without `labels`, what was stored of them stays. If it has new rows, the suite results of its old ones go.
+        """
         row = self.window_key(window.start) | {
             "window_end": window.end,
             "baseline": baseline,
@@ -100,7 +114,8 @@ class Measurements(Repository):
         }
         with self.database.transaction() as connection:
             self.database.upsert(connection, profiles, row | _label_columns(checksums, labels))
-            connection.execute(self.delete(suite_results, window.start))
+            if has_new_rows:
+                connection.execute(self.delete(suite_results, window.start))
             if labels:
                 self._save_arrivals(connection, window, labels.arrivals)
 
@@ -112,10 +127,23 @@ class Measurements(Repository):
             if labels:
                 self._save_arrivals(connection, window, labels.arrivals)
 
+    def save_checksums(self, checksums: Mapping[Window, Checksums]) -> None:
+        """Replace the checksums of stored windows that have not changed."""
+        updates = [
+            self.update(profiles, window.start).values(rows_census=each.rows, labels_census=each.labels)
+            for window, each in checksums.items()
+        ]
+        if updates:
+            self.execute(*updates)
+
+    def find_probe(self, window: Window) -> RetrainProbe | None:
+        """The probe that is stored with a window, if there is one."""
+        query = self.select(profiles, "prospect").where(profiles.c.window_start == window.start)
+        return codec.decode_optional(self.fetch_value(query), RetrainProbe)
+
     def save_probe(self, window: Window, probe: RetrainProbe) -> None:
         """Replace a stored window's probe. If that changes it, the window is evaluated again."""
-        query = self.select(profiles, "prospect").where(profiles.c.window_start == window.start)
-        if codec.decode_optional(self.fetch_value(query), RetrainProbe) == probe:
+        if self.find_probe(window) == probe:
             return
         with self.database.transaction() as connection:
             connection.execute(self.update(profiles, window.start).values(prospect=codec.encode(probe)))

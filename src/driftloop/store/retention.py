@@ -2,8 +2,10 @@
 
 from datetime import datetime
 
+import sqlalchemy as sa
+
 from driftloop.store.repository import Repository
-from driftloop.store.tables import metrics, profiles, signals, suite_results, validations
+from driftloop.store.tables import metrics, profiles, signals, suite_results, validations, windows
 
 
 class Retention(Repository):
@@ -20,3 +22,18 @@ class Retention(Repository):
         """Drop the metrics, signals, validations and suite results of windows that start before this time."""
         tables = (metrics, signals, validations, suite_results)
         self.execute(*(self.delete(table).where(table.c.window_start < before) for table in tables))
+
+    def profiles_kept_from(self) -> datetime | None:
+        """The end of the newest window whose profile has been dropped, if any has."""
+        query = self.select(profiles, sa.func.max(profiles.c.window_end)).where(profiles.c.profile.is_(None))
+        end: datetime | None = self.fetch_value(query)
+        return end
+
+    def metrics_kept_from(self) -> datetime | None:
+        """The end of the newest window whose metrics have been dropped, if any have."""
+        first_kept = self.fetch_value(self.select(metrics, sa.func.min(metrics.c.window_start)))
+        query = self.select(windows, sa.func.max(windows.c.window_end))
+        end: datetime | None = self.fetch_value(
+            query.where(windows.c.window_start < first_kept) if first_kept else query
+        )
+        return end

@@ -1,89 +1,193 @@
-"""Checksums of windows, from one cheap query, that tell whether rows or labels have changed since they were read.
+"""Checksums of windows, from one query, that tell whether rows or labels have changed since they were read.
 
-Checksums are stored and compared as text, so a change to their format would have every window profiled again.
+Each row's values are hashed together, and a window's hashes are added up as whole numbers. So the order of the rows
+and the query's plan make no difference, but a value that moves to another row or column does.
 """
 
-from collections.abc import Iterable
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from driftloop.core.data.system_columns import ARRIVED, DELIVERY
+from driftloop.core.data.system_columns import ARRIVED, BUSINESS, DELIVERY, OFFLINE, TIME
 from driftloop.core.data.windows import Window
 from driftloop.core.tasks.registry import task_spec
+from driftloop.warehouse.checksum_records import LARGEST_SUMMED, LabelChecksum, RowChecksum, format_totals
 from driftloop.warehouse.prediction_log import PredictionLog
 from driftloop.warehouse.window_query import WindowQuery
 
 _EVERY_ROW = "1 = 1"
-_SIGNIFICANT_DIGITS = 10  # sums of floats differ in their last digits from one query plan to the next
+_COLUMNS_SHOWING_A_MATCH = 8  # a row has a match in a joined table if one of so many of its columns has a value
 
 
 class WindowChecksum(NamedTuple):
     """A window's two checksums. They are apart so that new labels do not have its features profiled again."""
 
-    rows: str = ""  # the number of rows, then each checksum column's sum or count, as in "400,12.5,398"
-    labels: str = ""  # each class and its count, as in "0:210;1:190"; or "0:", the count and the sum
+    rows: RowChecksum
+    labels: LabelChecksum
 
 
-class _LabelAggregates(NamedTuple):
-    """The SQL that sums up a window's labels. The first aggregate counts them."""
+class ChecksumColumns(NamedTuple):
+    """The columns that checksums cover. Those that the log lacks are left out."""
 
-    aggregates: list[str]
-    group_by: str | None = None
+    summed: Sequence[str]  # the few whose totals are taken
+    watched: Sequence[str] = ()  # all that are hashed, which should not include the label
+    with_label: Sequence[str] = ()  # those that are hashed with each label, to tell which row it belongs to
 
 
 def window_checksums(
-    log: PredictionLog, windows: list[Window], now: datetime, checksum_columns: list[str]
+    log: PredictionLog, windows: list[Window], now: datetime, columns: ChecksumColumns
 ) -> list[WindowChecksum]:
-    """Each window's checksums, over the `checksum_columns` of its rows and the labels that had arrived by `now`."""
-    label_columns = [log.monitor.labels.column] if log.monitor.labels else []
-    query = WindowQuery(log, windows, [*checksum_columns, *label_columns])
-    row_aggregates = _row_aggregates(query, checksum_columns)
-    labels = _label_aggregates(log, query, now)
-
-    row_totals = [[0.0] * len(row_aggregates) for _ in windows]
-    label_parts: list[list[str]] = [[] for _ in windows]
-    for row in query.run(row_aggregates + labels.aggregates, labels.group_by):
-        for position in range(len(row_aggregates)):
-            row_totals[row.window_index][position] += row.totals[position]
-        label_totals = row.totals[len(row_aggregates) :]
-        if label_totals and label_totals[0] > 0:
-            label_parts[row.window_index].append(f"{row.group}:{_format_totals(label_totals)}")
-    return [
-        WindowChecksum(rows=_format_totals(totals), labels=";".join(sorted(parts)))
-        for totals, parts in zip(row_totals, label_parts, strict=True)
-    ]
+    """The checksums of adjacent windows, over their rows and the labels that had arrived by `now`."""
+    return _ChecksumQuery(log, windows, now, columns).run()
 
 
-def _row_aggregates(query: WindowQuery, checksum_columns: list[str]) -> list[str]:
-    """SQL for the number of rows, and for each column its sum or, if it is not numbers, its count."""
-    aliases = query.aliases
-    # A row appears once for each delivery of its label, and must count once.
-    counts_once = f"COALESCE({aliases[DELIVERY]}, 1) = 1" if DELIVERY in aliases else _EVERY_ROW
-    aggregates = [f"COUNT(CASE WHEN {counts_once} THEN 1 END)"]
-    for name in checksum_columns:
-        if name not in aliases:
-            continue
-        if number := query.number(name):
-            aggregates.append(f"SUM(CASE WHEN {counts_once} THEN {number} END)")
-        else:
-            aggregates.append(f"COUNT(CASE WHEN {counts_once} THEN {aliases[name]} END)")
-    return aggregates
+def same_rows(stored: str, current: RowChecksum) -> bool:
+    """Whether a log holds the window whose checksum was stored, even if it has moved to another format or engine.
+
+    Both must be of the same `summed` columns. A window that was stored without a checksum matches nothing.
+    """
+    return RowChecksum.parse(stored).has_totals_of(current)
 
 
-def _label_aggregates(log: PredictionLog, query: WindowQuery, now: datetime) -> _LabelAggregates:
-    """Count the labels that had arrived by `now`: by class if they are classes, and otherwise with their sum."""
-    monitor, aliases = log.monitor, query.aliases
-    if monitor.labels is None or monitor.labels.column not in aliases:
-        return _LabelAggregates([])
-    has_arrived = f"{aliases[ARRIVED]} <= {log.literal(now, log.arrived)}" if log.arrived else _EVERY_ROW
-    arrived_label = f"CASE WHEN {has_arrived} THEN {aliases[monitor.labels.column]} END"
-    count = f"COUNT({arrived_label})"
-    if monitor.model and not task_spec(monitor.model.task).numeric:
-        return _LabelAggregates([count], group_by=arrived_label)
-    if number := query.number(monitor.labels.column):
-        return _LabelAggregates([count, f"SUM(CASE WHEN {has_arrived} THEN {number} END)"])
-    return _LabelAggregates([count])
+@dataclass
+class _Sums:
+    """One window's aggregates, added up over the query's groups."""
+
+    totals: defaultdict[str, float] = field(default_factory=lambda: defaultdict(int))  # by the aggregate's name
+    slots: Counter[int] = field(default_factory=Counter)
+    classes: Counter[object] = field(default_factory=Counter)
 
 
-def _format_totals(totals: Iterable[float]) -> str:
-    return ",".join(f"{total:.{_SIGNIFICANT_DIGITS}g}" for total in totals)
+class _ChecksumQuery:
+    """Writes the query, and turns its result into checksums."""
+
+    def __init__(self, log: PredictionLog, windows: list[Window], now: datetime, columns: ChecksumColumns) -> None:
+        monitor = log.monitor
+        self._log, self._windows, self._now, self._columns = log, windows, now, columns
+        self._label = monitor.labels.column if monitor.labels else ""
+        self._has_classes = bool(monitor.model and not task_spec(monitor.model.task).numeric)
+        names = [*columns.summed, *columns.watched]
+        if self._label:
+            names += [*columns.with_label, self._label]
+        self._query = WindowQuery(log, windows, names)
+        self._aliases = self._query.aliases
+        self._summed = [name for name in columns.summed if name in self._aliases]
+        self._match_conditions = self._find_match_conditions()
+        self._row_settings, self._label_settings = self._digest_settings()
+
+    def run(self) -> list[WindowChecksum]:
+        aggregates = self._row_aggregates()
+        label_class = "0"
+        if self._label in self._aliases:
+            aggregates |= self._label_aggregates()
+            if self._has_classes:
+                label_class = self._if_arrived(self._aliases[self._label])
+
+        sums = [_Sums() for _ in self._windows]
+        for row in self._query.run(list(aggregates.values()), [self._query.time_slot(), label_class]):
+            (slot, class_name), window_sums = row.groups, sums[row.window_index]
+            totals = dict(zip(aggregates, row.totals, strict=True))
+            for name, total in totals.items():
+                window_sums.totals[name] += total
+            if totals["rows"]:
+                window_sums.slots[int(slot)] += int(totals["rows"])
+            if totals.get("labels"):
+                window_sums.classes[class_name] += int(totals["labels"])
+        return [WindowChecksum(self._row_checksum(each), self._label_checksum(each)) for each in sums]
+
+    def _row_aggregates(self) -> dict[str, str]:
+        """SQL for the rows' number and hashes, each summed column's total, and each joined table's matches."""
+        # A row appears once for each delivery of its label, and must count once.
+        once = f"COALESCE({self._aliases[DELIVERY]}, 1) = 1" if DELIVERY in self._aliases else _EVERY_ROW
+        aggregates = {
+            "rows": f"COUNT(CASE WHEN {once} THEN 1 END)",
+            "row hashes": f"SUM(CASE WHEN {once} THEN {self._query.checksum([TIME, *self._columns.watched])} END)",
+        }
+        for name in self._summed:
+            count = f"COUNT(CASE WHEN {once} THEN {self._aliases[name]} END)"
+            aggregates[f"total of {name}"] = self._sum(name, once) or count
+        for table, has_match in self._match_conditions.items():
+            aggregates[f"matches in {table}"] = f"COUNT(CASE WHEN {once} AND ({has_match}) THEN 1 END)"
+        return aggregates
+
+    def _label_aggregates(self) -> dict[str, str]:
+        """SQL for the number and the hashes of the labels that had arrived, and their sum unless they are classes."""
+        label = self._aliases[self._label]
+        label_hash = self._query.checksum([TIME, *self._columns.with_label, self._label, ARRIVED])
+        aggregates = {
+            "labels": f"COUNT({self._if_arrived(label)})",
+            "label hashes": f"SUM(CASE WHEN {self._has_arrived} AND {label} IS NOT NULL THEN {label_hash} END)",
+        }
+        if not self._has_classes and (label_sum := self._sum(self._label, self._has_arrived)):
+            aggregates["label sum"] = label_sum
+        return aggregates
+
+    @property
+    def _has_arrived(self) -> str:
+        arrived = self._log.arrived
+        return f"{self._aliases[ARRIVED]} <= {self._log.literal(self._now, arrived)}" if arrived else _EVERY_ROW
+
+    def _if_arrived(self, sql: str) -> str:
+        return f"CASE WHEN {self._has_arrived} THEN {sql} END"
+
+    def _sum(self, name: str, condition: str) -> str | None:
+        """SQL for a column's sum over the rows that meet a condition, or None if it does not hold numbers."""
+        number = self._query.number(name)
+        if number is None:
+            return None
+        largest = self._log.engine.float_literal(LARGEST_SUMMED)
+        return f"SUM(CASE WHEN {condition} AND ABS({number}) <= {largest} THEN {number} END)"
+
+    def _find_match_conditions(self) -> dict[str, str]:
+        """For each joined table that has a watched column, SQL that is true of the rows with a match in it."""
+        aliases_by_table = defaultdict(list)
+        for name in sorted(self._columns.watched):
+            column = self._log.locate(name)
+            if column and column.table in self._log.tables[1:]:
+                aliases_by_table[column.table.title].append(self._aliases[name])
+        conditions = {
+            table: " OR ".join(f"{alias} IS NOT NULL" for alias in aliases[:_COLUMNS_SHOWING_A_MATCH])
+            for table, aliases in aliases_by_table.items()
+        }
+        if OFFLINE in self._aliases:
+            conditions["skew.offline"] = f"{self._aliases[OFFLINE]} = 1"
+        return conditions
+
+    def _digest_settings(self) -> tuple[str, str]:
+        """Digests of the settings that say which rows are read, and which labels."""
+        monitor, watched = self._log.monitor, self._columns.watched
+        source, labels, business, skew = monitor.source, monitor.labels, monitor.business, monitor.skew
+        row_settings: list[object] = [source.table, source.query, source.timestamp, source.id, monitor.timezone]
+        if business and BUSINESS in watched:
+            row_settings += [business.metric, business.control]
+        if skew and skew.offline and OFFLINE in watched:
+            row_settings += [skew.offline.table, skew.offline.query]
+        label_settings = [labels.table, labels.query, labels.column, labels.id, labels.arrived_at] if labels else []
+        return _digest(row_settings), _digest(label_settings)
+
+    def _row_checksum(self, sums: _Sums) -> RowChecksum:
+        totals = sums.totals
+        return RowChecksum(
+            totals=format_totals([totals["rows"], *(totals[f"total of {name}"] for name in self._summed)]),
+            digest=_digest([int(totals["rows"]), int(totals["row hashes"])]),
+            settings=self._row_settings,
+            slots=dict(sorted(sums.slots.items())),
+            joined={table: int(totals[f"matches in {table}"]) for table in self._match_conditions},
+        )
+
+    def _label_checksum(self, sums: _Sums) -> LabelChecksum:
+        totals = sums.totals
+        label_sum = [totals["label sum"]] if "label sum" in totals else []
+        parts = [f"{name}:{format_totals([count, *label_sum])}" for name, count in sums.classes.items()]
+        return LabelChecksum(
+            totals=";".join(sorted(parts)),
+            digest=_digest([int(totals["labels"]), int(totals["label hashes"])]),
+            settings=self._label_settings,
+        )
+
+
+def _digest(values: Sequence[object]) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]

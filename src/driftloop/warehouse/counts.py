@@ -21,6 +21,6 @@ def count_levels(log: PredictionLog, windows: list[Window], name: str) -> list[C
     """Each window's number of rows at each level of a column. None stands for a missing value."""
     query = WindowQuery(log, windows, [name])
     counts: list[Counter[str | None]] = [Counter() for _ in windows]
-    for row in query.run(["COUNT(*)"], group_by=query.aliases.get(name)):
-        counts[row.window_index][level(row.group)] += int(row.totals[0])
+    for row in query.run(["COUNT(*)"], group_by=[query.aliases.get(name, "0")]):
+        counts[row.window_index][level(row.groups[0])] += int(row.totals[0])
     return counts

@@ -3,102 +3,104 @@
 from datetime import timedelta
 
 from driftloop.core.data.windows import Window
-from driftloop.pipeline.scanning.planner import ScanPlanner
+from driftloop.pipeline.scanning.planner import NewWindow, ScanPlanner, StoredWindow
 from driftloop.store.records import BaselineRecord, Checksums, Origin, OriginKind, ProfileRecord
+from driftloop.warehouse.checksum_records import LabelChecksum, RowChecksum
+from driftloop.warehouse.checksums import WindowChecksum
 from tests.support import START, day
-
-UNCHANGED = ("rows", "labels")
 
 
 def window(number):
     return Window(day(number), day(number + 1))
 
 
-def baseline(number=1, *, has_labels=True, hold_days=0):
-    return BaselineRecord(
-        number=number,
-        fingerprint="",
+def checksum(rows="same", labels="same", *, totals="100,2.5", settings="same"):
+    return WindowChecksum(RowChecksum(totals, rows, settings), LabelChecksum("0:60;1:40", labels, "same"))
+
+
+SAME = checksum()
+
+
+def stored(number, current=SAME, *, flags="|True|True", text=None, **readable):
+    checksums = text or Checksums(str(SAME.rows), f"{SAME.labels}{flags}")
+    return StoredWindow(ProfileRecord(*window(number), 1, 100, checksums), current, **readable)
+
+
+def plan(windows, due=(), *, has_label_baseline=True, hold_days=0, **settings):
+    baseline = BaselineRecord(
+        number=1,
+        fingerprint="first",
         origin=Origin(OriginKind.REFERENCE),
         starts_at=day(0),
-        has_labels=has_labels,
+        has_labels=has_label_baseline,
         labels_tried=None,
         hold=timedelta(days=hold_days),
         delay=timedelta(0),
         checksum_columns=[],
     )
+    planner = ScanPlanner({1: baseline}, **{"fingerprint": "first", "clock": day(4), "has_labels": True} | settings)
+    return planner.plan(windows, [NewWindow(window(number), 1, SAME) for number in due])
 
 
-def stored(number, *, baseline=1, row_count=100, labels="labels|True|True"):
-    return ProfileRecord(*window(number), baseline, row_count, Checksums("rows", labels))
-
-
-def planner(**settings):
-    """Days 0 to 3 are stored, and nothing is due."""
-    defaults = {
-        "baselines": [baseline()],
-        "stored": [stored(number) for number in range(4)],
-        "due": [],
-        "clock": day(4),
-        "recheck_from": day(0),
-        "checksum_from": day(0),
-        "has_labels": True,
-    }
-    return ScanPlanner(**defaults | settings)
-
-
-def plan(planner, changes=None):
-    """Each job as (day, baseline, what is scanned), given the days whose checksums have changed in the logs."""
-    checksums = dict.fromkeys(planner.windows_to_checksum(), UNCHANGED)
-    checksums |= {window(number): changed for number, changed in (changes or {}).items()}
+def scans(*arguments, **settings):
+    """Each job as its day, and what is scanned."""
     return [
-        ((job.window.start - START).days, job.baseline, "labels" if job.labels_only else "all")
-        for job in planner.plan(checksums)
+        ((job.window.start - START).days, "labels" if job.labels_only else "rows" if job.keeps_labels else "all")
+        for job in plan(*arguments, **settings).jobs
     ]
 
 
-def test_nothing_is_scanned_when_nothing_has_changed():
-    assert plan(planner()) == []
+def test_nothing_is_scanned_or_written_when_nothing_has_changed():
+    assert plan([stored(0), stored(1)]) == ([], {}, [])
 
 
 def test_label_updates_come_before_changed_and_new_windows():
-    changes = {1: ("other rows", "labels"), 2: ("rows", "more labels")}
-    assert plan(planner(due=[window(4)]), changes) == [(2, 1, "labels"), (1, 1, "all"), (4, 1, "all")]
+    windows = [stored(1, checksum(rows="other")), stored(2, checksum(labels="more"))]
+    assert scans(windows, due=[3]) == [(2, "labels"), (1, "all"), (3, "all")]
 
 
 def test_a_monitor_without_labels_ignores_their_checksum():
-    unlabelled = planner(has_labels=False, stored=[stored(0, labels="")])
-    assert plan(unlabelled, {0: ("rows", "more labels")}) == []
+    assert scans([stored(0, checksum(labels="more"))], has_labels=False) == []
 
 
 def test_labels_are_measured_again_as_they_mature():
-    immature = [stored(number, labels="labels|True|False") for number in (1, 2)]
-    assert plan(planner(baselines=[baseline(hold_days=2)], stored=immature)) == [(1, 1, "labels")]
+    assert scans([stored(number, flags="|True|False") for number in (1, 2)], hold_days=2) == [(1, "labels")]
 
 
 def test_labels_are_measured_again_once_the_baseline_has_its_own():
-    before = [stored(0, labels="labels|False|True")]
-    assert plan(planner(baselines=[baseline(has_labels=False)], stored=before)) == []
-    assert plan(planner(stored=before)) == [(0, 1, "labels")]
+    before = [stored(0, flags="|False|True")]
+    assert scans(before, has_label_baseline=False) == []
+    assert scans(before) == [(0, "labels")]
 
 
-def test_old_windows_are_final_unless_they_follow_a_gap():
-    assert planner(recheck_from=day(3)).windows_to_checksum() == [window(3)]
-    with_gap = [stored(0), stored(1, row_count=0), stored(2), stored(3)]
-    assert planner(recheck_from=day(3), stored=with_gap).windows_to_checksum() == [window(1), window(2), window(3)]
+def test_only_what_can_still_be_read_is_scanned():
+    changed = checksum("other", "more")
+    windows = [
+        stored(0, changed, has_rows=False, has_labels=False),
+        stored(1, changed, has_rows=False),
+        stored(2, changed, has_labels=False),
+    ]
+    assert scans(windows, restate_from=day(0)) == [(1, "labels"), (2, "rows")]
+    assert plan(windows).unreadable == [window(0), window(1)]
 
 
-def test_a_catch_up_takes_no_checksum_of_windows_that_can_no_longer_change():
-    catch_up = planner(stored=[], due=[window(0), window(1)], checksum_from=day(1))
-    assert catch_up.windows_to_checksum() == [window(1)]
-    assert plan(catch_up) == [(0, 1, "all"), (1, 1, "all")]
+def test_windows_that_were_compared_with_a_changed_one_are_scanned_too_unless_they_are_lost():
+    windows = [stored(0), stored(1, checksum(rows="other")), stored(2, has_rows=False), stored(3)]
+    assert scans(windows, has_comparisons=True) == [(1, "all"), (3, "all")]
 
 
-def test_windows_from_before_the_monitor_changed_stay_unless_they_are_restated():
-    changes = {1: ("other rows", "labels")}
-    assert plan(planner(baselines=[baseline(2)]), changes) == []
-    assert plan(planner(baselines=[baseline(2)], restate_from=day(2)), changes) == [(2, 2, "all"), (3, 2, "all")]
+def test_an_earlier_versions_checksums_are_compared_by_their_totals_and_then_replaced():
+    labels = "0:60;1:40|True|True"
+    texts = [Checksums("100,2.5", labels), Checksums("100,nan", labels), Checksums("", "|True|True")]
+    result = plan([stored(number, text=text) for number, text in enumerate(texts)])
+    assert result.jobs == []
+    assert list(result.renewed.values()) == [stored(0).record.checksums] * 3
+    texts = [Checksums("100,2.6", labels), Checksums("100,2.5", "0:59;1:41|True|True")]
+    assert scans([stored(number, text=text) for number, text in enumerate(texts)]) == [(1, "labels"), (0, "all")]
 
 
-def test_windows_that_were_compared_with_a_changed_one_are_scanned_too():
-    changes = {0: ("rows", "more labels"), 2: ("other rows", "labels")}
-    assert plan(planner(has_comparisons=True), changes) == [(0, 1, "labels"), (2, 1, "all"), (3, 1, "all")]
+def test_an_edited_source_restates_nothing_whether_it_gives_the_same_rows_or_others():
+    moved = stored(0, checksum("other engine", settings="edited"))
+    filtered = stored(1, checksum("other", totals="90,1.5", settings="edited"))
+    result = plan([moved, filtered], fingerprint="second")
+    assert (result.jobs, list(result.renewed), result.unreadable) == ([], [window(0)], [window(1)])

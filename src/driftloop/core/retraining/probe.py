@@ -45,6 +45,8 @@ class RetrainProbe(msgspec.Struct, frozen=True):
     trained: Window | None = None
     loss: ProbeLoss | None = None
     days: list[DayLosses] = msgspec.field(default_factory=list)
+    # For each period, `tested` last: its labelled rows in the log. Earlier versions did not keep them.
+    labelled_rows: list[int] = msgspec.field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """Runs a probe of each period once its labels are in, reading as little of the logs as it can."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
+from typing import NamedTuple
+
+from msgspec import structs
 
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.system_columns import TIME
-from driftloop.core.data.windows import Window
+from driftloop.core.data.windows import DAY, Window
 from driftloop.core.retraining.labelled_sample import quick_model_columns
 from driftloop.core.retraining.period_sample import PROBE_ROWS, PeriodSample
 from driftloop.core.retraining.probe import Prober, RetrainProbe
@@ -28,19 +31,38 @@ _CELLS_PER_SCAN = 4_000_000  # a catch-up samples as many periods in one query a
 _JUST_BEFORE = timedelta(seconds=1)
 
 
+class LogChanges(NamedTuple):
+    """The windows that differ in the logs from what was stored of them."""
+
+    changed: Sequence[Window] = ()  # those that are being measured on new rows or labels
+    shrunk: Sequence[Window] = ()  # those of them from which a mend has removed some
+    lost: Sequence[Window] = ()  # those that the logs no longer hold as they were
+
+
+_NO_CHANGES = LogChanges()
+
+
 class ProbeRunner:
     """Probes each period in the window in which its labels come in. Give it windows in time order, up to `until`.
 
     A period's sample has the labels that had come when it was probed, so catching up gives what running live would.
     """
 
-    def __init__(self, sources: Sources, baseline: Baseline, label_delay: timedelta, until: datetime) -> None:
+    def __init__(
+        self,
+        sources: Sources,
+        baseline: Baseline,
+        label_delay: timedelta,
+        until: datetime,
+        changes: LogChanges = _NO_CHANGES,
+    ) -> None:
         monitor = sources.monitor
         self._log = sources.log
         self._calendar = monitor.calendar
         self._baseline = baseline
         self._label_delay = label_delay
         self._until = until
+        self._changes = changes
         self._periods = period_calendar(rounds_of(sources, baseline))
         schema, loss = baseline.reference.schema, monitor.retrain.loss if monitor.retrain else None
         self._prober = Prober(schema, baseline.target, baseline.start, monitor.calendar.zone, loss, baseline.influence)
@@ -48,16 +70,41 @@ class ProbeRunner:
         self._columns = [*self._features, *baseline.target.columns]
         self._samples: dict[Window, PeriodSample] = {}
 
-    def probe_after(self, window: Window) -> RetrainProbe | None:
-        """The probe of the period whose labels came in during this window, if there is such a period."""
+    def probe_after(self, window: Window, stored: RetrainProbe | None = None) -> RetrainProbe | None:
+        """The probe of the period whose labels came in during this window, if there is such a period.
+
+        `stored` is the window's earlier probe. It stands if its rows have not changed, or if some have been lost.
+        """
         tested = self._newest_labelled_period(window.end)
         if tested == self._newest_labelled_period(window.start) or tested.end <= self._baseline.start:
             return None
         periods = [tested]
         for _ in range(self._training_periods()):
             periods.insert(0, self._periods.at(periods[0].start - _JUST_BEFORE))
-        trained = Window(periods[0].start, tested.start)
-        return self._prober.probe(trained, tested, self._samples_of(periods))
+        if stored and stored.tested != tested:
+            stored = None
+        if stored and not _overlaps(Window(periods[0].start, tested.end), self._changes.changed):
+            return stored
+        samples = self._samples_of(periods)
+        labelled_rows = [int(sample.totals.sum()) for sample in samples]
+        if stored and stored.days and self._has_lost_rows(stored, periods, labelled_rows):
+            return stored
+        probe = self._prober.probe(Window(periods[0].start, tested.start), tested, samples)
+        return structs.replace(probe, labelled_rows=labelled_rows)
+
+    def _has_lost_rows(self, stored: RetrainProbe, periods: list[Window], labelled_rows: list[int]) -> bool:
+        """Whether a period has lost inputs, or has fewer labelled rows than it had and no mend to show why."""
+        if stored.labelled_rows and labelled_rows[-1] > stored.labelled_rows[-1]:
+            return False  # late labels to test on matter more than the oldest rows to train on
+        if any(_overlaps(period, self._changes.lost) for period in periods):
+            return True
+        if not stored.labelled_rows:
+            first_time = self._log.first_time()
+            return bool(stored.trained and (first_time is None or first_time >= stored.trained.start + DAY))
+        return any(
+            now < was and not _overlaps(period, self._changes.shrunk)
+            for period, was, now in zip(periods[::-1], stored.labelled_rows[::-1], labelled_rows[::-1], strict=False)
+        )
 
     def _newest_labelled_period(self, now: datetime) -> Window:
         # Delays are whole windows, and half of one allows for a change of the clocks.
@@ -101,3 +148,7 @@ class ProbeRunner:
             else:
                 tables = log.scan(Window(neighbours[0].start, neighbours[-1].end), self._columns)
                 yield from ((neighbours[index], chunk) for index, chunk in by_window(tables, neighbours))
+
+
+def _overlaps(period: Window, windows: Sequence[Window]) -> bool:
+    return any(window.start < period.end and period.start < window.end for window in windows)

@@ -11,8 +11,8 @@ from driftloop.pipeline import measurement, suite_evidence
 from driftloop.pipeline.baselines import manager
 from driftloop.pipeline.baselines.cutover import find_cutover
 from driftloop.pipeline.context import RunContext
-from driftloop.pipeline.scanning.planner import GAP_LOOKBACK, ScanJob, ScanPlanner
-from driftloop.warehouse.checksums import window_checksums
+from driftloop.pipeline.recheck import MEND_LOOKBACK, Rechecker, first_window_of, recent_faults
+from driftloop.pipeline.scanning.planner import Plan
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def profile(context: RunContext, until: datetime | None = None, restate_from: da
     """Measure the windows that are due or have changed, and return how many there were.
 
     `until` is the run's clock, and declares the logs complete up to it. The windows from `restate_from` are measured
-    again on the current baseline, whether or not they have changed.
+    again, whether or not they have changed, unless the logs have lost them.
     """
     monitor, store = context.monitor, context.store
     now = datetime.now(UTC).replace(microsecond=0)
@@ -95,9 +95,9 @@ def _measure_windows(context: RunContext, times: _RunTimes) -> _Measured:
         if cutover:
             due = [window for window in due if window.start < cutover.start]
 
-        jobs = _plan_scans(context, baselines, due, times)
-        newest_sample = measurement.newest_sample(newest_sample, measurement.measure(context, jobs, times.clock))
-        window_count += len(jobs)
+        plan = _plan_scans(context, baselines, due, times)
+        newest_sample = measurement.newest_sample(newest_sample, measurement.measure(context, plan, times.clock))
+        window_count += len(plan.jobs)
         if cutover is None:
             return _Measured(window_count, times.clock, newest_sample)
         manager.adopt_new_model(context, baselines.current, cutover)
@@ -111,42 +111,30 @@ def _due_windows(context: RunContext, baseline_start: datetime, complete_until: 
     return list(islice(context.monitor.calendar.complete(start, complete_until), MAX_WINDOWS))
 
 
-def _plan_scans(
-    context: RunContext, baselines: manager.ActiveBaselines, due: list[Window], times: _RunTimes
-) -> list[ScanJob]:
-    """Read what the planner needs from the store and the logs, and return its plan."""
-    monitor, clock, recheck_from = context.monitor, times.clock, times.recheck_from
-    if times.restate_from:
-        recheck_from = min(recheck_from, times.restate_from)
+def _plan_scans(context: RunContext, baselines: manager.ActiveBaselines, due: list[Window], times: _RunTimes) -> Plan:
+    """The scans to make. Unchanged windows whose checksums are in an earlier form get new ones at once."""
+    recheck_from = times.recheck_from
     if baselines.labels_just_fitted:
         recheck_from = min(recheck_from, baselines.current.starts_at)
-    planner = ScanPlanner(
-        baselines=baselines.records,
-        stored=context.store.measurements.profiled_since(min(recheck_from, clock - GAP_LOOKBACK)),
-        due=due,
-        clock=clock,
-        recheck_from=recheck_from,
-        checksum_from=clock - _changeable_period(monitor),
-        restate_from=times.restate_from,
-        has_labels=monitor.labels is not None,
-        has_comparisons=bool(monitor.comparisons),
-    )
-    windows = planner.windows_to_checksum()
-    if not windows:
-        return planner.plan({})
-    log_checksums = window_checksums(context.sources.log, windows, clock, baselines.current.checksum_columns)
-    return planner.plan(dict(zip(windows, log_checksums, strict=True)))
+    plan = Rechecker(context, times.clock, times.restate_from).plan(due, recheck_from)
+    context.store.measurements.save_checksums(plan.renewed)
+    return plan
 
 
 def _changeable_period(monitor: Monitor) -> timedelta:
     """How long late rows or labels may still change a window's results, with a margin of a few windows."""
-    return max(monitor.horizon, monitor.lookback, GAP_LOOKBACK) + 3 * monitor.window
+    return max(monitor.horizon, monitor.lookback, MEND_LOOKBACK) + 3 * monitor.window
 
 
 def _apply_retention(context: RunContext, clock: datetime) -> None:
     """Drop what has expired. Whatever is asked, a window keeps everything while it can change or be compared with."""
     monitor = context.monitor
     at_least = _changeable_period(monitor) + monitor.measurement_settings.lookback_of_comparisons
+    if monitor.retention.profiles is None and monitor.retention.metrics is None:
+        return
+    for fault in recent_faults(context, clock):
+        since_fault = clock - first_window_of(fault)
+        at_least = max(at_least, since_fault + monitor.measurement_settings.lookback_of_comparisons)
     if monitor.retention.profiles is not None:
         context.store.retention.drop_profiles(clock - max(monitor.retention.profiles, at_least))
     if monitor.retention.metrics is not None:

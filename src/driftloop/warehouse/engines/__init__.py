@@ -15,6 +15,8 @@ ENGINES = {
     "clickhousedb": "clickhouse:ClickHouse",
     "databricks": "cloud:Databricks",
     "duckdb": "duckdb:DuckDB",
+    "mariadb": "mysql:MySQL",
+    "mysql": "mysql:MySQL",
     "postgres": "postgres:Postgres",
     "postgresql": "postgres:Postgres",
     "redshift": "cloud:Redshift",

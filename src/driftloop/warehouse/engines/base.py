@@ -18,6 +18,7 @@ TIMEOUT_SECONDS = 3600  # for one query
 HEAD_ROWS = 200  # read to learn a table's types and how it writes times
 MIXED_TYPES = {b"driftloop": b"mixed"}  # metadata of a field that is text only because its values' types differ
 EPOCH_UNITS = {"epoch_s": 1, "epoch_ms": 1_000, "epoch_us": 1_000_000}  # each format's ticks in a second
+CHECKSUM_RANGE = 2**32  # of one row's hash; the sum of two billion still fits in 64 bits
 ISO_DATE = re.compile(r"\s*\d{4}[-/]\d{1,2}[-/]\d{1,2}")
 
 
@@ -56,11 +57,18 @@ class TimeExpression(NamedTuple):
     has_zone: bool
 
 
+class TypedValue(NamedTuple):
+    """SQL that gives a value, and the type of the value."""
+
+    sql: str
+    type: pa.DataType
+
+
 class Engine(ABC):
     """A read-only connection to a warehouse.
 
-    A subclass must connect and run queries, raising InputError for a bad query and ServiceError for an outage.
-    The other methods write pieces of SQL, and it overrides those that its dialect spells differently.
+    A subclass must connect, hash rows and run queries, raising InputError for a bad query and ServiceError for an
+    outage. The other methods write pieces of SQL, and it overrides those that its dialect spells differently.
     """
 
     @classmethod
@@ -78,6 +86,13 @@ class Engine(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    @abstractmethod
+    def row_checksum(self, values: list[TypedValue]) -> str:
+        """SQL that hashes a row's values to a whole number in [0, CHECKSUM_RANGE). It is never NULL, and never fails.
+
+        It must change if any value does, or if two change places, even when one of them is NULL.
+        """
 
     def is_numeric(self, field: pa.Field) -> bool:
         """Whether the warehouse holds this field of `head` as numbers."""
@@ -99,6 +114,9 @@ class Engine(ABC):
 
     def to_text(self, sql: str) -> str:
         return f"CAST({sql} AS VARCHAR(255))"
+
+    def float_literal(self, number: float) -> str:
+        return f"{number:.16e}"
 
     def to_number(self, sql: str, field: pa.Field) -> str | None:
         """A column as a double, or None if casting it could fail."""

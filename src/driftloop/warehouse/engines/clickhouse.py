@@ -10,7 +10,14 @@ import pyarrow as pa
 from sqlalchemy import URL
 
 from driftloop.errors import InputError, ServiceError, first_line
-from driftloop.warehouse.engines.base import HEAD_ROWS, TIMEOUT_SECONDS, Address, TimeExpression
+from driftloop.warehouse.engines.base import (
+    CHECKSUM_RANGE,
+    HEAD_ROWS,
+    TIMEOUT_SECONDS,
+    Address,
+    TimeExpression,
+    TypedValue,
+)
 from driftloop.warehouse.engines.column_store import HASH_RANGE, ColumnStore
 
 _SETTINGS = {
@@ -82,6 +89,11 @@ class ClickHouse(ColumnStore):
 
     def row_hash(self, values: list[str]) -> str:
         return f"modulo(sipHash64(tuple({', '.join(values)})), {HASH_RANGE})"
+
+    def row_checksum(self, values: list[TypedValue]) -> str:
+        # The hash of a NULL is NULL, so each value is hashed by itself first.
+        hashes = ", ".join(f"ifNull(cityHash64({value.sql}), 1)" for value in values)
+        return f"modulo(cityHash64({hashes}), {CHECKSUM_RANGE})"
 
     def translate(self, sql: str) -> str:
         # The plain variance loses its digits when the mean is far from zero.

@@ -2,7 +2,11 @@
 
 import re
 
-from driftloop.warehouse.engines.column_store import HASH_RANGE, ColumnStore
+import pyarrow as pa
+
+from driftloop.core.data.values import is_text
+from driftloop.warehouse.engines.base import TypedValue
+from driftloop.warehouse.engines.column_store import HASH_RANGE, ColumnStore, with_null_flags
 from driftloop.warehouse.engines.sqlalchemy import SQLAlchemyEngine
 
 
@@ -41,6 +45,9 @@ class Redshift(ColumnStore, SQLAlchemyEngine):
         # Ten hexadecimal digits span HASH_RANGE.
         return f"STRTOL(LEFT(MD5({self.concatenate(values)}), 10), 16)"
 
+    def row_checksum(self, values: list[TypedValue]) -> str:
+        return super().row_checksum([_as_short_text(value) for value in values])
+
     def translate(self, sql: str) -> str:
         return _cast_float_literals(super().translate(sql))
 
@@ -61,6 +68,16 @@ class Databricks(ColumnStore, SQLAlchemyEngine):
 
     def row_hash(self, values: list[str]) -> str:
         return f"pmod(xxhash64({', '.join(values)}), {HASH_RANGE})"
+
+    def row_checksum(self, values: list[TypedValue]) -> str:
+        return super().row_checksum(with_null_flags(values))
+
+
+def _as_short_text(value: TypedValue) -> TypedValue:
+    """A value that Redshift can concatenate. It cannot cast a boolean to text, and text has at most 65,535 bytes."""
+    if pa.types.is_boolean(value.type):
+        return TypedValue(f"CAST({value.sql} AS INTEGER)", pa.int64())
+    return value._replace(sql=f"MD5({value.sql})") if is_text(value.type) else value
 
 
 def _cast_float_literals(sql: str) -> str:

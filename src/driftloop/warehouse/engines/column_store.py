@@ -9,7 +9,7 @@ from typing import ClassVar
 import pyarrow as pa
 
 from driftloop.errors import InputError
-from driftloop.warehouse.engines.base import Engine, TimeExpression
+from driftloop.warehouse.engines.base import CHECKSUM_RANGE, Engine, TimeExpression, TypedValue
 
 HASH_RANGE = 2**40  # ten hexadecimal digits, which a double holds exactly
 
@@ -57,6 +57,12 @@ class ColumnStore(PushdownEngine):
     def to_text(self, sql: str) -> str:
         return self.transpile("CAST(dl_x AS TEXT)", dl_x=sql)
 
+    def float_literal(self, number: float) -> str:
+        return self.translate(super().float_literal(number))
+
+    def row_checksum(self, values: list[TypedValue]) -> str:
+        return f"MOD({self.row_hash([value.sql for value in values])}, {CHECKSUM_RANGE})"
+
     def time_literal(self, moment: datetime) -> str:
         sql_type = "TIMESTAMPTZ" if moment.tzinfo else "TIMESTAMP"
         return self.transpile(f"CAST(dl_x AS {sql_type})", dl_x=f"'{moment.isoformat(' ')}'")
@@ -70,6 +76,11 @@ class ColumnStore(PushdownEngine):
         """These expressions as one text, for a hash function that takes a single argument."""
         texts = [self.transpile("COALESCE(CAST(dl_x AS TEXT), '')", dl_x=value) for value in values]
         return " || '|' || ".join(texts)
+
+
+def with_null_flags(values: list[TypedValue]) -> list[TypedValue]:
+    """The values, and whether each is NULL. Spark's hash skips a NULL, so it would miss a value that moved past one."""
+    return [*values, *(TypedValue(f"{value.sql} IS NULL", pa.bool_()) for value in values)]
 
 
 @lru_cache(maxsize=256)

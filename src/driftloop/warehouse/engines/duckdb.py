@@ -11,7 +11,15 @@ import duckdb
 import pyarrow as pa
 
 from driftloop.errors import DriftloopError, InputError, ServiceError, first_line
-from driftloop.warehouse.engines.base import EPOCH_UNITS, HEAD_ROWS, ISO_DATE, Address, TimeExpression
+from driftloop.warehouse.engines.base import (
+    CHECKSUM_RANGE,
+    EPOCH_UNITS,
+    HEAD_ROWS,
+    ISO_DATE,
+    Address,
+    TimeExpression,
+    TypedValue,
+)
 from driftloop.warehouse.engines.column_store import HASH_RANGE, PushdownEngine
 
 # These bound a batch's memory, however wide the log is.
@@ -90,6 +98,10 @@ class DuckDB(PushdownEngine):
 
     def row_hash(self, values: list[str]) -> str:
         return f"hash({', '.join(values)}) % {HASH_RANGE}"
+
+    def row_checksum(self, values: list[TypedValue]) -> str:
+        # The last value is only combined by XOR, which a sum over rows could cancel, so the result is hashed again.
+        return f"hash(hash({', '.join(value.sql for value in values)})) % {CHECKSUM_RANGE}"
 
     def translate(self, sql: str) -> str:
         return sql

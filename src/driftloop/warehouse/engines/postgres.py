@@ -9,8 +9,9 @@ import pyarrow as pa
 from adbc_driver_postgresql import dbapi
 from sqlalchemy import URL
 
+from driftloop.core.data.values import is_number
 from driftloop.errors import InputError, ServiceError, first_line
-from driftloop.warehouse.engines.base import HEAD_ROWS, TIMEOUT_SECONDS, Address, Engine
+from driftloop.warehouse.engines.base import CHECKSUM_RANGE, HEAD_ROWS, TIMEOUT_SECONDS, Address, Engine, TypedValue
 
 _DEFAULT_PARAMETERS = {"connect_timeout": "10", "application_name": "driftloop", "tcp_user_timeout": "60000"}
 # An Airflow connection's extras hold more than libpq accepts, so only these are passed on.
@@ -62,6 +63,18 @@ class Postgres(Engine):
 
     def close(self) -> None:
         self._connection.close()
+
+    def row_checksum(self, values: list[TypedValue]) -> str:
+        # Each value is hashed with its position as the seed. Making text of numbers would take several times as long.
+        hashes = [f"COALESCE({self._hash(value, seed)}, 0)" for seed, value in enumerate(values, 1)]
+        return f"(hashint8extended({' # '.join(hashes)}, 0) & {CHECKSUM_RANGE - 1})"
+
+    def _hash(self, value: TypedValue, seed: int) -> str:
+        if is_number(value.type):
+            return f"hashfloat8extended({self.to_double(value.sql)}, {seed})"
+        if pa.types.is_timestamp(value.type):
+            return f"hashfloat8extended({self.epoch_seconds(value.sql)}, {seed})"
+        return f'hashtextextended(CAST({value.sql} AS TEXT) COLLATE "C", {seed})'
 
     def is_numeric(self, field: pa.Field) -> bool:
         return _opaque_type_name(field) == "numeric" or super().is_numeric(field)

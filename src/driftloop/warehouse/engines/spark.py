@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Self, cast
 import pyarrow as pa
 
 from driftloop.errors import InputError, ServiceError, first_line
-from driftloop.warehouse.engines.base import HEAD_ROWS, Address
-from driftloop.warehouse.engines.column_store import HASH_RANGE, ColumnStore
+from driftloop.warehouse.engines.base import HEAD_ROWS, Address, TypedValue
+from driftloop.warehouse.engines.column_store import HASH_RANGE, ColumnStore, with_null_flags
 
 if TYPE_CHECKING:
     from pyspark.sql.connect.dataframe import DataFrame
@@ -57,6 +57,9 @@ class Spark(ColumnStore):
 
     def row_hash(self, values: list[str]) -> str:
         return f"pmod(xxhash64({', '.join(values)}), {HASH_RANGE})"
+
+    def row_checksum(self, values: list[TypedValue]) -> str:
+        return super().row_checksum(with_null_flags(values))
 
     @contextmanager
     def _translate_errors(self) -> Iterator[None]:

@@ -10,10 +10,12 @@ from typing import Any, Self
 import pyarrow as pa
 import sqlalchemy as sa
 
+from driftloop.core.data.values import is_number
 from driftloop.errors import InputError, ServiceError, first_line
-from driftloop.warehouse.engines.base import HEAD_ROWS, MIXED_TYPES, Address, Engine
+from driftloop.warehouse.engines.base import CHECKSUM_RANGE, HEAD_ROWS, MIXED_TYPES, Address, Engine, TypedValue
 
 _BATCH_ROWS = 20_000
+_LARGEST_ANGLE = 10**18  # the sine of an infinity is an error
 _BAD_QUERY = "no such|syntax|not a data"  # SQLite raises these as it would an outage
 
 
@@ -44,6 +46,22 @@ class SQLAlchemyEngine(Engine):
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def row_checksum(self, values: list[TypedValue]) -> str:
+        """Standard SQL has no hash. This mixes the values with sines, and sees only a text's length.
+
+        A subclass should use its database's own hash.
+        """
+        terms = [f"COALESCE({position} * {self._term(value)}, 0)" for position, value in enumerate(values, 1)]
+        return f"FLOOR(ABS(SIN({' + '.join(terms)})) * {CHECKSUM_RANGE - 1})"
+
+    def _term(self, value: TypedValue) -> str:
+        if is_number(value.type):
+            return f"CASE WHEN ABS({value.sql}) < {_LARGEST_ANGLE} THEN 2 + SIN({value.sql}) END"
+        if pa.types.is_timestamp(value.type):
+            hour, minute, second = (f"EXTRACT({unit} FROM {value.sql})" for unit in ("HOUR", "MINUTE", "SECOND"))
+            return f"SIN(3600 * {hour} + 60 * {minute} + {second})"
+        return f"SIN(LENGTH({self.to_text(value.sql)}))"
 
     def quote(self, name: str) -> str:
         quoted = self._engine.dialect.identifier_preparer.quote_identifier(name)

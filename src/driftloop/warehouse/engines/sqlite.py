@@ -1,5 +1,8 @@
 """SQLite, which has no time type: times are ISO 8601 text, or numbers that count from 1970."""
 
+import hashlib
+import marshal
+import math
 import re
 import sqlite3
 from datetime import datetime
@@ -9,7 +12,7 @@ from typing import Self
 import sqlalchemy as sa
 
 from driftloop.errors import InputError
-from driftloop.warehouse.engines.base import Address, TimeExpression, require_iso_times
+from driftloop.warehouse.engines.base import CHECKSUM_RANGE, Address, TimeExpression, TypedValue, require_iso_times
 from driftloop.warehouse.engines.sqlalchemy import SQLAlchemyEngine
 
 _TIME_FORMAT = "'%Y-%m-%d %H:%M:%f'"  # times in one format compare correctly as text
@@ -23,15 +26,17 @@ class SQLite(SQLAlchemyEngine):
     def __init__(self, database: Path) -> None:
         if not database.is_file():
             raise InputError(f"there is no SQLite database at {database}; check the path")
-        uri = f"{database.absolute().as_uri()}?mode=ro"
-        super().__init__(
-            sa.make_url("sqlite://"),
-            creator=lambda: sqlite3.connect(uri, uri=True, timeout=_LOCK_TIMEOUT_SECONDS, check_same_thread=False),
-        )
+        super().__init__(sa.make_url("sqlite://"), creator=lambda: _connect(database))
 
     @classmethod
     def connect(cls, address: Address, timezone: str) -> Self:
         return cls(address.file)
+
+    def row_checksum(self, values: list[TypedValue]) -> str:
+        return f"driftloop_hash({', '.join(value.sql for value in values)})"
+
+    def epoch_seconds(self, sql: str) -> str:
+        return f"CAST(strftime('%s', {sql}) AS INTEGER)"
 
     def time_literal(self, moment: datetime) -> str:
         return f"'{moment.replace(tzinfo=None).isoformat(' ', 'milliseconds')}'"
@@ -53,3 +58,18 @@ class SQLite(SQLAlchemyEngine):
         for batch in self.stream(f"SELECT {sql} FROM {relation} WHERE {sql} <> '' AND {time.sql} IS NULL LIMIT 1"):
             unreadable = batch.column(0)[0].as_py()
             raise InputError(f"column {name!r} holds {unreadable!r}, which is not an ISO 8601 time; correct it")
+
+
+def _connect(database: Path) -> sqlite3.Connection:
+    """A read-only connection, with the functions that SQLite lacks or may have been built without."""
+    uri = f"{database.absolute().as_uri()}?mode=ro"
+    connection = sqlite3.connect(uri, uri=True, timeout=_LOCK_TIMEOUT_SECONDS, check_same_thread=False)
+    connection.create_function("driftloop_hash", -1, _hash_values, deterministic=True)
+    connection.create_function("floor", 1, math.floor, deterministic=True)
+    return connection
+
+
+def _hash_values(*values: float | str | bytes | None) -> int:
+    # Later versions of the format depend on which objects Python happens to share.
+    digest = hashlib.blake2b(marshal.dumps(values, 2), digest_size=8).digest()
+    return int.from_bytes(digest) % CHECKSUM_RANGE
