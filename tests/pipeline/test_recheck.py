@@ -101,6 +101,7 @@ def test_windows_that_an_edit_makes_unreadable_keep_their_results(edit, tmp_path
 
 def test_windows_whose_details_retention_has_dropped_are_final(tmp_path, caplog):
     frame, settings = features(logs(168, 12)), {"window": "1w", "retention": {"profiles": "1d", "metrics": "1d"}}
-    judged = evaluate_until(write(tmp_path, frame, **settings), 168)
+    evaluate_until(write(tmp_path, frame, **settings), 161, read=False)
+    judged = evaluate_until(tmp_path / "monitor.yaml", 168)
     evaluate_until(tmp_path / "monitor.yaml", 168, restate_from=day(0)).assert_same(judged)
     assert "left 5 windows as judged, from 3 February 2025 to 9 March 2025: `retention` has dropped" in caplog.text
