@@ -5,19 +5,17 @@ Tasks pass only keys to each other. Everything else goes through the store.
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.providers.standard.operators.python import BranchPythonOperator, PythonOperator
-from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
-from airflow.sdk import DAG, Asset, BaseOperator, Context, Param
+from airflow.sdk import DAG, Asset, BaseOperator, Param
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from driftloop.airflow.links import DAG_PREFIX, MONITOR_TAG, MLflowLink, ReportLink, page_of
-from driftloop.airflow.retraining import RETRAINING_DAG
 from driftloop.airflow.runtime import run_step, task_context
 from driftloop.airflow.schedules import schedule_of
+from driftloop.airflow.triggers import approval_trigger, push_approval_request, push_request, retrain_trigger
 from driftloop.config import Monitor
 from driftloop.config.fields import parse_moment
 from driftloop.core.data.settings import Action
@@ -26,8 +24,6 @@ from driftloop.pipeline.run import DECIDE, EVALUATE, MONITORING_STEPS, PROFILE, 
 if TYPE_CHECKING:
     from airflow.sdk.types import OutletEventAccessorsProtocol
     from airflow.sdk.types import RuntimeTaskInstanceProtocol as TaskInstance
-
-    from driftloop.pipeline.retraining.request import RetrainRequest
 
 _ASK_APPROVAL = "ask_approval"
 
@@ -64,7 +60,7 @@ def monitoring_dag(monitor: Monitor) -> DAG:
         actions = [_action_task(monitor, action) for action in get_args(Action)]
         tasks[DECIDE] >> actions >> EmptyOperator(task_id="done", trigger_rule="none_failed")
         if REVIEW in tasks:
-            tasks[REVIEW] >> _trigger_task(_ASK_APPROVAL, RETRAINING_DAG, requested_by=REVIEW)
+            tasks[REVIEW] >> approval_trigger(_ASK_APPROVAL)
     return dag
 
 
@@ -93,46 +89,7 @@ def _action_task(monitor: Monitor, action: Action) -> BaseOperator:
     """The branch that a decision takes. Only a retrain has work to do; the others are there to be seen."""
     if action != "retrain" or monitor.retrain is None:
         return EmptyOperator(task_id=action)
-    dag_id = monitor.retrain.dag_id or RETRAINING_DAG
-    on_failure = partial(_record_trigger_failure, str(monitor.file), dag_id)
-    return _trigger_task(action, dag_id, requested_by=DECIDE, on_failure_callback=on_failure, retries=0)
-
-
-def _trigger_task(task_id: str, dag_id: str, *, requested_by: Step, **settings: Any) -> TriggerDagRunOperator:
-    """A task that triggers a DAG with the request that a step pushed to XCom.
-
-    The run's id comes from the decision, so however often the task is retried or cleared there is one run.
-    """
-    return TriggerDagRunOperator(
-        task_id=task_id,
-        trigger_dag_id=dag_id,
-        trigger_run_id=_xcom_template(requested_by, "run_id"),
-        conf=_xcom_template(requested_by, "conf"),  # type: ignore[arg-type]  # Airflow's hint omits templates
-        logical_date=None,
-        skip_when_already_exists=True,
-        fail_when_dag_is_paused=True,
-        **settings,
-    )
-
-
-def _xcom_template(step: Step, key: str) -> str:
-    return f"{{{{ ti.xcom_pull(task_ids='{step.name}', key='{key}') }}}}"
-
-
-def _push_request(request: "RetrainRequest", ti: "TaskInstance") -> None:
-    ti.xcom_push("run_id", request.run_id)
-    ti.xcom_push("conf", request.conf)
-
-
-def _record_trigger_failure(path: str, dag_id: str, airflow_context: Context) -> None:
-    """Mark the retrain as failed, so that a later window can ask again, and notify people."""
-    from driftloop.pipeline.retraining.request import record_trigger_failure
-    from driftloop.pipeline.steps.notify import notify
-
-    request_conf = airflow_context["ti"].xcom_pull(task_ids=DECIDE.name, key="conf")
-    with task_context(path, needs_mlflow=False) as context:
-        record_trigger_failure(context.store, datetime.fromisoformat(request_conf["window_start"]), dag_id)
-        notify(context, page_of(context.monitor.name))
+    return retrain_trigger(action, monitor)
 
 
 # What each task calls. Airflow fills in the arguments `params`, `ti`, `dag` and `outlet_events` by their names.
@@ -172,17 +129,24 @@ def _publish(path: str, dag: DAG) -> None:
 
 
 def _review(path: str, ti: "TaskInstance") -> str | None:
-    request = run_step(REVIEW, path)
+    from driftloop.pipeline.steps.report import reporting_changes
+
+    # Publish runs beside this task, and so may miss what it changes.
+    with (
+        task_context(path, needs_mlflow=REVIEW.needs_mlflow) as context,
+        reporting_changes(context, page_of(context.monitor.name)),
+    ):
+        request = REVIEW.load()(context)
     if request is None:
         return None
-    _push_request(request, ti)
+    push_approval_request(request, ti)
     return _ASK_APPROVAL
 
 
 def _decide(path: str, ti: "TaskInstance") -> str:
     action, request = run_step(DECIDE, path)
     if request is not None:
-        _push_request(request, ti)
+        push_request(request, ti)
     with task_context(path, needs_mlflow=False) as context:
         ti.xcom_push("severity", context.store.views.fleet_record().severity)
     return action

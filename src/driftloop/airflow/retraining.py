@@ -4,7 +4,6 @@ It runs `pipeline.run.RETRAINING_STEPS`, and between them asks a person to appro
 gate. All monitors share it, so its tasks take no monitor's pool.
 """
 
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -13,12 +12,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from airflow.providers.standard.operators.hitl import HITLOperator
 from airflow.providers.standard.operators.python import BranchPythonOperator, PythonOperator
 from airflow.sdk import DAG, BaseOperator
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from driftloop.airflow.links import page_of
-from driftloop.airflow.runtime import run_step, task_context
-from driftloop.config import Monitor, load_folder
-from driftloop.errors import DriftloopError
+from driftloop.airflow.runtime import run_step, task_context, task_store
+from driftloop.config import load_folder
 from driftloop.pipeline.retraining import APPROVAL_TIMEOUT
 from driftloop.pipeline.run import CHALLENGE, REPORT, RETRAINING_STEPS, Step
 
@@ -76,17 +74,27 @@ def _tasks_for(step: Step, folder: str) -> list[BaseOperator]:
 class _Request(NamedTuple):
     """The retrain that a run of this DAG is for."""
 
-    monitor: Monitor
+    monitor_name: str
     window_start: datetime
 
 
-def _read_request(folder: str, dag_run: "DagRun") -> _Request:
+def _read_request(dag_run: "DagRun") -> _Request:
     conf = dag_run.conf or {}
-    monitors, _problems = load_folder(folder)
-    monitor = next((monitor for monitor in monitors if monitor.name == conf.get("monitor")), None)
-    if monitor is None or "window_start" not in conf:
-        raise AirflowFailException("A monitor's decision triggers this DAG; its conf needs monitor and window_start.")
-    return _Request(monitor, datetime.fromisoformat(conf["window_start"]))
+    try:
+        return _Request(conf["monitor"], datetime.fromisoformat(conf["window_start"]))
+    except (KeyError, TypeError, ValueError):
+        raise AirflowFailException(
+            "A monitor's decision triggers this DAG; its conf needs monitor and window_start."
+        ) from None
+
+
+def _monitor_file(folder: str, name: str, consequence: str) -> Path:
+    """The file of the monitor with this name. If there is none, the task fails, and says what follows from that."""
+    monitors, problems = load_folder(folder)
+    for monitor in monitors:
+        if monitor.name == name:
+            return monitor.file
+    raise AirflowFailException("\n".join([f"{folder} has no valid monitor named {name!r}. {consequence}", *problems]))
 
 
 # What each task calls. Airflow fills in the arguments `dag_run` and `ti` by their names.
@@ -94,26 +102,47 @@ def _read_request(folder: str, dag_run: "DagRun") -> _Request:
 
 def _challenge(folder: str, dag_run: "DagRun", ti: "TaskInstance") -> str | None:
     """Train and gate, then go on to `approve` if a person's answer is needed."""
-    monitor, window_start = _read_request(folder, dag_run)
-    record = run_step(CHALLENGE, monitor.file, window_start=window_start)
-    if record.outcome != "awaiting_approval":
-        return None
-    ti.xcom_push("question", f"```\nVersion {record.challenger_version} passed the gate: {record.reason}.\n```")
-    # People should hear of the question now. If that fails, the monitor's next run sends it.
-    with task_context(monitor.file, needs_mlflow=REPORT.needs_mlflow) as context, suppress(DriftloopError):
-        REPORT.load()(context, page_url=page_of(monitor.name))
-    return _APPROVE
+    from driftloop.pipeline.steps.report import try_to_publish
+
+    name, window_start = _read_request(dag_run)
+    path = _monitor_file(folder, name, "Correct its file, and clear this task.")
+    with task_context(path, needs_mlflow=CHALLENGE.needs_mlflow) as context:
+        before = context.store.retrains.require(window_start)
+        record = CHALLENGE.load()(context, window_start=window_start)
+        if record.outcome == "awaiting_approval":
+            ti.xcom_push("question", f"```\nVersion {record.challenger_version} passed the gate: {record.reason}.\n```")
+            try_to_publish(context, page_of(name))  # people should hear of the question now
+            return _APPROVE
+    if record.outcome == "failed":
+        raise AirflowFailException(f"The retrain has failed: {record.reason}.")
+    if (record.outcome, record.updated_at) == (before.outcome, before.updated_at):
+        raise AirflowSkipException(f"There is nothing to do, since the retrain is {record.outcome}: {record.reason}.")
+    return None
 
 
 def _promote(folder: str, dag_run: "DagRun", ti: "TaskInstance") -> str:
-    from driftloop.pipeline.retraining import promotion
+    """Store the answer before anything else can fail, and then carry it out."""
+    from driftloop.pipeline.retraining import lifecycle, promotion
 
-    monitor, window_start = _read_request(folder, dag_run)
-    approved = _PROMOTE_OPTION in ti.xcom_pull(task_ids=_APPROVE)["chosen_options"]
-    with task_context(monitor.file, needs_mlflow=True) as context:
-        return promotion.answer(context, window_start, approved=approved, decline_reason="declined in Airflow")
+    name, window_start = _read_request(dag_run)
+    response = ti.xcom_pull(task_ids=_APPROVE)
+    if not response:
+        raise AirflowFailException("Nobody has answered. The monitor's next run asks again, if the challenger waits.")
+    approved = _PROMOTE_OPTION in response["chosen_options"]
+    with task_store(name) as store:
+        was_open = store.retrains.require(window_start).outcome in ("awaiting_approval", "promoting")
+        record = lifecycle.answer(store, window_start, approved=approved, decline_reason="declined in Airflow")
+        if approved and record.outcome == "promoting":
+            consequence = "The approval is stored. Correct the file, and the monitor's next run promotes the model."
+            with task_context(_monitor_file(folder, name, consequence), needs_mlflow=True) as context:
+                record = promotion.advance(context, window_start)
+        promotion.require_answer_held(record, approved=approved)
+    if not was_open:
+        raise AirflowSkipException(f"Version {record.challenger_version} had already been {record.outcome}.")
+    return record.outcome
 
 
 def _report(folder: str, dag_run: "DagRun") -> None:
-    monitor = _read_request(folder, dag_run).monitor
-    run_step(REPORT, monitor.file, page_url=page_of(monitor.name))
+    name = _read_request(dag_run).monitor_name
+    path = _monitor_file(folder, name, "Once its file is corrected, its next run reports this retrain.")
+    run_step(REPORT, path, page_url=page_of(name))

@@ -1,7 +1,7 @@
 """What a task needs as it runs: the monitor's context, with Airflow's connections and Airflow's exceptions."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from driftloop.pipeline.run import Step
 
 if TYPE_CHECKING:
     from driftloop.pipeline.context import RunContext
+    from driftloop.store.store import Store
 
 # The types of connection whose own URI the warehouse engines can read. For the rest, the provider's hook is asked.
 _PLAIN_CONNECTION_TYPES = ("postgres", "postgresql", "sqlite", "duckdb", "generic", "clickhouse", "spark_connect")
@@ -29,15 +30,38 @@ def run_step(step: Step, path: str | Path, **arguments: object) -> Any:
 
 @contextmanager
 def task_context(path: str | Path, *, needs_mlflow: bool) -> Iterator["RunContext"]:
-    """The context of the monitor in this file. A retry cannot mend bad input, so that fails the task at once."""
+    """The context of the monitor in this file."""
     from driftloop.pipeline.context import open_context
 
-    try:
-        require_shared(environment.store_url(), "DRIFTLOOP_STORE_URL", "a PostgreSQL database")
+    with _as_airflow_errors():
+        store_url = _shared_store_url()
         if needs_mlflow:
             require_shared(environment.tracking_uri(), "MLFLOW_TRACKING_URI", "an MLflow server")
-        with open_context(load_monitor(path), connection_uri) as context:
+        with open_context(load_monitor(path), connection_uri, store_url=store_url) as context:
             yield context
+
+
+@contextmanager
+def task_store(monitor_name: str) -> Iterator["Store"]:
+    """A monitor's part of the store, which can be had even while the monitor's file is broken."""
+    from driftloop.store.database import Database
+    from driftloop.store.store import Store
+
+    with _as_airflow_errors(), closing(Database(_shared_store_url())) as database:
+        yield Store(database, monitor_name)
+
+
+def _shared_store_url() -> str:
+    url = environment.store_url()
+    require_shared(url, "DRIFTLOOP_STORE_URL", "a PostgreSQL database")
+    return url
+
+
+@contextmanager
+def _as_airflow_errors() -> Iterator[None]:
+    """A retry cannot mend bad input, so that fails the task at once."""
+    try:
+        yield
     except NotReadyError as not_ready:
         raise AirflowSkipException(str(not_ready)) from None
     except InputError as error:

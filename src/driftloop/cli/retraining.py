@@ -1,5 +1,7 @@
 """Commands about retraining."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
@@ -13,6 +15,7 @@ from driftloop.errors import InputError
 
 if TYPE_CHECKING:
     from driftloop.pipeline.backtest.run import Backtest
+    from driftloop.pipeline.context import RunContext
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _LINE_STYLES = ("-", ":", "--", "-.")  # one for each policy; Driftloop's own comes first
@@ -36,12 +39,18 @@ def decline(monitor: Path) -> None:
 def _answer(monitor: Path, *, approved: bool) -> None:
     from driftloop.pipeline.retraining import promotion
 
-    with open_monitor(monitor) as context:
-        retrain = promotion.find_awaiting_approval(context)
-        outcome = promotion.answer(
-            context, retrain.window_start, approved=approved, decline_reason="declined on the command line"
-        )
-        click.echo(f"Version {retrain.challenger_version} of {context.monitor.registered.name}: {outcome}.")
+    with _open_and_report(monitor) as context:
+        retrain = promotion.answer(context, approved=approved, decline_reason="declined on the command line")
+        click.echo(f"Version {retrain.challenger_version} of {context.monitor.registered.name}: {retrain.outcome}.")
+
+
+@contextmanager
+def _open_and_report(monitor: Path) -> Iterator["RunContext"]:
+    """The monitor's context. What becomes of a retrain within the block is sent to people and to MLflow."""
+    from driftloop.pipeline.steps.report import reporting_changes
+
+    with open_monitor(monitor) as context, reporting_changes(context):
+        yield context
 
 
 @click.command()
@@ -50,7 +59,7 @@ def rollback(monitor: Path) -> None:
     """Undo the latest promotion."""
     from driftloop.pipeline.retraining import promotion
 
-    with open_monitor(monitor) as context:
+    with _open_and_report(monitor) as context:
         retrain = promotion.roll_back(context, "rolled back on the command line")
         click.echo(f"{context.registry} is version {retrain.champion_version} again.")
 

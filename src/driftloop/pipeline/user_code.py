@@ -1,11 +1,15 @@
-"""Loads users' own functions, and calls their trainers."""
+"""Loads users' own functions, and calls their trainers.
+
+An exception from users' code may quote a row. Its text goes only to stderr, which in Airflow is the task's log.
+"""
 
 import importlib.util
-import logging
 import pkgutil
 import sys
+import traceback
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -19,7 +23,29 @@ from driftloop.pipeline.registry import USER_MODULE_PREFIX, Model
 if TYPE_CHECKING:
     import pandas as pd
 
-logger = logging.getLogger(__name__)
+
+class UserCodeError(InputError):
+    """A user's trainer or model failed. `reason` says how without quoting any value, so it may be stored and sent."""
+
+    def __init__(self, reason: str, remedy: str) -> None:
+        super().__init__(f"{reason}. {remedy}")
+        self.reason = reason
+        self.remedy = remedy
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return type(self), (self.reason, self.remedy)
+
+
+@contextmanager
+def as_user_code_errors(subject: str) -> Iterator[None]:
+    """Print any exception from the block, and raise a `UserCodeError` that names only its type."""
+    try:
+        yield
+    except (UserCodeError, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # `sys.exit` too
+        traceback.print_exc()
+        raise UserCodeError(f"{subject} raised {type(error).__name__}", "The traceback is printed above") from None
 
 
 @dataclass(frozen=True)
@@ -38,10 +64,9 @@ Trainer = Callable[["pd.DataFrame", "pd.Series", TrainingContext], Model]
 def load_function(spec: str, folder: Path) -> Callable[..., Any]:
     """Load `file.py:function`, where the file's path is relative to `folder`, or `package.module:function`."""
     location, _, name = spec.rpartition(":")
-    path = (folder / f"{location.removesuffix('.py')}.py").resolve()
+    path = file_of(spec, folder)
     try:
-        is_file = location.endswith(".py") or path.is_file()
-        module = _import_file(path) if is_file else pkgutil.resolve_name(f"{location}:")
+        module = _import_file(path) if path else pkgutil.resolve_name(f"{location}:")
     except Exception as error:  # users' code can raise anything
         raise InputError(
             f"cannot load {spec}: {first_line(error)}. A file's path is relative to the monitor's"
@@ -51,6 +76,13 @@ def load_function(spec: str, folder: Path) -> Callable[..., Any]:
         public_functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
         raise InputError(f"{location} has no function {name!r}. {nearest(name, public_functions)}")
     return function
+
+
+def file_of(spec: str, folder: Path) -> Path | None:
+    """The file that a function's spec names, or None if it names a module."""
+    location = spec.rpartition(":")[0]
+    path = (folder / f"{location.removesuffix('.py')}.py").resolve()
+    return path if location.endswith(".py") or path.is_file() else None
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -68,16 +100,13 @@ def _import_file(path: Path) -> ModuleType:
 
 
 def call_trainer(trainer: Trainer, features: "pd.DataFrame", labels: "pd.Series", context: TrainingContext) -> Model:
-    """Call a user's trainer. If it raises, or returns something that cannot predict, raise an `InputError`."""
+    """Call a user's trainer. If it raises, or returns something that cannot predict, raise a `UserCodeError`."""
     if not task_spec(context.task).numeric and labels.dtype.kind == "f" and (labels % 1 == 0).all():
         labels = labels.astype("int64")  # they were floats only because other rows have no label yet
-    try:
+    with as_user_code_errors("the trainer"):
         model = trainer(features.reset_index(drop=True), labels.reset_index(drop=True), context)
-    except Exception as error:
-        logger.exception("The trainer failed")
-        raise InputError(
-            f"the trainer raised {type(error).__name__}: {first_line(error)}. Correct retrain.trainer"
-        ) from error
-    if not hasattr(model, "predict"):
-        raise InputError(f"the trainer returned a {type(model).__name__}; it must return a model with `predict`")
+        if not hasattr(model, "predict"):
+            raise UserCodeError(
+                f"the trainer returned a {type(model).__name__}", "It must return a model with `predict`"
+            )
     return model

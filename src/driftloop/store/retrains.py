@@ -8,9 +8,12 @@ import msgspec
 
 from driftloop.core.retraining.feedback import Outcome, Retrain, RetrainMeasures
 from driftloop.core.retraining.plan import Plan
+from driftloop.errors import InputError
 from driftloop.store.database import Query
 from driftloop.store.repository import Repository
 from driftloop.store.tables import retrains
+
+_FOR_EVER = datetime(9999, 1, 1, tzinfo=UTC)  # the `reviewed_until` of a probation that has ended
 
 
 class RetrainRecord(NamedTuple):
@@ -37,6 +40,15 @@ class RetrainRecord(NamedTuple):
     def key(self) -> str:
         """The name of the retrain's run in MLflow."""
         return f"retrain-{self.window_start:%Y%m%dT%H%M}"
+
+    @property
+    def exactly_requested_at(self) -> datetime:
+        """When a retrain that has a plan was asked for, to the microsecond. Earlier releases kept only the second."""
+        return self.training_plan().requested_at or self.requested_at
+
+    @property
+    def probation_is_over(self) -> bool:
+        return self.reviewed_until == _FOR_EVER
 
     def training_plan(self) -> Plan:
         """The plan, for a retrain that has one."""
@@ -71,6 +83,15 @@ class Retrains(Repository):
     def get(self, window_start: datetime) -> RetrainRecord | None:
         return self.fetch_first(self._records().where(retrains.c.window_start == window_start), RetrainRecord)
 
+    def require(self, window_start: datetime) -> RetrainRecord:
+        """The retrain that this window asked for. It is an `InputError` if there is none."""
+        record = self.get(window_start)
+        if record is None:
+            raise InputError(
+                f"{self.monitor} has no retrain request for {window_start}; a monitor's decision makes one"
+            )
+        return record
+
     def latest(self, *outcomes: Outcome) -> RetrainRecord | None:
         """The newest retrain with one of these outcomes, or the newest of all if none is given."""
         matching = [record for record in self.all() if not outcomes or record.outcome in outcomes]
@@ -101,6 +122,10 @@ class Retrains(Repository):
     def mark_reviewed(self, window_start: datetime, until: datetime) -> None:
         """Record how far a promoted model's probation has been checked."""
         self.execute(self.update(retrains, window_start).values(reviewed_until=until))
+
+    def end_probation(self, window_start: datetime) -> None:
+        """Record that a promoted model is not to be checked again, whatever is edited later."""
+        self.mark_reviewed(window_start, _FOR_EVER)
 
     def mark_published(self, window_start: datetime, outcome: Outcome) -> None:
         """Record that MLflow has been sent this outcome, unless the retrain has moved on meanwhile."""

@@ -1,18 +1,23 @@
 """One registered model: its versions, and the alias that says which is in production."""
 
-import sys
+import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-import cloudpickle
-
+from driftloop.errors import first_line
 from driftloop.tracking.client import Tracking, mlflow
+from driftloop.tracking.saved_model import ModelFolder
 
 if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+
+logger = logging.getLogger(__name__)
 
 _RETRAIN_TAG = "driftloop.retrain"  # on each version that Driftloop registers
 _MAX_VERSIONS = 1000
@@ -38,12 +43,14 @@ class Registry:
     def has(self, version: str) -> bool:
         return any(str(registered.version) == version for registered in self._versions())
 
-    def newest_since(self, moment: datetime) -> str | None:
-        """The newest version that is ready and was registered at or after this moment, if any."""
-        for registered in self._versions():
-            if registered.status == "READY" and registered.creation_timestamp >= moment.timestamp() * 1000:
-                return str(registered.version)
-        return None
+    def versions_since(self, moment: datetime) -> list[str]:
+        """The versions that are ready and were registered at or after this moment, newest first."""
+        since = int(moment.timestamp() * 1000)
+        return [
+            str(registered.version)
+            for registered in self._versions()
+            if registered.status == "READY" and registered.creation_timestamp >= since
+        ]
 
     def set_alias(self, version: str) -> None:
         """Make this version the champion."""
@@ -52,31 +59,57 @@ class Registry:
 
     def load(self, version: str) -> Any:
         """A version's model: a scikit-learn model as itself, and any other as MLflow's generic wrapper."""
-        uri = f"models:/{self.name}/{version}"
         with self._transferring_models():
-            is_sklearn = "sklearn" in mlflow.models.get_model_info(uri).flavors
-            return mlflow.sklearn.load_model(uri) if is_sklearn else mlflow.pyfunc.load_model(uri)
+            folder = mlflow.artifacts.download_artifacts(self._uri_of(version))
+        # Outside the block, since an error from users' code is no outage, and its text may quote a row.
+        return ModelFolder(Path(folder)).load()
 
-    def register(self, model: object, monitor: str, key: str, embedded_module_prefix: str | None = None) -> str:
-        """Add a model and return its version. A retry with the same monitor and key returns the same version.
+    def fetch(self, version: str, folder: Path) -> ModelFolder | None:
+        """Download a version's files to a new folder. None if MLflow answers, and yet they cannot be had."""
+        folder.mkdir()
+        try:
+            with self._tracking.as_global_address():
+                return ModelFolder(
+                    Path(mlflow.artifacts.download_artifacts(self._uri_of(version), dst_path=str(folder)))
+                )
+        except Exception as error:  # each kind of artifact store has errors of its own
+            with self._tracking.as_service_errors():
+                self._find_model()
+            logger.warning("%s could not be downloaded: %s", self._uri_of(version), first_line(error))
+            return None
 
-        The code of modules whose names have the prefix is stored with the model, for when nothing can import them.
+    def register(self, model: object, monitor: str, key: str, embedded: Sequence[ModuleType] = ()) -> str:
+        """Save a model and add it, as `register_saved` does."""
+        with TemporaryDirectory(prefix="driftloop-") as folder:
+            saved = ModelFolder(Path(folder) / "model")
+            saved.save(model, embedded=embedded)
+            return self.register_saved(saved, monitor, key)
+
+    def register_saved(self, saved: ModelFolder, monitor: str, key: str, refused: Collection[str] = ()) -> str:
+        """Add a model and return its version.
+
+        A retry with the same monitor and key returns the same version, unless that is among the `refused`.
         """
         retrain = f"{monitor} {key}"
-        for registered in self._versions():
-            if registered.tags.get(_RETRAIN_TAG) == retrain:
-                return str(registered.version)
-        if embedded_module_prefix:
-            _pickle_modules_by_value(embedded_module_prefix)
+        earlier = [str(each.version) for each in self._versions() if each.tags.get(_RETRAIN_TAG) == retrain]
+        if earlier and earlier[0] not in refused:
+            return earlier[0]
+        client = self._client
         with self._transferring_models():
-            run_id = self._tracking.find_or_create_run(monitor, key).run_id
-            logged = _log_model(model, run_id)
+            run = self._tracking.find_or_create_run(monitor, key)
+            logged = client.create_logged_model(run.experiment_id, "model", source_run_id=run.run_id)
+            client.log_model_artifacts(logged.model_id, str(saved.path))
+            client.finalize_logged_model(logged.model_id, "READY")
+            client.log_outputs(run.run_id, [mlflow.entities.LoggedModelOutput(logged.model_id, step=0)])
             if self._find_model() is None:
-                self._client.create_registered_model(self.name)
-            created = self._client.create_model_version(
-                self.name, logged.model_uri, run_id, tags={_RETRAIN_TAG: retrain}, model_id=logged.model_id
+                client.create_registered_model(self.name)
+            created = client.create_model_version(
+                self.name, logged.model_uri, run.run_id, tags={_RETRAIN_TAG: retrain}, model_id=logged.model_id
             )
         return str(created.version)
+
+    def _uri_of(self, version: str) -> str:
+        return f"models:/{self.name}/{version}"
 
     def _versions(self) -> list["ModelVersion"]:
         """The newest versions, newest first."""
@@ -97,22 +130,7 @@ class Registry:
 
     @contextmanager
     def _transferring_models(self) -> Iterator[None]:
-        """Let MLflow's own functions save or load a model at this address, without their warnings."""
+        """Let MLflow's own functions upload or download a model at this address, without their warnings."""
         tracking = self._tracking
         with tracking.as_service_errors(), tracking.as_global_address(), warnings.catch_warnings(action="ignore"):
             yield
-
-
-def _pickle_modules_by_value(prefix: str) -> None:
-    for name, module in list(sys.modules.items()):
-        if name.startswith(prefix):
-            cloudpickle.register_pickle_by_value(module)
-
-
-def _log_model(model: object, run_id: str) -> "mlflow.models.model.ModelInfo":
-    """Save the model with cloudpickle, since MLflow's default format cannot store every object with `predict`."""
-    with mlflow.start_run(run_id):
-        requirements = mlflow.sklearn.get_default_pip_requirements(include_cloudpickle=True)
-        return mlflow.sklearn.log_model(
-            model, name="model", serialization_format="cloudpickle", pip_requirements=requirements
-        )

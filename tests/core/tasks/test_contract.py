@@ -111,7 +111,8 @@ def test_a_constant_guess_loses_what_a_dummy_model_does(example, task, log):
 
 
 def test_a_model_gives_the_scores_that_it_logged(task, model, log):
-    scores = task.model_scores(model, log[FEATURES])
+    probabilities = model.predict_proba(log[FEATURES]) if hasattr(model, "predict_proba") else None
+    scores = task.scores_from(probabilities, [str(name) for name in getattr(model, "classes_", [])])
     assert list(scores) == list(task.target.scores.values())
     for column, column_scores in scores.items():
         assert column_scores == approx(log[column].to_numpy())

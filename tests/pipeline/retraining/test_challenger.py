@@ -1,7 +1,6 @@
 """Challengers at the gate, from the trainer and from the user's own DAG."""
 
 import json
-import time
 
 import pytest
 
@@ -33,7 +32,6 @@ def test_the_users_own_dag_gets_the_plan_and_its_version_meets_the_gate(tmp_path
     frame = logs(36, 300, flip_from=30)
     retrain = {"dag_id": "mine", "promote": "auto", "timeout": "1h" if delivers else "0"}
     path = prepare(tmp_path, frame, retrain=retrain, model=MODEL | {"registry": {"name": "demo"}})
-    time.sleep(1)  # a request's time is stored in whole seconds, and the champion must be older than it
     evaluate_until(path, 36)
     with open_context(load_monitor(path)) as context:
         action, request = decide(context)

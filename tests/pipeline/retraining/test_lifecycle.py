@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -35,7 +36,7 @@ MOVES = {
     "awaiting_approval": lambda store: assess(store, passed=True),
     "rejected": lambda store: assess(store, passed=False),
     "declined": lambda store: lifecycle.decline(store, WINDOW, "not now"),
-    "promoting": lambda store: lifecycle.begin_promotion(store, WINDOW, "1"),
+    "promoting": lambda store: lifecycle.answer(store, WINDOW, approved=True),
     "promoted": lambda store: lifecycle.finish_promotion(store, WINDOW, effective_at=day(32), newest_window=day(31)),
     "rolling_back": lambda store: lifecycle.begin_rollback(store, WINDOW, "worse live"),
     "rolled_back": lambda store: lifecycle.finish_rollback(store, WINDOW, effective_at=day(35)),
@@ -68,7 +69,8 @@ def test_every_outcome_has_its_row_in_the_table_and_can_be_reached():
         ["requested", "failed", "failed", "awaiting_approval"],
         ["requested", "failed", "rejected"],
         ["triggered", "failed"],
-        [*PROMOTED, "rolling_back", "rolling_back", "rolled_back"],
+        [*PROMOTED, "rolling_back", "promoted", "rolling_back", "rolled_back"],
+        ["requested", "failed", "requested", "awaiting_approval", "promoting", "declined"],
     ],
     ids="-".join,
 )
@@ -82,10 +84,10 @@ def test_the_ways_that_a_retrain_can_go(empty_store, outcomes):
     [
         ([], "promoted"),
         (["requested"], "requested"),
-        (["requested"], "promoting"),
-        (["requested", "rejected"], "promoting"),
+        (["requested"], "declined"),
+        (["requested", "rejected"], "promoted"),
         (["requested", "awaiting_approval"], "promoted"),
-        (PROMOTED, "failed"),
+        (PROMOTED, "declined"),
         ([*PROMOTED, "rolling_back", "rolled_back"], "rolling_back"),
     ],
 )
@@ -97,11 +99,21 @@ def test_an_illegal_move_raises_and_writes_nothing(empty_store, history, illegal
     assert empty_store.retrains.all() == before
 
 
+@pytest.mark.parametrize(
+    ("history", "late"),
+    [(PROMOTED, "failed"), (["requested", "rejected"], "promoting"), ([*PROMOTED[:2], "declined"], "promoting")],
+)
+def test_an_answer_or_a_failure_that_comes_too_late_changes_nothing(empty_store, history, late):
+    move_through(empty_store, history)
+    before = empty_store.retrains.get(WINDOW)
+    assert MOVES[late](empty_store) == before
+
+
 def test_a_move_keeps_what_earlier_ones_recorded_and_is_published_anew(empty_store):
     move_through(empty_store, PROMOTED[:-1])
     empty_store.retrains.mark_published(WINDOW, "promoting")
     record = MOVES["promoted"](empty_store)
-    assert record.training_plan() == PLAN
+    assert replace(record.training_plan(), requested_at=None) == PLAN
     assert (record.champion_score, record.challenger_score, record.challenger_version) == (0.2, 0.1, "2")
     assert (record.effective_at, record.settled_window, record.published) == (day(32), day(31), False)
 

@@ -32,7 +32,7 @@ def test_a_model_that_does_worse_live_is_rolled_back(tmp_path):
     assert (views.retrains["outcome"].tolist(), champion(path)) == (["rolled_back"], "1")
 
 
-@pytest.mark.parametrize("step", ["register", "set_alias"])
+@pytest.mark.parametrize("step", ["register_saved", "set_alias"])
 def test_a_crash_just_after_a_registry_call_ends_with_one_champion_and_one_record(tmp_path, monkeypatch, step):
     path, real = prepare(tmp_path, logs(35, 300, flip_from=30)), getattr(Registry, step)
 

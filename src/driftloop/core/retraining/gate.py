@@ -41,6 +41,18 @@ def evaluate(champion: Floats, challenger: Floats, labels: Array, segments: dict
     return GateResult(True, overall, summary)
 
 
+def evaluate_refit(passed: GateResult, champion: Floats, trial: Floats, refit: Floats, loss: str) -> GateResult:
+    """The result of a trial model that has passed, unless its refit is clearly worse and no longer beats the champion.
+
+    The refit has trained on the held-out rows, so they can show that it has gone wrong, but not that it is good.
+    """
+    against_champion = gain(champion, refit)
+    if against_champion.relative >= _MIN_GAIN or not is_clearly_worse(gain(trial, refit)):
+        return passed
+    figures = f"{loss} {against_champion.second:.4g} against the champion's {against_champion.first:.4g}"
+    return GateResult(False, against_champion, f"the model refitted on all the rows is no better: {figures}")
+
+
 def is_clearly_worse(comparison: Gain) -> bool:
     """Whether the second model is worse than the first by much, and beyond doubt."""
     return comparison.z < -_HARM_Z and comparison.relative < -_HARM

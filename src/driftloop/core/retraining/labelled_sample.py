@@ -61,11 +61,16 @@ class LabelledSample:
 
     def labelled_rows(self, span: Window, as_of: datetime, excluded: Sequence[Window] = ()) -> Ints:
         """The span's rows whose labels had arrived by then, in time order, without those of the excluded spans."""
-        wanted = self._in_span(span) & self.arrivals.valid(micros(as_of)) & self.outputs.has_label
+        rows = self.rows_in(span, excluded)
+        rows = rows[(self.arrivals.valid(micros(as_of)) & self.outputs.has_label)[rows]]
+        return rows[np.argsort(self.arrivals.time[rows], kind="stable")]
+
+    def rows_in(self, span: Window, excluded: Sequence[Window] = ()) -> Ints:
+        """The span's rows, labelled or not, in the sample's order, without those of the excluded spans."""
+        wanted = self._in_span(span)
         for excluded_span in excluded:
             wanted &= ~self._in_span(excluded_span)
-        rows = np.flatnonzero(wanted)
-        return rows[np.argsort(self.arrivals.time[rows], kind="stable")]
+        return np.flatnonzero(wanted)
 
     def _in_span(self, span: Window) -> Bools:
         return (self.arrivals.time >= micros(span.start)) & (self.arrivals.time < micros(span.end))

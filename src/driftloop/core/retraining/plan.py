@@ -47,6 +47,8 @@ class Plan:
     excluded: list[Window]
     mode: TrainingMode
     reason: str
+    # When a model was asked for, by the real clock. The store's own times are in whole seconds.
+    requested_at: datetime | None = None
 
 
 def make_plan(

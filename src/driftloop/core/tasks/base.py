@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from driftloop.core.data.arrays import Array, Bools, Floats, Ints
 from driftloop.core.data.chunk import Chunk
@@ -148,8 +148,8 @@ class Task(ABC):
     # Running models.
 
     @abstractmethod
-    def model_scores(self, model: Any, features: Any) -> dict[str, Floats]:
-        """What a user's model would log in the target's score columns, given a data frame of features."""
+    def scores_from(self, probabilities: Floats, model_classes: list[str]) -> dict[str, Floats]:
+        """What a model would log in the target's score columns. `model_classes` is empty if it names none."""
 
     @abstractmethod
     def quick_model_outputs(

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -174,11 +173,7 @@ class Classification(Task):
         shares = _class_shares(outputs)
         return float(1 - shares @ shares)
 
-    def model_scores(self, model: Any, features: Any) -> dict[str, Floats]:
-        if not (self.target.scores and hasattr(model, "predict_proba")):
-            return {}
-        probabilities = np.asarray(model.predict_proba(features), float)
-        model_classes = [class_name(name) or "" for name in np.asarray(getattr(model, "classes_", [])).tolist()]
+    def scores_from(self, probabilities: Floats, model_classes: list[str]) -> dict[str, Floats]:
         return {
             column: probabilities[:, self._model_columns(name, model_classes)].sum(1)
             for name, column in self.target.scores.items()

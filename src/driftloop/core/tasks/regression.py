@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -101,7 +100,7 @@ class Regression(Task):
     def label_variance(self, outputs: LabelledOutputs) -> float:
         return float(outputs.label.var())
 
-    def model_scores(self, model: Any, features: Any) -> dict[str, Floats]:
+    def scores_from(self, probabilities: Floats, model_classes: list[str]) -> dict[str, Floats]:
         return {}
 
     def quick_model_outputs(

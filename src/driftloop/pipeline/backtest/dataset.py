@@ -19,7 +19,9 @@ from driftloop.pipeline.baselines import watched_columns
 from driftloop.pipeline.frames import unmasked_columns
 from driftloop.pipeline.registry import Model
 from driftloop.pipeline.retraining.evaluation import ModelData
+from driftloop.pipeline.retraining.outputs import Outputs
 from driftloop.pipeline.sources import Sources
+from driftloop.pipeline.user_code import as_user_code_errors
 
 MAX_BYTES = 4_000_000_000
 
@@ -75,7 +77,13 @@ class BacktestDataset:
     def total_loss(self, model: Model, window: Window, loss: Loss) -> float:
         """The model's loss, summed over the window's rows that ever got a label."""
         rows = self.labelled_rows(window)
-        return float(self.data.losses(model, rows, loss).sum()) if len(rows) else 0.0
+        return float(self.data.losses(self.outputs(model, rows), rows, loss).sum()) if len(rows) else 0.0
+
+    def outputs(self, model: Model, rows: Ints) -> Outputs:
+        """The model's predictions and scores for these rows."""
+        reader = self.data.output_reader("the trainer's model")
+        with as_user_code_errors(reader.subject):
+            return reader.run(model, self.data.features_of(rows))
 
 
 def _read_rows(sources: Sources, span: Window, columns: list[str]) -> pa.Table:

@@ -17,7 +17,7 @@ from driftloop.pipeline.backtest.simulation import open_simulation
 from driftloop.pipeline.context import Progress, silent
 from driftloop.pipeline.registry import Model
 from driftloop.pipeline.sources import Sources
-from driftloop.pipeline.user_code import Trainer, TrainingContext, load_function
+from driftloop.pipeline.user_code import Trainer, TrainingContext, call_trainer, load_function
 
 # The periodic policy is averaged over this many offsets, so that it gains or loses nothing by lucky timing.
 _PHASES = 5
@@ -90,7 +90,8 @@ def backtest(
 
 def _train(dataset: BacktestDataset, trainer: Trainer, rows: Ints) -> Model:
     """Train from scratch, with equal weights."""
-    return dataset.data.train(trainer, rows, TrainingContext(dataset.task_name, weights=np.ones(len(rows))))
+    training_context = TrainingContext(dataset.task_name, weights=np.ones(len(rows)))
+    return call_trainer(trainer, dataset.data.features_of(rows), dataset.data.labels_of(rows), training_context)
 
 
 def _periodic_schedules(retrains: int, opportunities: int) -> list[Schedule]:

@@ -1,9 +1,7 @@
 """Runs the production steps on a past log, with a scratch log, a scratch store and a registry in memory."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +14,7 @@ from driftloop.core.data.arrivals import NEVER
 from driftloop.core.data.windows import Window
 from driftloop.core.tasks.registry import task_spec
 from driftloop.pipeline.backtest.dataset import BacktestDataset
+from driftloop.pipeline.backtest.registry import InMemoryRegistry
 from driftloop.pipeline.baselines import manager
 from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.registry import Model
@@ -31,34 +30,6 @@ _TIME_COLUMN = "driftloop_time"
 _LABEL_TIME_COLUMN = "driftloop_arrived"
 _VERSION_COLUMN = "driftloop_version"
 _TIME_TYPE = pa.timestamp("us", "UTC")
-
-
-class InMemoryRegistry:
-    """A `ModelRegistry` whose version 1, and first champion, is the given model."""
-
-    def __init__(self, first_model: Model) -> None:
-        self.models = {"1": first_model}
-        self._champion = "1"
-
-    def champion(self) -> str:
-        return self._champion
-
-    def has(self, version: str) -> bool:
-        return version in self.models
-
-    def newest_since(self, moment: datetime) -> None:
-        """None, since no DAG of the user's registers models here."""
-
-    def load(self, version: str) -> Model:
-        return copy.deepcopy(self.models[version])
-
-    def register(self, model: Model, monitor: str, key: str) -> str:
-        version = str(len(self.models) + 1)
-        self.models[version] = model
-        return version
-
-    def set_alias(self, version: str) -> None:
-        self._champion = version
 
 
 class BacktestSimulation:
@@ -99,7 +70,7 @@ class BacktestSimulation:
         frame, label_times = dataset.data.frame.iloc[rows], dataset.label_times[rows]
         unlabelled = label_times == NEVER
         columns = {name: pa.array(frame[name], from_pandas=True) for name in frame}
-        columns |= dataset.data.outputs(champion, rows)
+        columns |= dataset.outputs(champion, rows)
         columns[_TIME_COLUMN] = pa.array(dataset.times[rows], _TIME_TYPE)
         columns[_LABEL_TIME_COLUMN] = pa.array(np.where(unlabelled, 0, label_times), _TIME_TYPE, mask=unlabelled)
         columns[_VERSION_COLUMN] = pa.repeat(self._registry.champion(), len(rows))

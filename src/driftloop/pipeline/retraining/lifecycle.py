@@ -1,8 +1,8 @@
 """The states of a retrain, and the only code that moves one between them.
 
     requested -> awaiting_approval -> promoting -> promoted -> rolling_back -> rolled_back
-        |                |
-        |                +-> declined
+        |                |                |
+        |                +----------------+-> declined, or failed if the challenger is deleted
         +-> rejected
         +-> failed
 
@@ -11,6 +11,8 @@ after a crash can finish the job.
 """
 
 import json
+from collections.abc import Collection
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple, Unpack
 
@@ -33,17 +35,21 @@ TRANSITIONS: dict[Outcome | None, set[Outcome]] = {
     "requested": {"awaiting_approval", "rejected", "failed"},
     # The user's own DAG is triggered and nothing is gated. Only the trigger itself can fail.
     "triggered": {"failed"},
-    # Training may be retried, or may end after the request has timed out.
-    "failed": {"awaiting_approval", "rejected", "failed"},
-    "awaiting_approval": {"promoting", "declined"},
-    "promoting": {"promoted"},
-    "promoted": {"rolling_back"},
-    # A rollback that was interrupted may be asked for again.
-    "rolling_back": {"rolling_back", "rolled_back"},
+    # Training or the trigger may be retried, and training may end after the request has timed out.
+    "failed": {"requested", "triggered", "awaiting_approval", "rejected", "failed"},
+    "awaiting_approval": {"promoting", "declined", "failed"},
+    "promoting": {"promoted", "declined", "failed"},
+    # Probation may add a note to the reason.
+    "promoted": {"promoted", "rolling_back"},
+    # A rollback is given up if the old version is deleted, or if someone moves the alias first.
+    "rolling_back": {"rolled_back", "promoted"},
     "rejected": set(),
     "declined": set(),
     "rolled_back": set(),
 }
+
+_AWAITING_MODEL: tuple[Outcome, ...] = ("requested", "triggered")
+_PROBATION_NOTE = "; probation: "  # in a reason, what follows this is the note
 
 
 class IllegalTransitionError(DriftloopError):
@@ -58,9 +64,15 @@ class Assessment(NamedTuple):
     measures: RetrainMeasures
 
 
-def request(store: Store, window_start: datetime, plan: Plan, reason: str) -> RetrainRecord:
-    """Begin a retrain whose challenger will be put to the gate."""
-    return _begin(store, window_start, "requested", reason, plan=msgspec.json.encode(plan).decode())
+def request(
+    store: Store, window_start: datetime, plan: Plan, reason: str, champion: str | None = None
+) -> RetrainRecord:
+    """Begin a retrain whose challenger will be put to the gate. It may replace only `champion`, if that is known."""
+    now = datetime.now(UTC)
+    stored_plan = msgspec.json.encode(replace(plan, requested_at=now)).decode()
+    return _move(
+        store, window_start, "requested", reason=reason, plan=stored_plan, requested_at=now, champion_version=champion
+    )
 
 
 def request_ungated(store: Store, window_start: datetime, reason: str) -> RetrainRecord:
@@ -73,16 +85,24 @@ def fail_to_plan(store: Store, window_start: datetime, reason: str) -> RetrainRe
     return _begin(store, window_start, "failed", reason)
 
 
-def fail(store: Store, window_start: datetime, reason: str) -> RetrainRecord:
-    """End a retrain that got no challenger. It no longer keeps a later window from asking for another."""
-    return _move(store, window_start, "failed", reason=reason)
+def request_again(store: Store, record: RetrainRecord, reason: str) -> RetrainRecord:
+    """Wait anew for the model of a retrain that has failed."""
+    if record.plan is None:
+        return request_ungated(store, record.window_start, reason)
+    return request(store, record.window_start, record.training_plan(), reason, record.champion_version)
 
 
-def fail_challenger(
-    store: Store, window_start: datetime, reason: str, *, champion: str | None, challenger: str
-) -> RetrainRecord:
-    """End a retrain whose challenger is registered but could not be run."""
-    return _move(store, window_start, "failed", reason=reason, champion_version=champion, challenger_version=challenger)
+def give_up_waiting(store: Store, window_start: datetime, reason: str) -> RetrainRecord:
+    """End a retrain that got no challenger, unless one has just come. It no longer holds up another."""
+    return _move(store, window_start, "failed", only_from=_AWAITING_MODEL, reason=reason)
+
+
+def fail(store: Store, window_start: datetime, reason: str, *, challenger: str | None = None) -> RetrainRecord:
+    """End a retrain whose trainer or model failed. `challenger` is the model's version, if it was registered."""
+    details: RetrainDetails = {"reason": reason}
+    if challenger is not None:
+        details["challenger_version"] = challenger
+    return _move(store, window_start, "failed", only_from=(*_AWAITING_MODEL, "failed"), **details)
 
 
 def record_assessment(
@@ -104,14 +124,22 @@ def record_assessment(
     )
 
 
-def decline(store: Store, window_start: datetime, reason: str) -> RetrainRecord:
-    """Keep the champion, although the challenger passed the gate."""
-    return _move(store, window_start, "declined", reason=reason)
+def answer(store: Store, window_start: datetime, *, approved: bool, decline_reason: str = "") -> RetrainRecord:
+    """Store the intent to promote, or decline the challenger. Only the first answer changes anything."""
+    if approved:
+        return _move(store, window_start, "promoting", only_from=["awaiting_approval"])
+    reason = f"{decline_reason}; {store.retrains.require(window_start).reason}"
+    return _move(store, window_start, "declined", only_from=["awaiting_approval"], reason=reason)
 
 
-def begin_promotion(store: Store, window_start: datetime, champion: str | None) -> RetrainRecord:
-    """Store the intent to promote. `champion` is the version that a rollback would return to."""
-    return _move(store, window_start, "promoting", champion_version=champion)
+def decline(store: Store, window_start: datetime, why: str) -> RetrainRecord:
+    """Keep the champion, although the challenger passed the gate and may have been approved."""
+    return _move(store, window_start, "declined", reason=f"{why}; {store.retrains.require(window_start).reason}")
+
+
+def fail_promotion(store: Store, window_start: datetime, reason: str) -> RetrainRecord:
+    """End a retrain whose challenger passed the gate, and cannot be promoted."""
+    return _move(store, window_start, "failed", reason=reason)
 
 
 def finish_promotion(
@@ -121,9 +149,22 @@ def finish_promotion(
     return _move(store, window_start, "promoted", effective_at=effective_at, settled_window=newest_window)
 
 
+def note_on_probation(store: Store, window_start: datetime, note: str | None) -> None:
+    """Add to a promotion's reason why its probation cannot be held, in place of any earlier note."""
+    before = store.retrains.require(window_start).reason
+    reason = before.partition(_PROBATION_NOTE)[0] + (f"{_PROBATION_NOTE}{note}" if note else "")
+    if reason != before:
+        _move(store, window_start, "promoted", only_from=["promoted"], reason=reason)
+
+
 def begin_rollback(store: Store, window_start: datetime, reason: str) -> RetrainRecord:
     """Store the intent to roll back."""
     return _move(store, window_start, "rolling_back", reason=reason)
+
+
+def give_up_rollback(store: Store, window_start: datetime, obstacle: str) -> RetrainRecord:
+    """Record that the alias was not moved back after all."""
+    return _move(store, window_start, "promoted", reason=f"a rollback was given up, since {obstacle}")
 
 
 def finish_rollback(store: Store, window_start: datetime, *, effective_at: datetime) -> RetrainRecord:
@@ -131,22 +172,31 @@ def finish_rollback(store: Store, window_start: datetime, *, effective_at: datet
     return _move(store, window_start, "rolled_back", effective_at=effective_at)
 
 
-def _begin(
-    store: Store, window_start: datetime, outcome: Outcome, reason: str, plan: str | None = None
+def _begin(store: Store, window_start: datetime, outcome: Outcome, reason: str) -> RetrainRecord:
+    return _move(store, window_start, outcome, reason=reason, plan=None, requested_at=datetime.now(UTC))
+
+
+def _move(
+    store: Store,
+    window_start: datetime,
+    outcome: Outcome,
+    *,
+    only_from: Collection[Outcome] | None = None,
+    **details: Unpack[RetrainDetails],
 ) -> RetrainRecord:
-    return _move(store, window_start, outcome, reason=reason, plan=plan, requested_at=datetime.now(UTC))
+    """Write a retrain's new state if `TRANSITIONS` allows it, and return the record as it then stands.
 
-
-def _move(store: Store, window_start: datetime, outcome: Outcome, **details: Unpack[RetrainDetails]) -> RetrainRecord:
-    """Write a retrain's new state if `TRANSITIONS` allows it, and return the record as it then stands."""
-    before = store.retrains.get(window_start)
-    current = before.outcome if before else None
-    if outcome not in TRANSITIONS[current]:
-        raise IllegalTransitionError(
-            f"the retrain for {window_start} cannot become {outcome}, since it is {current or 'not requested'}; "
-            "`driftloop export MONITOR retrains` shows how each one stands"
-        )
-    store.retrains.write_outcome(window_start, outcome, **details)
-    after = store.retrains.get(window_start)
-    assert after is not None
-    return after
+    With `only_from`, a retrain that another process has meanwhile moved to some other state is left as it is.
+    """
+    with store.database.lock(f"retrain state {store.retrains.monitor}"):
+        before = store.retrains.get(window_start)
+        if before and only_from is not None and before.outcome not in only_from:
+            return before
+        current = before.outcome if before else None
+        if outcome not in TRANSITIONS[current]:
+            raise IllegalTransitionError(
+                f"the retrain for {window_start} cannot become {outcome}, since it is {current or 'not requested'}; "
+                "`driftloop export MONITOR retrains` shows how each one stands"
+            )
+        store.retrains.write_outcome(window_start, outcome, **details)
+        return store.retrains.require(window_start)

@@ -1,128 +1,119 @@
-"""Promotes a challenger, watches it through its probation, and rolls it back.
+"""Promotes a challenger and rolls it back, unless someone has moved the registry's alias meanwhile.
 
-The intent to move the registry's alias is stored before it is moved. `advance` finishes what a crash left half done.
+The intent to move the alias is stored before it is moved. `advance` finishes what a crash left half done.
 """
 
+import logging
 from datetime import UTC, datetime
 
-import numpy as np
-
-from driftloop.core.data.windows import Window
-from driftloop.core.retraining import gate
-from driftloop.core.retraining.feedback import Outcome
-from driftloop.core.tasks.losses import gain
 from driftloop.errors import InputError
 from driftloop.pipeline.context import RunContext
-from driftloop.pipeline.frames import unmasked_columns
-from driftloop.pipeline.retraining import lifecycle, samples
-from driftloop.pipeline.retraining.evaluation import ModelData
+from driftloop.pipeline.retraining import lifecycle
 from driftloop.store.retrains import RetrainRecord
 
-# For how many rounds a promoted model is compared with the one that it replaced.
-_PROBATION_ROUNDS = 4
+logger = logging.getLogger(__name__)
 
 
-def find_awaiting_approval(context: RunContext) -> RetrainRecord:
-    """The retrain that awaits a person's answer. It is an `InputError` if none does."""
-    for record in context.store.retrains.all():
-        if record.outcome == "awaiting_approval":
-            return record
-    raise InputError(
-        f"no challenger of {context.monitor.name} awaits approval; `driftloop export MONITOR retrains` lists them all"
-    )
-
-
-def answer(context: RunContext, window_start: datetime, *, approved: bool, decline_reason: str) -> Outcome:
-    """Promote or decline a challenger, unless it has already been answered. Returns the retrain's outcome."""
+def answer(context: RunContext, *, approved: bool, decline_reason: str) -> RetrainRecord:
+    """Promote or decline the waiting challenger. It is an `InputError` if none waits, or if that cannot be done."""
+    store = context.store
     with context.lock():
-        record = _get(context, window_start)
+        record = store.retrains.latest("awaiting_approval", "promoting")
+        if record is None:
+            newest = store.retrains.latest()
+            standing = f"its latest retrain is {newest.outcome}: {newest.reason}" if newest else "it has had no retrain"
+            raise InputError(f"no challenger of {context.monitor.name} awaits approval; {standing}")
         if record.outcome == "awaiting_approval":
-            if approved:
-                record = lifecycle.begin_promotion(context.store, window_start, context.registry.champion())
-            else:
-                record = lifecycle.decline(context.store, window_start, f"{decline_reason}; {record.reason}")
-        return _move_alias(context, record).outcome
+            record = lifecycle.answer(store, record.window_start, approved=approved, decline_reason=decline_reason)
+        elif not approved and context.registry.champion() != record.challenger_version:
+            record = lifecycle.decline(store, record.window_start, decline_reason)  # the approval never took effect
+        record = _carry_out(context, record)
+    require_answer_held(record, approved=approved)
+    return record
+
+
+def require_answer_held(record: RetrainRecord, *, approved: bool) -> None:
+    """Raise an `InputError` unless the retrain has ended as a person's answer asked."""
+    if record.outcome == ("promoted" if approved else "declined"):
+        return
+    version = f"version {record.challenger_version}"
+    if record.outcome in ("promoting", "promoted"):
+        raise InputError(
+            f"{version} has already been approved, so it was not declined; `driftloop rollback` undoes that"
+        )
+    raise InputError(
+        f"this answer changed nothing, since the retrain is {record.outcome}: {record.reason}. "
+        f"To serve {version} all the same, move the alias in MLflow"
+    )
 
 
 def advance(context: RunContext, window_start: datetime) -> RetrainRecord:
     """Take a retrain as far as it can go without a person's answer, and return it as it then stands."""
     settings = context.monitor.retrain
     with context.lock():
-        record = _get(context, window_start)
-        if record.outcome == "awaiting_approval" and settings and settings.promote == "auto":
-            record = lifecycle.begin_promotion(context.store, window_start, context.registry.champion())
-        return _move_alias(context, record)
+        record = context.store.retrains.require(window_start)
+        if record.outcome == "awaiting_approval":
+            is_automatic = settings is not None and settings.promote == "auto"
+            # A person who has pointed the alias at the challenger has approved it.
+            if not is_automatic and context.registry.champion() != record.challenger_version:
+                return _end_if_unpromotable(context, record) or record
+            record = lifecycle.answer(context.store, window_start, approved=True)
+        return _carry_out(context, record)
 
 
 def roll_back(context: RunContext, reason: str) -> RetrainRecord:
     """Undo the latest promotion, and return its record."""
-    registry = context.registry
     with context.lock():
         record = context.store.retrains.latest("promoted", "rolling_back", "rolled_back")
         if record is None or record.outcome == "rolled_back":
             raise InputError(
                 f"{context.monitor.name} has no promotion to undo; to go further back, move the alias in MLflow"
             )
-        if record.champion_version is None:
-            raise InputError(f"{registry} had no version before {record.challenger_version}; move the alias in MLflow")
-        in_production = registry.champion()
-        if in_production not in (record.challenger_version, record.champion_version):
-            raise InputError(f"{registry} has since been moved to version {in_production}; move it back in MLflow")
-        return _move_alias(context, lifecycle.begin_rollback(context.store, record.window_start, reason))
+        if record.outcome == "promoted" and not _obstacle_to_rollback(context, record):
+            record = lifecycle.begin_rollback(context.store, record.window_start, reason)
+        record = _carry_out(context, record)
+        if record.outcome != "rolled_back":
+            raise InputError(f"{_obstacle_to_rollback(context, record)}; move the alias in MLflow")
+        return record
 
 
-def check_probation(context: RunContext, record: RetrainRecord) -> None:
-    """Run the old model on the rows that a promoted one has served. If it would plainly have done better, roll back."""
-    store = context.store
-    serving_since, latest = store.baselines.all()[-1].starts_at, store.results.latest()
-    if record.champion_version is None or latest is None:
-        return
-    # The promoted model gets a baseline of its own when serving switches to it.
-    if not record.window_start < serving_since < latest.window_end:
-        return
+def moved_by_hand(context: RunContext, record: RetrainRecord) -> str | None:
+    """A sentence on where the alias points, if that is neither to the retrain's challenger nor to its champion."""
+    in_production = context.registry.champion()
+    if in_production in (None, record.challenger_version, record.champion_version):
+        return None
+    return f"{context.registry} has since been moved to version {in_production}"
 
-    label_delays = store.baselines.label_delays()
-    round_size = samples.rounds_of(context.sources, store.baselines.current()).size
-    probation_end = serving_since + _PROBATION_ROUNDS * round_size
-    last_labels_due = probation_end + label_delays.delay
-    if record.reviewed_until and record.reviewed_until >= min(latest.window_end, last_labels_due):
-        return
 
-    span = Window(serving_since, min(probation_end, latest.window_end - label_delays.hold))
-    if reason := _reason_to_roll_back(context, record.champion_version, span, as_of=latest.window_end):
-        roll_back(context, reason)
+def _obstacle_to_rollback(context: RunContext, record: RetrainRecord) -> str | None:
+    if record.champion_version is None:
+        return f"{context.registry} had no version before {record.challenger_version}"
+    if not context.registry.has(record.champion_version):
+        return f"version {record.champion_version} has been deleted from the registry"
+    return moved_by_hand(context, record)
+
+
+def _end_if_unpromotable(context: RunContext, record: RetrainRecord) -> RetrainRecord | None:
+    """End a retrain whose challenger is gone, or would replace a champion that it was never compared with."""
+    store, version = context.store, record.challenger_version
+    if version is None or not context.registry.has(version):
+        reason = f"version {version} was deleted from the registry before it was promoted"
+        ended = lifecycle.fail_promotion(store, record.window_start, reason)
+    elif moved := moved_by_hand(context, record):
+        reason = f"{moved}, which version {version} was never compared with"
+        ended = lifecycle.decline(store, record.window_start, reason)
     else:
-        store.retrains.mark_reviewed(record.window_start, latest.window_end)
-
-
-def _reason_to_roll_back(context: RunContext, old_version: str, span: Window, as_of: datetime) -> str | None:
-    """How the logged outputs in a span were plainly worse than the old version's would have been, if they were."""
-    baseline, log = context.store.baselines.current(), context.sources.log
-    sample = samples.read(context.sources, baseline, span, extra_columns=unmasked_columns(log))
-    rows = sample.labelled_rows(span, as_of, samples.faulty_spans(context))
-    if len(rows) == 0:
         return None
-    data = ModelData(sample.chunk.table.take(rows), log, baseline.features, baseline.target)
-    old_losses = data.losses(context.registry.load(old_version), np.arange(len(rows)), sample.loss)
-    comparison = gain(old_losses, sample.logged_losses[rows])
-    if not gate.is_clearly_worse(comparison):
-        return None
-    return (
-        f"rolled back: {sample.loss} {comparison.second:.4g} live, where version {old_version} would have had "
-        f"{comparison.first:.4g}, on {comparison.rows:,} rows"
-    )
+    logger.warning("%s: %s", context.monitor.name, reason)
+    return ended
 
 
-def _get(context: RunContext, window_start: datetime) -> RetrainRecord:
-    record = context.store.retrains.get(window_start)
-    assert record is not None  # callers have just read it, and a record is never deleted
-    return record
-
-
-def _move_alias(context: RunContext, record: RetrainRecord) -> RetrainRecord:
+def _carry_out(context: RunContext, record: RetrainRecord) -> RetrainRecord:
     """Carry out a stored intent to promote or roll back, if there is one. The caller holds the monitor's lock."""
     store = context.store
     if record.outcome == "promoting":
+        if ended := _end_if_unpromotable(context, record):
+            return ended
         latest = store.results.latest()
         assert record.challenger_version is not None and latest is not None
         context.registry.set_alias(record.challenger_version)
@@ -130,6 +121,9 @@ def _move_alias(context: RunContext, record: RetrainRecord) -> RetrainRecord:
             store, record.window_start, effective_at=_logs_clock(context), newest_window=latest.window_start
         )
     if record.outcome == "rolling_back":
+        if obstacle := _obstacle_to_rollback(context, record):
+            logger.warning("%s: the rollback was given up, since %s", context.monitor.name, obstacle)
+            return lifecycle.give_up_rollback(store, record.window_start, obstacle)
         assert record.champion_version is not None
         context.registry.set_alias(record.champion_version)
         return lifecycle.finish_rollback(store, record.window_start, effective_at=_logs_clock(context))

@@ -7,6 +7,7 @@ from datetime import datetime
 from driftloop.core.data.windows import Window
 from driftloop.core.incidents.model import ANSWERED_BY_RETRAINING
 from driftloop.core.retraining import plan
+from driftloop.errors import InputError, ServiceError
 from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.retraining import lifecycle, samples
 from driftloop.store.records import WindowRecord
@@ -31,11 +32,14 @@ def create_retrain(context: RunContext, decided: WindowRecord) -> RetrainRecord:
     if training_plan is None:
         reason = "too few labelled rows, outside data faults and bad releases, to train and test on"
         return lifecycle.fail_to_plan(store, window_start, reason)
-    return lifecycle.request(store, window_start, training_plan, decided.decision_reason)
+    return lifecycle.request(store, window_start, training_plan, decided.decision_reason, _champion_if_known(context))
 
 
 def request_for(context: RunContext, record: RetrainRecord) -> RetrainRequest:
     monitor, baseline = context.monitor, context.store.baselines.current()
+    training_plan = json.loads(record.plan) if record.plan else None
+    if training_plan:
+        training_plan.pop("requested_at", None)  # it does not follow from the decision
     return RetrainRequest(
         run_id=f"driftloop__{monitor.name}__{record.window_start:%Y%m%dT%H%M}",
         conf={
@@ -44,16 +48,35 @@ def request_for(context: RunContext, record: RetrainRecord) -> RetrainRequest:
             "model": monitor.registered.name,
             "features": baseline.features,
             "label": baseline.target.label,
-            "plan": json.loads(record.plan) if record.plan else None,
+            "plan": training_plan,
         },
     )
 
 
 def record_trigger_failure(store: Store, window_start: datetime, dag_id: str) -> None:
     """Fail a retrain whose DAG could not be triggered, unless an earlier trigger has already taken it further."""
-    record = store.retrains.get(window_start)
-    if record and record.outcome in ("requested", "triggered"):
-        lifecycle.fail(store, window_start, f"{dag_id} could not be triggered; check that it exists and is not paused")
+    reason = f"{dag_id} could not be triggered; check that it exists and is not paused"
+    lifecycle.give_up_waiting(store, window_start, reason)
+
+
+def prepare_trigger(store: Store, window_start: datetime, dag_id: str) -> None:
+    """Before a retrain's DAG is first triggered: if an earlier attempt failed the retrain, wait for its model again."""
+    record = store.retrains.require(window_start)
+    if record.outcome != "failed":
+        return
+    if record != store.retrains.latest():
+        raise InputError(
+            f"a later retrain has taken the place of the one for {window_start}; clear this task in the newest run"
+        )
+    lifecycle.request_again(store, record, f"{dag_id} was triggered again")
+
+
+def _champion_if_known(context: RunContext) -> str | None:
+    """An outage of MLflow must not hold up a decision. The champion is then read at the gate."""
+    try:
+        return context.registry.champion()
+    except ServiceError:
+        return None
 
 
 def _make_plan(context: RunContext, now: datetime) -> plan.Plan | None:

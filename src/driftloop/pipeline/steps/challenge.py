@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
-from driftloop.errors import InputError, first_line
+from driftloop.errors import DriftloopError, first_line
 from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.retraining import challenger, lifecycle, promotion
+from driftloop.pipeline.user_code import UserCodeError
 from driftloop.store.retrains import RetrainRecord
 
 
@@ -12,14 +13,12 @@ def challenge(context: RunContext, window_start: datetime) -> RetrainRecord:
     """Take the retrain that this window asked for as far as it can go without a person. A repeat changes nothing."""
     settings = context.monitor.retrain
     with challenger.lock(context):
-        record = context.store.retrains.get(window_start)
-        if record is None or settings is None:
-            raise InputError(
-                f"{context.monitor.name} has no retrain request for {window_start}; a monitor's decision makes one"
-            )
-        if settings.trainer and _needs_training(context, record):
+        record = context.store.retrains.require(window_start)
+        if settings and settings.trainer and _needs_training(context, record):
             try:
-                challenger.train_and_gate(context, settings, record, settings.trainer)
+                challenger.train_and_gate(context, settings, record)
+            except UserCodeError:
+                raise  # it has been recorded
             except Exception as error:
                 lifecycle.fail(context.store, window_start, _storable_reason(error))
                 raise
@@ -35,7 +34,5 @@ def _needs_training(context: RunContext, record: RetrainRecord) -> bool:
 
 
 def _storable_reason(error: Exception) -> str:
-    """The error's first line, cut short where it goes on to quote its cause: users' code may have put a row there."""
-    if error.__cause__ is None:
-        return first_line(error)
-    return first_line(error).partition(": ")[0]
+    """Only Driftloop's own errors are quoted, since another library's may have a row in it."""
+    return first_line(error) if isinstance(error, DriftloopError) else f"the retrain raised {type(error).__name__}"

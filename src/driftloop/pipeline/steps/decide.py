@@ -6,6 +6,7 @@ from typing import NamedTuple
 from driftloop.core.data.settings import Action
 from driftloop.core.retraining.feedback import IN_FLIGHT
 from driftloop.pipeline.context import RunContext
+from driftloop.pipeline.retraining import in_flight
 from driftloop.pipeline.retraining.request import RetrainRequest, create_retrain, request_for
 
 logger = logging.getLogger(__name__)
@@ -21,6 +22,8 @@ class NextAction(NamedTuple):
 def decide(context: RunContext, *, can_trigger_dags: bool = True) -> NextAction:
     """Act on the newest window's decision. Earlier windows' decisions are only a record. A repeat changes nothing."""
     monitor, store = context.monitor, context.store
+    if not monitor.can_gate:
+        in_flight.carry_on(context)  # those from before an edit; such a monitor has no review step
     with context.lock():
         latest = store.results.latest()
         if latest is None:
