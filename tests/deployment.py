@@ -51,8 +51,43 @@ class Deployment:
 
     def tasks(self, run):
         """The state of each task of a run."""
-        response = self.call("GET", f"/dags/{run['dag_id']}/dagRuns/{run['dag_run_id']}/taskInstances")
+        response = self.call("GET", f"{_path_of(run)}/taskInstances")
         return {task["task_id"]: task["state"] for task in response["task_instances"]}
+
+    def run_named(self, dag_id, run_id):
+        """Wait for a run to exist, and return it."""
+        return self.wait(lambda: next((run for run in self.runs(dag_id) if run["dag_run_id"] == run_id), None))
+
+    def clear(self, run, task_id):
+        """Run a task again, with those that follow it."""
+        settings = {"dry_run": False, "only_failed": False, "include_downstream": True}
+        path = f"/dags/{run['dag_id']}/clearTaskInstances"
+        self.call("POST", path, task_ids=[task_id], dag_run_id=run["dag_run_id"], **settings)
+
+    def ended(self, run):
+        """Wait for a run to end, and return the state of each task."""
+        self.wait(lambda: self.call("GET", _path_of(run))["state"] in ("success", "failed"))
+        return self.tasks(run)
+
+    def log(self, run, task_id):
+        """The log of a task's latest try."""
+        task = f"{_path_of(run)}/taskInstances/{task_id}"
+        return self.api.get(f"{task}/logs/{self.call('GET', task)['try_number']}").text
+
+    def question(self, run):
+        """Wait until a run asks for approval, and return what it says."""
+        self.wait(lambda: self.tasks(run).get("approve") == "awaiting_input")
+        return self.call("GET", f"{_path_of(run)}/taskInstances/approve/-1/hitlDetails")["body"]
+
+    def press(self, run, button):
+        """Answer a run's question."""
+        self.question(run)
+        path = f"{_path_of(run)}/taskInstances/approve/-1/hitlDetails"
+        self.call("PATCH", path, chosen_options=[button], params_input={})
+
+    def give_up(self, run, task_id):
+        """Mark a task as failed."""
+        self.call("PATCH", f"{_path_of(run)}/taskInstances/{task_id}", new_state="failed")
 
     def wait(self, find, seconds=300):
         """Call `find` until it returns something, and return that."""
@@ -60,7 +95,7 @@ class Deployment:
         while not (result := find()):
             self.services.check()
             assert time.monotonic() < deadline, f"timed out; the logs are in {self.services.logs}"
-            time.sleep(1)
+            time.sleep(0.5)
         return result
 
     def finished(self, dag_id, run_type):
@@ -71,6 +106,10 @@ class Deployment:
             return next((r for r in runs if r["run_type"] == run_type and r["state"] in ("success", "failed")), None)
 
         return self.wait(find)
+
+
+def _path_of(run):
+    return f"/dags/{run['dag_id']}/dagRuns/{run['dag_run_id']}"
 
 
 @contextmanager

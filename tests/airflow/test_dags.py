@@ -5,14 +5,19 @@ from datetime import UTC, datetime, timedelta
 
 import httpx
 import pandas as pd
+import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from driftloop.config import load_monitor
+from driftloop.pipeline.context import open_context
+from driftloop.pipeline.steps.review import review
 from driftloop.tracking.client import Tracking
 from driftloop.tracking.registry import Registry
 from tests import engines
 from tests import postgres as pg
 from tests.deployment import PASSWORDS, deploy
+from tests.notify.support import NOTIFY, webhook
 from tests.support import LABELS, MODEL, TRAINER, Views, between, cli, day, features, logs, write
 
 pytestmark = pytest.mark.xdist_group("airflow")
@@ -20,10 +25,31 @@ TODAY = pd.Timestamp.now("UTC").floor("D")
 SHIFT = TODAY - day(36)
 TAG = "<img src=x onerror=alert(1)>"
 PAUSED_DAG = """
-from airflow.sdk import DAG
-from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, task
+
+@task
+def train(dag_run):
+    import os, mlflow, pandas
+    from sklearn.linear_model import LogisticRegression
+
+    conf = dag_run.conf
+    log = pandas.read_sql("SELECT * FROM churn", os.environ["AIRFLOW_CONN_WAREHOUSE"])
+    rows = log[log["ts"].between(conf["plan"]["start"], conf["plan"]["holdout"], "left")]
+    model = LogisticRegression().fit(rows[["a", "b"]], rows[conf["label"]])
+    mlflow.sklearn.log_model(
+        model, registered_model_name=conf["model"], serialization_format="cloudpickle", pip_requirements=[]
+    )
+
 with DAG("own_training", is_paused_upon_creation=True):
-    EmptyOperator(task_id="train")
+    train()
+"""
+HANGING_TRAINER = """
+import ctypes, os, pathlib
+
+def train(X, y, context):
+    pathlib.Path(__file__ + ".pid").write_text(str(os.getpid()))
+    print("the trainer has begun", flush=True)
+    ctypes.PyDLL(None).sleep(600)
 """
 
 
@@ -41,7 +67,8 @@ def airflow(server, tmp_path_factory):
     shifted[TAG] = shifted.pop("heat") + 10 * between(shifted, 32)
     pg.load(url, "churn", drifted.assign(ts=drifted["ts"] + SHIFT, label_ts=drifted["label_ts"] + SHIFT))
     pg.load(url, "inputs", shifted.assign(ts=shifted["ts"] + SHIFT))
-    monitor(project, "churn", "churn", model=MODEL, labels=LABELS, retrain={"trainer": "fit.py:train"})
+    retrain = {"trainer": "fit.py:train", "timeout": "2s"}
+    monitor(project, "churn", "churn", model=MODEL, labels=LABELS, retrain=retrain, notify=NOTIFY)
     monitor(
         project,
         "inputs",
@@ -50,14 +77,33 @@ def airflow(server, tmp_path_factory):
         schedule={"assets": ["driftloop_churn"]},
         alarms={"page_on": ["feature"]},
     )
-    monitor(project, "own", "churn", model=MODEL, labels=LABELS, retrain={"dag_id": "own_training"})
+    own_model = MODEL | {"registry": {"name": "own"}}
+    monitor(project, "own", "churn", model=own_model, labels=LABELS, retrain={"dag_id": "own_training"})
     (project / "include" / "monitors" / "broken.yaml").write_text("name: broken\nwindwo: 1d\n")
-    (project / "include" / "monitors" / "fit.py").write_text(TRAINER)
+    (project / "include" / "monitors" / "fit.py").write_text(HANGING_TRAINER)
     (project / "dags").mkdir()
     (project / "dags" / "own.py").write_text(PAUSED_DAG)
-    with deploy(project, AIRFLOW_CONN_WAREHOUSE=url, DRIFTLOOP_STORE_URL=url) as deployment:
+    with (
+        webhook() as (address, messages),
+        deploy(project, AIRFLOW_CONN_WAREHOUSE=url, DRIFTLOOP_STORE_URL=url, DRIFT_NOTIFY=address) as deployment,
+    ):
+        deployment.messages = messages
         deployment.store, deployment.monitors = url, project / "include" / "monitors"
         yield deployment
+
+
+def retrain_of(airflow, name):
+    """The outcome and reason of a monitor's one retrain."""
+    (row,) = pg.execute(airflow.store, f"SELECT outcome, reason FROM driftloop.v_retrains WHERE monitor = '{name}'")
+    return row
+
+
+def retraining_runs(airflow, name):
+    return [run for run in airflow.runs("driftloop-retrain") if run["conf"]["monitor"] == name]
+
+
+def registry_of(airflow, name):
+    return Registry(Tracking(airflow.services.mlflow_url), name, "champion")
 
 
 def test_a_scheduled_run_takes_the_retraining_branch(airflow):
@@ -101,35 +147,89 @@ def test_the_command_line_gives_the_same_rows(airflow, mlflow, monkeypatch):
     direct.assert_same(Views(path), Views.NAMES)
 
 
+def test_the_incident_is_sent_before_training_and_a_trainer_that_hangs_is_killed_and_reported(airflow):
+    (retraining,) = airflow.wait(lambda: retraining_runs(airflow, "churn"))
+    tasks = airflow.ended(retraining)
+    assert (tasks["challenge"], tasks["report"]) == ("failed", "success")
+    assert retrain_of(airflow, "churn") == ("failed", "the trainer timed out after 0:00:02")
+    assert "the trainer has begun" in airflow.log(retraining, "challenge")
+    assert not psutil.pid_exists(int((airflow.monitors / "fit.py.pid").read_text()))
+    assert "concept incident" in airflow.messages[0]["title"]
+    assert "retrain failed" in airflow.messages[-1]["title"]
+
+
 def test_clearing_the_trigger_starts_no_second_run_and_approval_promotes(airflow):
-    (run,) = airflow.runs("driftloop_churn")
-    airflow.call(
-        "POST",
-        "/dags/driftloop_churn/clearTaskInstances",
-        dry_run=False,
-        only_failed=False,
-        task_ids=["decide"],
-        include_downstream=True,
-        dag_run_id=run["dag_run_id"],
-    )
-    assert airflow.finished("driftloop_churn", "scheduled")["state"] == "success"
-    (retraining,) = airflow.runs("driftloop-retrain")
-    question = f"/dags/driftloop-retrain/dagRuns/{retraining['dag_run_id']}/taskInstances/approve/-1/hitlDetails"
-    airflow.wait(lambda: airflow.api.get(question).is_success)
-    registry = Registry(Tracking(airflow.services.mlflow_url), "churn", "champion")
-    assert "passed the gate" in airflow.call("GET", question)["body"]
+    (airflow.monitors / "fit.py").write_text(TRAINER)
+    path = airflow.monitors / "churn.yaml"
+    path.write_text(path.read_text().replace("timeout: 2s", "timeout: 1h"))
+    (run,), (retraining,) = airflow.runs("driftloop_churn"), retraining_runs(airflow, "churn")
+    airflow.clear(run, "retrain")
+    airflow.clear(retraining, "challenge")
+    assert airflow.ended(run)["retrain"] == "skipped"
+    registry = registry_of(airflow, "churn")
+    assert "passed the gate" in airflow.question(retraining)
     assert registry.champion() is None
-    airflow.call("PATCH", question, chosen_options=["Promote"], params_input={})
-    assert airflow.finished("driftloop-retrain", retraining["run_type"])["state"] == "success"
-    assert registry.champion() == "1"
+    airflow.press(retraining, "Promote")
+    assert set(airflow.ended(retraining).values()) == {"success"}
+    assert (registry.champion(), retrain_of(airflow, "churn")[0]) == ("1", "promoted")
     assert registry.load("1").predict(pd.DataFrame({"a": [0.0], "b": [-2.0]})).tolist() == [1]
-    assert pg.execute(airflow.store, "SELECT outcome FROM driftloop.v_retrains WHERE monitor = 'churn'") == [
-        ("promoted",)
-    ]
 
 
-def test_manual_and_backfill_runs_find_nothing_to_repeat(airflow):
-    airflow.call("POST", "/dags/driftloop_inputs/dagRuns", logical_date=None)
+def test_an_answer_that_contradicts_an_earlier_one_fails_and_says_why(airflow):
+    (retraining,) = retraining_runs(airflow, "churn")
+    airflow.clear(retraining, "approve")
+    airflow.press(retraining, "Keep the champion")
+    assert airflow.ended(retraining)["promote"] == "failed"
+    assert "version 1 has already been approved" in airflow.log(retraining, "promote")
+    assert (registry_of(airflow, "churn").champion(), retrain_of(airflow, "churn")[0]) == ("1", "promoted")
+
+
+def test_unpausing_the_users_dag_and_clearing_the_trigger_gets_its_model_gated(airflow):
+    (run,) = airflow.runs("driftloop_own")
+    airflow.call("PATCH", "/dags/own_training", is_paused=False)
+    airflow.clear(run, "retrain")
+    assert airflow.ended(run)["retrain"] == "success"
+    assert airflow.finished("own_training", "operator_triggered")["state"] == "success"
+    assert retrain_of(airflow, "own")[0] == "requested"
+    airflow.clear(run, "review")
+    assert airflow.ended(run)["ask_approval"] == "success"
+    assert retrain_of(airflow, "own")[0] == "awaiting_approval"
+
+
+def test_a_lost_question_is_asked_again_and_its_answer_outlasts_a_typo(airflow, monkeypatch):
+    (run,), (first,) = airflow.runs("driftloop_own"), retraining_runs(airflow, "own")
+    airflow.question(first)
+    airflow.give_up(first, "approve")
+    airflow.ended(first)
+    airflow.clear(run, "review")
+    second = airflow.run_named("driftloop-retrain", first["dag_run_id"] + "__2")
+    airflow.question(second)
+
+    path = airflow.monitors / "own.yaml"
+    correct = path.read_text()
+    path.write_text(correct + "windwo: 1d\n")
+    airflow.press(second, "Promote")
+    airflow.wait(lambda: airflow.tasks(second)["promote"] == "failed")
+    path.write_text(correct)
+    assert "The approval is stored" in airflow.log(second, "promote")
+
+    monkeypatch.setenv("DRIFTLOOP_STORE_URL", airflow.store)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", airflow.services.mlflow_url)
+    with open_context(load_monitor(path)) as context:
+        review(context)
+    assert (registry_of(airflow, "own").champion(), retrain_of(airflow, "own")[0]) == ("1", "promoted")
+
+
+def test_a_manual_run_restates_from_its_parameter_and_a_backfill_finds_nothing_to_repeat(airflow):
+    def stored_means():
+        query = "SELECT value FROM driftloop.v_metrics WHERE monitor = 'inputs' AND column_name = 'a' AND segment = ''"
+        return [value for (value,) in pg.execute(airflow.store, f"{query} AND metric = 'mean' ORDER BY window_start")]
+
+    incidents = "SELECT incident_id, opened_window, closed_window FROM driftloop.v_incidents WHERE monitor = 'inputs'"
+    means, incidents_before = stored_means(), pg.execute(airflow.store, incidents)
+    start, end = day(29) + SHIFT, day(30) + SHIFT
+    pg.execute(airflow.store, f"UPDATE inputs SET a = a + 0.01 WHERE ts >= '{start}' AND ts < '{end}'")
+    airflow.call("POST", "/dags/driftloop_inputs/dagRuns", logical_date=None, conf={"restate_from": f"{start:%F}"})
     past = datetime.now(UTC) - timedelta(days=3)
     airflow.call(
         "POST",
@@ -138,9 +238,13 @@ def test_manual_and_backfill_runs_find_nothing_to_repeat(airflow):
         from_date=(past - timedelta(days=1)).isoformat(),
         to_date=past.isoformat(),
     )
-    assert airflow.finished("driftloop_inputs", "manual")["state"] == "success"
+    restatement = airflow.finished("driftloop_inputs", "manual")
+    assert restatement["state"] == "success"
+    assert f"Returned value was: {len(means) - 1}" in airflow.log(restatement, "profile")
+    assert stored_means() == pytest.approx([means[0], means[1] + 0.01, *means[2:]])
+    assert pg.execute(airflow.store, incidents) == incidents_before
     assert airflow.finished("driftloop_churn", "backfill")["state"] == "success"
-    assert len(airflow.runs("driftloop-retrain")) == 1
+    assert len(retraining_runs(airflow, "churn")) == 1
 
 
 def incident_of(airflow):
