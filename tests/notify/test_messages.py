@@ -13,6 +13,8 @@ from driftloop.errors import ServiceError
 from driftloop.pipeline.context import open_context
 from driftloop.pipeline.incidents import respond
 from driftloop.pipeline.retraining import lifecycle
+from driftloop.pipeline.run import EVALUATE, PROFILE
+from driftloop.pipeline.steps import evaluate, profile
 from driftloop.pipeline.steps.notify import notify
 from tests.notify.support import NOTIFY, webhook
 from tests.postgres import free_port
@@ -20,9 +22,9 @@ from tests.support import TRAINER, between, day, evaluate_until, features, logs,
 
 
 def run_and_notify(path, until):
-    evaluate_until(path, until)
+    evaluate_until(path, until, read=False)
     with open_context(load_monitor(path)) as context:
-        return notify(context, "http://airflow.invalid/page")
+        notify(context)
 
 
 def faulty():
@@ -35,11 +37,55 @@ def test_one_message_as_an_incident_opens_and_closes_and_none_for_the_past(tmp_p
     path = write(tmp_path, faulty(), notify=NOTIFY)
     with webhook() as (address, received):
         monkeypatch.setenv("DRIFT_NOTIFY", address)
-        assert [run_and_notify(path, until) for until in (36, 38, 38, 39, 33, 44, 44)] == [0, 1, 0, 0, 0, 1, 0]
+        counts = []
+        for until in (36, 38, 38, 39, 33, 44, 44):
+            run_and_notify(path, until)
+            counts.append(len(received))
+    assert counts == [0, 1, 1, 1, 1, 2, 2]
     assert "heat was missing in 100% of rows" in received[0]["message"]
-    assert received[0]["message"].endswith("http://airflow.invalid/page/incidents/demo-20250212-0000-1")
+    assert received[0]["message"].endswith(f"For more: driftloop report {path}")
     assert received[1]["title"].endswith("has closed")
     assert received[1]["message"].startswith("Resolution: recovered. ")
+
+
+def test_evaluate_sends_what_it_stored_even_if_it_then_fails(tmp_path, monkeypatch):
+    def lose_the_warehouse(*_arguments):
+        raise ServiceError("the warehouse is down")
+
+    path = write(tmp_path, faulty(), notify=NOTIFY)
+    monkeypatch.setattr(evaluate, "_save_stale_after", lose_the_warehouse)
+    with webhook() as (address, received), open_context(load_monitor(path)) as context:
+        monkeypatch.setenv("DRIFT_NOTIFY", address)
+        PROFILE.load()(context, until=day(38))
+        context.store.measurements.skip_validation()
+        with pytest.raises(ServiceError, match="warehouse"):
+            EVALUATE.load()(context, page_url="http://airflow.invalid/page")
+    (message,) = received
+    assert message["message"].endswith("http://airflow.invalid/page/incidents/demo-20250212-0000-1")
+
+
+def test_an_unsent_message_goes_out_while_the_warehouse_is_down(tmp_path, monkeypatch):
+    def lose_the_warehouse(*_arguments, **_options):
+        raise ServiceError("the warehouse is down")
+
+    path, port = write(tmp_path, faulty(), notify=NOTIFY), free_port()
+    monkeypatch.setenv("DRIFT_NOTIFY", f"json://127.0.0.1:{port}")
+    evaluate_until(path, 38, read=False)
+    monkeypatch.setattr(profile, "profile", lose_the_warehouse)
+    with webhook(port) as (_, received), pytest.raises(ServiceError, match="warehouse"):
+        run(path, 39)
+    assert [message["title"] for message in received] == ["demo: data fault incident demo-20250212-0000-1"]
+
+
+def test_nothing_is_said_of_incidents_while_a_replay_is_half_done(tmp_path, monkeypatch):
+    path = write(tmp_path, faulty(), notify=NOTIFY)
+    evaluate_until(path, 38, read=False)  # with no address yet
+    with webhook() as (address, received), open_context(load_monitor(path)) as context:
+        monkeypatch.setenv("DRIFT_NOTIFY", address)
+        context.store.measurements.reopen_from(day(30))
+        assert notify(context) == 0
+        EVALUATE.load()(context)
+    assert len(received) == 1
 
 
 def test_a_notice_is_sent_only_once_it_pages_and_then_how_it_ended(tmp_path, monkeypatch):
@@ -80,7 +126,7 @@ def test_an_address_that_is_down_gets_its_message_later_and_the_other_no_repeat(
         with pytest.raises(ServiceError) as raised:
             run_and_notify(path, 38)
         with webhook(port) as (_, received):
-            assert run_and_notify(path, 39) == 1
+            run_and_notify(path, 39)
     finally:
         server.stop()
     assert (len(received), [mail.rcpt_tos for mail in mails]) == (1, [["oncall@example.com"]])

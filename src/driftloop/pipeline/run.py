@@ -48,15 +48,42 @@ class Step:
     reads_warehouse: When = When.NEVER
     needs_mlflow: bool = False
     failure_stops_followers: bool = True  # a failure never stops a step that does not follow this one
+    announces: str | None = None  # a context manager, as `module:function`, that sends the step's news as it ends
+
+    @property
+    def sends_messages(self) -> bool:
+        """Whether its function takes `page_url`, the address of the monitor's page for messages to link to."""
+        return self.announces is not None or self.function == PUBLISH.function
 
     def load(self) -> Callable[..., Any]:
         """Import the step's function."""
-        return pkgutil.resolve_name(self.function)
+        function: Callable[..., Any] = pkgutil.resolve_name(self.function)
+        if self.announces is None:
+            return function
+        announcing = pkgutil.resolve_name(self.announces)
+
+        def call_and_announce(context: "RunContext", page_url: str | None = None, **arguments: object) -> Any:
+            with announcing(context, page_url):
+                return function(context, **arguments)
+
+        return call_and_announce
 
 
-PROFILE = Step("profile", "driftloop.pipeline.steps.profile:profile", reads_warehouse=When.ALWAYS)
+PROFILE = Step(
+    "profile",
+    "driftloop.pipeline.steps.profile:profile",
+    reads_warehouse=When.ALWAYS,
+    announces="driftloop.pipeline.steps.notify:notifying_after_outage",
+)
 VALIDATE = Step("validate", "driftloop.pipeline.steps.validate:validate", follows=PROFILE)
-EVALUATE = Step("evaluate", "driftloop.pipeline.steps.evaluate:evaluate", follows=VALIDATE, reads_warehouse=When.ALWAYS)
+# Evaluate sends its incidents itself, so they go out before any training begins and whatever fails later.
+EVALUATE = Step(
+    "evaluate",
+    "driftloop.pipeline.steps.evaluate:evaluate",
+    follows=VALIDATE,
+    reads_warehouse=When.ALWAYS,
+    announces="driftloop.pipeline.steps.notify:notifying_afterwards",
+)
 # Publish and review stand beside the decision and not before it, so that an outage of MLflow does not hold it up.
 PUBLISH = Step("publish", "driftloop.pipeline.steps.publish:publish", follows=EVALUATE, needs_mlflow=True)
 REVIEW = Step(

@@ -28,7 +28,7 @@ for _noisy_logger in ("mlflow", "alembic", "urllib3"):
     logging.getLogger(_noisy_logger).setLevel(logging.ERROR)
 
 _SQLITE_PREFIX = "sqlite:///"
-_RUN_KEY_TAG = "driftloop.key"
+RUN_KEY_TAG = "driftloop.key"
 _MAX_ERROR_LENGTH = 300
 
 
@@ -47,6 +47,11 @@ class Tracking:
                     self.client = mlflow.MlflowClient(uri, uri)
             else:
                 self.client = mlflow.MlflowClient(uri, uri)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it is a SQLite file, and not a server."""
+        return self._local_folder is not None
 
     @contextmanager
     def as_service_errors(self) -> Iterator[None]:
@@ -86,11 +91,16 @@ class Tracking:
 
     def find_or_create_run(self, monitor: str, key: str) -> mlflow.entities.RunInfo:
         """The run with this key in the monitor's experiment. A retry therefore adds to the same run."""
-        experiment_id = self._find_or_create_experiment(monitor)
-        runs = self.client.search_runs([experiment_id], f"tags.`{_RUN_KEY_TAG}` = '{key}'", max_results=1)
-        if runs:
+        if runs := self.find_runs(monitor, key):
             return runs[0].info
-        return self.client.create_run(experiment_id, tags={_RUN_KEY_TAG: key}, run_name=key).info
+        experiment_id = self._find_or_create_experiment(monitor)
+        return self.client.create_run(experiment_id, tags={RUN_KEY_TAG: key}, run_name=key).info
+
+    def find_runs(self, monitor: str, key: str) -> list[mlflow.entities.Run]:
+        """The runs with this key in the monitor's experiment, oldest first."""
+        experiment_id = self._find_or_create_experiment(monitor)
+        has_key = f"tags.`{RUN_KEY_TAG}` = '{key}'"
+        return list(self.client.search_runs([experiment_id], has_key, order_by=["attributes.start_time ASC"]))
 
     def _find_or_create_experiment(self, monitor: str) -> str:
         """The id of the monitor's experiment, which is restored if someone has deleted it."""

@@ -1,71 +1,76 @@
-"""Copies results to MLflow: a monitor's metrics and decisions over time in one run, and each retrain in its own."""
+"""What MLflow is shown: the points and tags of windows, incidents and retrains."""
 
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from driftloop.core.data.settings import Action
 from driftloop.core.data.windows import EPOCH
 from driftloop.store.records import IncidentRecord, MetricPoint, WindowRecord
+from driftloop.store.repository import pages
+from driftloop.store.results import Results
 from driftloop.store.retrains import RetrainRecord
-from driftloop.tracking.client import Tracking, mlflow
+from driftloop.tracking.client import Tracking
+from driftloop.tracking.runs import Point, log_points, set_tags
 
 _COLUMN_METRICS = ("psi",)
 _MODEL_METRICS = ("accuracy", "precision", "recall", "f1", "roc_auc", "log_loss", "brier", "mae", "rmse")
-HEADLINE = (*_COLUMN_METRICS, *_MODEL_METRICS, *(f"estimated_{name}" for name in _MODEL_METRICS))  # all that are sent
+_HEADLINE = (*_COLUMN_METRICS, *_MODEL_METRICS, *(f"estimated_{name}" for name in _MODEL_METRICS))  # all that are sent
 
 _ACTIONS: tuple[Action, ...] = get_args(Action)  # a decision is charted as its position here
-_MONITORING_RUN = "monitoring"
+_DECISION_TAG = re.compile(r"decision\.\d{4}-")
 _MAX_COLUMNS = 200
-# These keep within MLflow's limits.
-_METRICS_PER_BATCH = 1000
-_TAGS_PER_BATCH = 100
-_MAX_TAG_LENGTH = 5000
-_MAX_COLUMN_NAME_LENGTH = 200
+_MAX_COLUMN_NAME_LENGTH = 200  # within MLflow's limit for a key
 
 
-def publish(
-    tracking: Tracking, monitor: str, size: timedelta, windows: Sequence[WindowRecord], points: Sequence[MetricPoint]
-) -> str:
-    """Send windows of this size with their metrics. Returns the path of the monitor's run in MLflow's pages.
+class Content(NamedTuple):
+    """What a run shows of some windows."""
+
+    points: set[Point]
+    tags: dict[str, str]
+
+
+def headline_points(results: Results, windows: Sequence[WindowRecord]) -> list[MetricPoint]:
+    """The stored metrics of these windows that MLflow is sent."""
+    starts = [window.window_start for window in windows]
+    return [point for page in pages(starts) for point in results.metric_points(page, _HEADLINE)]
+
+
+def is_headline(key: str) -> bool:
+    """Whether a key in MLflow is of a stored metric, and not of the window itself."""
+    return key.partition("/")[0] in _HEADLINE
+
+
+def content(
+    windows: Sequence[WindowRecord], stored: Sequence[MetricPoint], size: timedelta, previous_action: Action
+) -> Content:
+    """The points and tags of consecutive windows of this size. `previous_action` is the decision before them.
 
     A point's step is its window's number since 1970 and its time the window's end, so sending twice adds nothing.
     """
-    points = _limit_columns(points)
+    stored = _limit_columns(stored)
     values_by_start = {window.window_start: _window_values(window) for window in windows}
-    for point in points:
+    for point in stored:
         values_by_start[point.window_start][metric_key(point.metric, point.column_name)] = point.value
-    metrics = [
-        mlflow.entities.Metric(key, value, _milliseconds(window.window_end), _step(window.window_start, size))
+    points = {
+        Point(key, value, _milliseconds(window.window_end), step_of(window.window_start, size))
         for window in windows
         for key, value in values_by_start[window.window_start].items()
-    ]
-    with tracking.as_service_errors():
-        run = tracking.find_or_create_run(monitor, _MONITORING_RUN)
-        _log(tracking, run.run_id, metrics, tags=_column_tags(points) | _decision_tags(windows))
-        tracking.client.set_terminated(run.run_id)
-    return f"experiments/{run.experiment_id}/runs/{run.run_id}"
-
-
-def publish_incidents(tracking: Tracking, monitor: str, incidents: Sequence[IncidentRecord]) -> None:
-    """Give the monitor's run a tag for each incident, in place of any that it has."""
-    tags = {
-        f"incident.{incident.incident_id}": f"{incident.standing}: {incident.summary}"[:_MAX_TAG_LENGTH]
-        for incident in incidents
     }
-    with tracking.as_service_errors():
-        run = tracking.find_or_create_run(monitor, _MONITORING_RUN)
-        _log(tracking, run.run_id, [], tags)
+    return Content(points, _column_tags(stored) | _decision_tags(windows, previous_action))
 
 
-def attach(tracking: Tracking, monitor: str, path: str, text: str) -> None:
-    """Save text as an artifact of the monitor's run."""
-    with tracking.as_service_errors(), tracking.as_global_address():
-        run = tracking.find_or_create_run(monitor, _MONITORING_RUN)
-        tracking.client.log_text(run.run_id, text, path)
+def decision_tag_names(names: Iterable[str]) -> set[str]:
+    """Those that give the reason for one window's decision, and so go when it is restated."""
+    return {name for name in names if _DECISION_TAG.match(name)}
+
+
+def incident_tags(incidents: Sequence[IncidentRecord]) -> dict[str, str]:
+    return {f"incident.{incident.incident_id}": f"{incident.standing}: {incident.summary}" for incident in incidents}
 
 
 def publish_retrain(tracking: Tracking, monitor: str, key: str, retrain: RetrainRecord) -> None:
@@ -84,11 +89,13 @@ def publish_retrain(tracking: Tracking, monitor: str, key: str, retrain: Retrain
         "plan": retrain.plan,
     }
     timestamp = _milliseconds(retrain.requested_at)
-    metrics = [mlflow.entities.Metric(name, value, timestamp, 0) for name, value in scores.items() if value is not None]
-    tags = {name: fact[:_MAX_TAG_LENGTH] for name, fact in facts.items() if fact is not None}
+    points = [Point(name, value, timestamp, 0) for name, value in scores.items() if value is not None]
     with tracking.as_service_errors():
+        if retrain.outcome == "requested" and not tracking.find_runs(monitor, key):
+            return  # a first request has nothing to show, and the trainer may be creating the run at this moment
         run = tracking.find_or_create_run(monitor, key)
-        _log(tracking, run.run_id, metrics, tags)
+        log_points(tracking, run.run_id, points)
+        set_tags(tracking, run.run_id, {name: fact for name, fact in facts.items() if fact is not None})
         tracking.client.set_terminated(run.run_id, "FAILED" if retrain.outcome == "failed" else "FINISHED")
 
 
@@ -104,10 +111,16 @@ def metric_key(metric: str, column: str) -> str:
 
 
 def _limit_columns(points: Sequence[MetricPoint]) -> list[MetricPoint]:
-    """Keep the model's metrics, and those of the first columns in alphabetical order."""
-    columns = sorted({point.column_name for point in points if point.metric in _COLUMN_METRICS})
-    kept = set(columns[:_MAX_COLUMNS])
-    return [point for point in points if point.metric not in _COLUMN_METRICS or point.column_name in kept]
+    """Keep the model's metrics, and those of each window's first columns in alphabetical order."""
+    columns_seen: Counter[datetime] = Counter()
+    kept = []
+    for point in sorted(points):
+        if point.metric in _COLUMN_METRICS:
+            columns_seen[point.window_start] += 1
+            if columns_seen[point.window_start] > _MAX_COLUMNS:
+                continue
+        kept.append(point)
+    return kept
 
 
 def _window_values(window: WindowRecord) -> dict[str, float]:
@@ -130,30 +143,20 @@ def _column_tags(points: Sequence[MetricPoint]) -> dict[str, str]:
     return tags
 
 
-def _decision_tags(windows: Sequence[WindowRecord]) -> dict[str, str]:
+def _decision_tags(windows: Sequence[WindowRecord], previous_action: Action) -> dict[str, str]:
     """What the numbers of the `decision` metric mean, and the reason for each change of decision."""
     tags = {"decision.codes": ", ".join(f"{code} {action}" for code, action in enumerate(_ACTIONS))}
-    previous_action = "none"
     for window in windows:
         if window.action != previous_action:
-            text = f"{window.action}: {window.decision_reason}"
-            tags[f"decision.{window.window_start:%Y-%m-%dT%H-%M}"] = text[:_MAX_TAG_LENGTH]
+            tags[f"decision.{window.window_start:%Y-%m-%dT%H-%M}"] = f"{window.action}: {window.decision_reason}"
         previous_action = window.action
     return tags
-
-
-def _log(tracking: Tracking, run_id: str, metrics: list[mlflow.entities.Metric], tags: Mapping[str, str]) -> None:
-    for first in range(0, len(metrics), _METRICS_PER_BATCH):
-        tracking.client.log_batch(run_id, metrics=metrics[first : first + _METRICS_PER_BATCH])
-    run_tags = [mlflow.entities.RunTag(name, text) for name, text in tags.items()]
-    for first in range(0, len(run_tags), _TAGS_PER_BATCH):
-        tracking.client.log_batch(run_id, tags=run_tags[first : first + _TAGS_PER_BATCH])
 
 
 def _milliseconds(moment: datetime) -> int:
     return (moment - EPOCH) // timedelta(milliseconds=1)
 
 
-def _step(window_start: datetime, size: timedelta) -> int:
+def step_of(window_start: datetime, size: timedelta) -> int:
     """The window's number since 1970. Halves round up, so that windows offset by half their size stay distinct."""
     return round((window_start - EPOCH) / size + 0.01)

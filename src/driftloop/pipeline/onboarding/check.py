@@ -118,6 +118,7 @@ def _check_suite(monitor: Monitor, path: str) -> str:
 
 
 def _check_addresses(monitor: Monitor) -> str:
-    from driftloop.notify import parse_addresses  # loads Apprise, which is slow
+    from driftloop.notify.channels import open_channel  # loads Apprise, which is slow
 
-    return f"{len(parse_addresses(read_addresses(monitor)))} addresses; nothing was sent"
+    channels = [open_channel(address) for address in dict.fromkeys(read_addresses(monitor))]
+    return f"{len(channels)} addresses; nothing was sent"

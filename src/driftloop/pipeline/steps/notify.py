@@ -1,59 +1,89 @@
-"""Sends people a message for each paging incident or retrain that has changed. It is part of the publish step."""
+"""Sends each of a monitor's addresses its news, and records what was sent."""
 
+import logging
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from driftloop.config import Monitor
-from driftloop.core.data.settings import Action
-from driftloop.core.retraining.feedback import Outcome
-from driftloop.errors import DriftloopError, InputError
+from driftloop.errors import DriftloopError, InputError, ServiceError
 from driftloop.pipeline.context import RunContext
-from driftloop.report.words import RESOLUTIONS
+from driftloop.pipeline.steps.news import ATTEMPTED, CurrentState, News
+from driftloop.store.sent_messages import Sent, SentMessages
 from driftloop.warehouse.connect import Connections, from_environment, password_of
 
-_URGENT_ACTIONS: tuple[Action, ...] = ("fix_data", "escalate")
-_URGENT_OUTCOMES: tuple[Outcome, ...] = ("failed", "rolled_back")
-_NOTIFIED_OUTCOMES: tuple[Outcome, ...] = ("awaiting_approval", "promoted", "rejected", "declined", *_URGENT_OUTCOMES)
-# Only the newest retrains are news, so an address that is added later is not sent the whole history.
-_NOTIFIED_RETRAINS = 2
+if TYPE_CHECKING:
+    from driftloop.notify.channels import Channel
 
-
-class Message(NamedTuple):
-    """Something to tell people. It is sent unless the address has already been sent this state of this subject."""
-
-    subject: str  # the incident or the retrain
-    state: str
-    title: str
-    body: str
-    urgent: bool = False
-    page_path: str = ""  # of the subject's own page, under the monitor's
+logger = logging.getLogger(__name__)
 
 
 def notify(context: RunContext, page_url: str | None = None) -> int:
     """Send what has changed since the last messages, and return how many were sent.
 
-    Only how things stand now is sent, so a catch-up is silent about what came and went. `page_url` is the address
-    of the monitor's page.
+    An address or a message that fails keeps no other from being sent, and the first failure is raised at the end.
+    `page_url` is the address of the monitor's page.
     """
-    monitor = context.monitor
-    if monitor.notify is None:
+    monitor, records = context.monitor, context.store.sent_messages
+    if monitor.notify is None or context.store.monitors.get() is None:
         return 0
-    sent_count, failure = 0, None
+    from driftloop.notify.channels import open_channel  # it loads Apprise, which is slow to import
+
+    addresses = read_addresses(monitor, context.connections)
+    sent_count = 0
+    failures: list[DriftloopError] = []
     with context.store.database.lock(f"announce {monitor.name}"):
-        # Each address has its own records, so one that is down costs the others no repeats.
-        for position, address in enumerate(read_addresses(monitor, context.connections)):
-            record_prefix = f"{position} "
+        current = CurrentState(context, page_url)
+        _adopt_positional_records(records, addresses, current)
+        for address in dict.fromkeys(addresses):
             try:
-                for message in _unsent_messages(context, record_prefix):
-                    _send(context, address, message, page_url)
-                    context.store.sent_messages.mark_sent(record_prefix + message.subject, message.state)
+                channel = open_channel(address)
+            except InputError as error:
+                failures.append(error)
+                continue
+            recipient = records.recipient_of(address)
+            sent = records.sent_to(recipient)
+            for news in current.news_for(sent, keeps_alerts=channel.keeps_alerts):
+                try:
+                    _send(channel, news, records, recipient, sent.get(news.subject))
+                except DriftloopError as error:
+                    failures.append(error)
+                else:
+                    records.mark_sent(recipient, news.subject, news.state, current.clock)
                     sent_count += 1
-            except DriftloopError as error:
-                failure = error
-    if failure:
-        raise failure
+    if failures:
+        raise failures[0]
     return sent_count
+
+
+@contextmanager
+def notifying_afterwards(context: RunContext, page_url: str | None = None) -> Iterator[None]:
+    """Notify people as soon as the block has ended or failed, unless it is interrupted."""
+    try:
+        yield
+    except Exception:
+        _try_to_notify(context, page_url)
+        raise
+    _try_to_notify(context, page_url)
+
+
+@contextmanager
+def notifying_after_outage(context: RunContext, page_url: str | None = None) -> Iterator[None]:
+    """If a service fails in the block, the run ends there. What earlier runs left unsent still goes out."""
+    try:
+        yield
+    except ServiceError:
+        _try_to_notify(context, page_url)
+        raise
+
+
+def _try_to_notify(context: RunContext, page_url: str | None) -> None:
+    """A failure is only logged, since the next publish step tries again, and fails if it cannot send either."""
+    try:
+        notify(context, page_url)
+    except DriftloopError as error:
+        logger.warning("%s: %s", context.monitor.name, error)
 
 
 def read_addresses(monitor: Monitor, connections: Connections = from_environment) -> list[str]:
@@ -70,69 +100,35 @@ def read_addresses(monitor: Monitor, connections: Connections = from_environment
     return addresses
 
 
-def _unsent_messages(context: RunContext, record_prefix: str) -> list[Message]:
-    """The messages that one address has not had. Its records in the store are those with this prefix."""
-    sent_states = {
-        key.removeprefix(record_prefix): state
-        for key, state in context.store.sent_messages.sent().items()
-        if key.startswith(record_prefix)
-    }
-    messages = [*_incident_messages(context, sent_states), *_retrain_messages(context)]
-    return [message for message in messages if sent_states.get(message.subject) != message.state]
+def _send(channel: "Channel", news: News, records: SentMessages, recipient: str, last: Sent | None) -> None:
+    """Send one message. An opening is noted first, so that its end is told even if this process is killed now."""
+    is_opening = news.message.alert_action == "open"
+    if is_opening:
+        records.mark_sent(recipient, news.subject, ATTEMPTED)
+    try:
+        channel.send(news.message)
+    except DriftloopError:
+        # A request that timed out may still have opened an alert, and resolving one that is not there is harmless.
+        if is_opening and not channel.keeps_alerts:
+            if last is None:
+                records.remove(recipient, news.subject)
+            else:
+                records.mark_sent(recipient, news.subject, *last)
+        raise
 
 
-def _incident_messages(context: RunContext, sent_states: dict[str, str]) -> Iterator[Message]:
-    """A message for each open incident that pages, and for each closed one that the address has heard of."""
-    name = context.monitor.name
-    for incident in context.store.incidents.all():
-        subject, kind = incident.incident_id, incident.kind.replace("_", " ")
-        page_path = f"/incidents/{subject}"
-        was_announced = subject in sent_states
-        if incident.is_open and incident.pages:
-            yield Message(
-                subject=subject,
-                state=incident.kind,
-                title=f"{name}: {subject} is now {kind}" if was_announced else f"{name}: {kind} incident {subject}",
-                body=incident.summary,
-                urgent=incident.action in _URGENT_ACTIONS or incident.kind == "release",
-                page_path=page_path,
-            )
-        elif was_announced and not incident.is_open:
-            resolution = incident.resolution
-            ending = f"Resolution: {resolution}. {RESOLUTIONS[resolution]}\n" if resolution else ""
-            yield Message(
-                subject=subject,
-                state="closed",
-                title=f"{name}: {subject} has closed",
-                body=f"{ending}It was: {incident.summary}",
-                page_path=page_path,
-            )
+def _adopt_positional_records(records: SentMessages, addresses: list[str], current: CurrentState) -> None:
+    """Carry on from an earlier version, which kept its records by each address's position in the list.
 
+    It also recorded messages to Opsgenie that were not urgent, although Apprise had dropped them.
+    """
+    from driftloop.notify.channels import is_opsgenie
 
-def _retrain_messages(context: RunContext) -> Iterator[Message]:
-    """A message for each of the newest retrains that has ended, or that needs a person's answer."""
-    settings = context.monitor.retrain
-    promotes_itself = settings is not None and settings.promote == "auto"
-    for record in context.store.retrains.all()[-_NOTIFIED_RETRAINS:]:
-        if record.outcome == "awaiting_approval" and promotes_itself:
-            continue  # it is between the gate and its promotion, and nobody is being asked
-        if record.outcome in _NOTIFIED_OUTCOMES:
-            version = f"Version {record.challenger_version}: " if record.challenger_version else ""
-            yield Message(
-                subject=f"retrain {record.window_start.isoformat()}",
-                state=record.outcome,
-                title=f"{context.monitor.name}: retrain {record.outcome.replace('_', ' ')}",
-                body=f"{version}{record.reason}.",
-                urgent=record.outcome in _URGENT_OUTCOMES,
-            )
-
-
-def _send(context: RunContext, address: str, message: Message, page_url: str | None) -> None:
-    """Send a message, with the best link to more that there is."""
-    from driftloop.notify import send  # it loads Apprise, which is slow to import
-
-    if page_url:
-        footer = page_url + message.page_path
-    else:
-        footer = context.store.monitors.tracking_url() or f"For more: driftloop report {context.monitor.file}"
-    send(address, message.title, f"{message.body}\n{footer}", urgent=message.urgent)
+    positions = records.positional_recipients()
+    if not positions:
+        return
+    for position, address in enumerate(addresses):
+        if is_opsgenie(address):
+            for subject in current.subjects_not_urgent():
+                records.remove(str(position), subject)
+    records.adopt_positional(positions, addresses)
