@@ -21,7 +21,7 @@ _note_option = click.option("--note", help="Stored with the incident.")
 
 @click.command()
 @monitor_file
-@time_option("--until", help="The run's clock; the logs are complete up to it.")
+@time_option("--until", help="The run's clock, not in the future; the logs are complete up to it.")
 @time_option("--restate-from", help="Measure the windows from here again.")
 @fail_on_alert
 def run(monitor: Path, until: datetime | None, restate_from: datetime | None, fail_on_alert: bool) -> None:

@@ -129,6 +129,11 @@ class Monitor(Section):
         return bool(self.retrain.trainer or self.model.registry)
 
     @property
+    def learns_lateness(self) -> bool:
+        """Whether the file leaves it to the runs to learn how late rows come. A `lateness` of 0 does not."""
+        return "lateness" not in self.model_fields_set
+
+    @property
     def horizon(self) -> timedelta:
         """How long after a window its labels still count."""
         return self.labels.horizon if self.labels else timedelta(0)

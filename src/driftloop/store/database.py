@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from driftloop.errors import ServiceError
 from driftloop.store.backends import SQLiteBackend, open_backend
 
-REVISION = "0005"  # of the newest migration
+REVISION = "0006"  # of the newest migration
 VERSION_TABLE = "driftloop_version"
 
 Query = sa.Select[*tuple[Any, ...]]

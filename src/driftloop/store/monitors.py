@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
+from driftloop.core.data.lateness import LoadHistory
+from driftloop.store import codec
 from driftloop.store.database import Database
 from driftloop.store.records import MonitorRecord
 from driftloop.store.repository import Repository
@@ -44,6 +46,13 @@ class Monitors(Repository):
 
     def save_clock(self, clock: datetime, *, live: bool) -> None:
         self._save({"clock": clock, "live": live})
+
+    def load_history(self) -> LoadHistory | None:
+        """What runs on the real clock have seen of how late rows come, if any has run."""
+        return codec.decode_optional(self.fetch_value(self.select(monitors, "load_history")), LoadHistory)
+
+    def save_load_history(self, history: LoadHistory) -> None:
+        self.execute(self.update(monitors).values(load_history=codec.encode(history)))
 
     def save_stale_after(self, stale_after: datetime) -> None:
         self._save({"stale_after": stale_after})

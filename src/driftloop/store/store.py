@@ -2,6 +2,7 @@
 
 from driftloop.store.baselines import Baselines
 from driftloop.store.database import Database
+from driftloop.store.future import FutureResults
 from driftloop.store.incidents import Incidents
 from driftloop.store.measurements import Measurements
 from driftloop.store.monitors import Monitors
@@ -29,4 +30,5 @@ class Store:
         self.retrains = Retrains(database, monitor)
         self.sent_messages = SentMessages(database, monitor)
         self.retention = Retention(database, monitor)
+        self.future = FutureResults(database, monitor)
         self.views = Views(database, monitor)

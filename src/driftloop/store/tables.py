@@ -61,6 +61,7 @@ monitors = _table(
     Column("file", Text),
     Column("source", Text),
     Column("salt", Text),  # of the hashes that stand for personal values; no view shows it
+    Column("load_history", LargeBinary),  # a LoadHistory, from which lateness is learnt
 )
 
 baselines = _table(

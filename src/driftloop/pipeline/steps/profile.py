@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from driftloop.config import Monitor
 from driftloop.core.data.windows import Window
-from driftloop.pipeline import measurement, suite_evidence
+from driftloop.errors import InputError
+from driftloop.pipeline import lateness, measurement, suite_evidence
 from driftloop.pipeline.baselines import manager
 from driftloop.pipeline.baselines.cutover import find_cutover
 from driftloop.pipeline.context import RunContext
@@ -17,6 +18,7 @@ from driftloop.pipeline.scanning.planner import Plan
 logger = logging.getLogger(__name__)
 
 MAX_WINDOWS = 20_000  # in one run
+_CLOCK_SKEW = timedelta(minutes=1)  # by which the machines that run a monitor may disagree
 
 
 class _RunTimes(NamedTuple):
@@ -44,13 +46,16 @@ def profile(context: RunContext, until: datetime | None = None, restate_from: da
     """
     monitor, store = context.monitor, context.store
     now = datetime.now(UTC).replace(microsecond=0)
+    if until:
+        until = _checked_until(monitor, until, now)
     with context.lock():
         label = monitor.labels.column if monitor.labels else None
         store.monitors.save_settings(timezone=monitor.timezone, window=monitor.window, label=label)
+        _return_to_present(context, now)
         manager.adopt_accepted_fault(context)
 
         stored_clock = store.monitors.clock()
-        measured = _measure_windows(context, _run_times(monitor, now, stored_clock, until, restate_from))
+        measured = _measure_windows(context, _run_times(context, now, stored_clock, until, restate_from))
         if measured.clock != stored_clock:
             store.monitors.save_clock(measured.clock, live=until is None)
         if measured.window_count:
@@ -62,21 +67,47 @@ def profile(context: RunContext, until: datetime | None = None, restate_from: da
         return measured.window_count
 
 
+def _checked_until(monitor: Monitor, until: datetime, now: datetime) -> datetime:
+    """`until` in UTC. The clock never goes back, so one in the future would stop the monitor until then."""
+    calendar = monitor.calendar
+    if calendar.utc(until) > now + _CLOCK_SKEW:
+        given, present = (moment.astimezone(calendar.zone) for moment in (calendar.utc(until), now))
+        raise InputError(
+            f"`until` is {given:%Y-%m-%d %H:%M}, which is in the future: it is now {present:%Y-%m-%d %H:%M} in "
+            f"{monitor.timezone}. Give a time up to which the logs are complete, or leave it out"
+        )
+    return min(calendar.utc(until), now)
+
+
+def _return_to_present(context: RunContext, now: datetime) -> None:
+    """Undo what a run with a clock in the future has left, if one has."""
+    record = context.store.monitors.get()
+    if record is None or record.clock is None or record.clock <= now + _CLOCK_SKEW:
+        return
+    # After a run on the real clock, it may be this machine's that is wrong.
+    context.store.future.remove(now, keeps_rows=bool(record.live))
+    logger.warning(
+        "%s had been run up to %s, in the future; the windows that were judged too early have been removed",
+        context.monitor.name,
+        context.monitor.calendar.name(record.clock),
+    )
+
+
 def _run_times(
-    monitor: Monitor,
+    context: RunContext,
     now: datetime,
     stored_clock: datetime | None,
     until: datetime | None,
     restate_from: datetime | None,
 ) -> _RunTimes:
     """The clock never goes back. Whatever could still change at the previous run is checked again in this one."""
-    calendar = monitor.calendar
-    requested_clock = calendar.utc(until) if until else now
+    monitor, calendar = context.monitor, context.monitor.calendar
+    requested_clock = until or now
     previous_clock = stored_clock or requested_clock
     return _RunTimes(
         clock=max(requested_clock, previous_clock),
-        complete_until=requested_clock if until else now - monitor.lateness,
-        recheck_from=min(previous_clock, now) - max(monitor.horizon, monitor.lookback) - 2 * calendar.size,
+        complete_until=until or lateness.observe_logs(context, now),
+        recheck_from=previous_clock - max(monitor.horizon, monitor.lookback) - 2 * calendar.size,
         restate_from=calendar.utc(restate_from) if restate_from else None,
     )
 

@@ -1,0 +1,12 @@
+"""Keeps what a monitor's runs have seen of how late its rows come."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    """Add the column. The next run on the real clock fills it in."""
+    op.add_column("monitors", sa.Column("load_history", sa.LargeBinary))
