@@ -13,13 +13,13 @@ from driftloop.core.baseline import Baseline
 from driftloop.core.measurement import WindowMeasurement
 from driftloop.core.performance.arrived_labels import ArrivedLabels
 from driftloop.core.performance.label_baseline import LabelBaseline
+from driftloop.pipeline.baselines.evaluators import evaluator_for, policy_for
 from driftloop.pipeline.baselines.fit import fit_baseline
 from driftloop.pipeline.baselines.fit_labels import fit_labels
 from driftloop.pipeline.context import open_context
 from driftloop.pipeline.retraining.probes import ProbeRunner
 from driftloop.pipeline.scanning.resources import PipelineResources
 from driftloop.pipeline.scanning.scanner import WindowScanner, performance_reader
-from driftloop.pipeline.steps.evaluate import evaluator_for, policy_for
 
 
 class MeasuredLog(NamedTuple):

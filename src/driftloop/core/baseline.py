@@ -32,6 +32,13 @@ class Baseline(msgspec.Struct, frozen=True, dict=True, rename={"history": "track
     live: bool  # outputs and labels are learnt from its first windows, and not from the reference
     relations: Relations = msgspec.field(default_factory=Relations)
     forms: list[WindowForm] = msgspec.field(default_factory=list)  # of the reference's latest windows
+    configured_reference: str = ""  # a digest of the monitor's `reference` when it was fitted
+    continued_start: datetime | None = None  # if it only applies an edit, the `first_start` of the one that it replaced
+
+    @property
+    def first_start(self) -> datetime:
+        """Since when this model has been evaluated against this reference, whatever the monitor's settings were."""
+        return self.continued_start or self.start
 
     @property
     def features(self) -> list[str]:

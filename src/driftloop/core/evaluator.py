@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from driftloop.core.data.conditions import Condition
 from driftloop.core.data.results import Status
@@ -12,29 +12,38 @@ from driftloop.core.detector import Detector
 from driftloop.core.evaluator_state import EvaluatorState
 from driftloop.core.incidents import tracker
 from driftloop.core.incidents.context import DiagnosisContext
-from driftloop.core.incidents.model import Answer
+from driftloop.core.incidents.identity import IncidentNames
+from driftloop.core.incidents.model import Answer, Incident
 from driftloop.core.incidents.severity import pages_now
 from driftloop.core.incidents.window_status import WindowStatus, decide_window_status
 from driftloop.core.measurement import WindowMeasurement
 from driftloop.core.profiling.form import WindowForm
 from driftloop.core.retraining.evidence import GainEvidence
 from driftloop.core.retraining.feedback import IN_FLIGHT, detect_feedback_loop
-from driftloop.core.retraining.policy import Decision, Policy
+from driftloop.core.retraining.policy import Decision, Policy, SeenRetrain
 from driftloop.core.window_result import WindowResult
 
-# Why a baseline replaced the one before: other settings on the same reference, a reference that a person chose, the
-# windows of an accepted fault, or another model.
-BaselineChange = Literal["settings", "reference", "accepted", "model"]
+
+class BaselineChange(NamedTuple):
+    """How a baseline differs from the one before it."""
+
+    # Other settings on the same rows; those settings on recent rows, since the first have expired; a reference that a
+    # person chose; the windows of an accepted fault; or another model.
+    kind: Literal["settings", "expired", "reference", "accepted", "model"]
+    unwatched: frozenset[str] = frozenset()  # the columns and segments that it no longer has
 
 
 class WindowEvaluator:
     """Evaluates the windows of one baseline. Give them to `evaluate` in order, after `resume` or `take_over`."""
 
-    def __init__(self, detector: Detector, policy: Policy, answers: Sequence[Answer] = ()) -> None:
+    def __init__(
+        self, detector: Detector, policy: Policy, answers: Sequence[Answer] = (), names: IncidentNames | None = None
+    ) -> None:
         self.detector = detector
         self._baseline, self._settings, self._calendar = detector.baseline, detector.settings, detector.calendar
         self._policy = policy
         self._answers = {answer.incident: answer for answer in answers}
+        self._names = names or IncidentNames()
 
     @property
     def state(self) -> EvaluatorState:
@@ -55,23 +64,37 @@ class WindowEvaluator:
         self.detector.resume(state, recent, forms)
 
     def take_over(
-        self, state: EvaluatorState, last_window: datetime, forms: Sequence[WindowForm], change: BaselineChange
+        self,
+        state: EvaluatorState,
+        last_window: Window,
+        recent: list[WindowMeasurement],
+        forms: Sequence[WindowForm],
+        change: BaselineChange,
     ) -> None:
         """Carry on from the last window of the baseline before. What was wrong stays wrong.
 
-        The state's recent normals must have been laid out for this baseline's series.
+        The state's recent normals, and any `recent` windows, must have been laid out for this baseline's series.
         """
-        if change == "reference":
+        if change.kind == "reference":
             state, forms = EvaluatorState(state.incidents, state.silenced), []
-        elif change != "settings":
-            state = replace(state, recent_inputs=None, recent_labels=None, gains=GainEvidence())
-        self.detector.resume(state, [], forms)
-        self._apply_answers(self._baseline.start)
-        self._apply_latest_retrain(self._calendar.at(self._baseline.start))
-        if change == "model":
+        elif change.kind != "settings":
+            gains = state.gains if change.kind == "expired" else GainEvidence()
+            state = replace(state, recent_inputs=None, recent_labels=None, gains=gains)
+        self.detector.resume(state, recent, forms)
+        self._apply_answers(last_window.end)
+        self._apply_latest_retrain(self._calendar.at(last_window.end))
+        if change.kind == "model":
             self.detector.checks.health.change_model()
-        if change != "settings":
-            tracker.carry_over(self.state.incidents, last_window)
+        tracker.end_unwatched(state.incidents, change.unwatched, last_window.start)
+        tracker.carry_over(self._taken_in(state.incidents, change), last_window.start)
+
+    def _taken_in(self, incidents: list[Incident], change: BaselineChange) -> list[Incident]:
+        """The incidents whose drift is part of this baseline's reference."""
+        if change.kind == "settings":
+            return []
+        if change.kind == "expired" and self._baseline.period:
+            return [incident for incident in incidents if incident.start < self._baseline.period.end]
+        return incidents
 
     def evaluate(self, measurement: WindowMeasurement) -> WindowResult:
         """Evaluate the next window, and move `state` on to it."""
@@ -79,6 +102,7 @@ class WindowEvaluator:
         self._apply_answers(window.start)
         against_reference = charts.against_reference(measurement.charted)
         context = self.detector.update_incidents(measurement, against_reference, self._feedback_conditions(window))
+        self._names.assign([incident for incident in state.incidents if incident.opened == window.start], window)
         self._apply_latest_retrain(window)
         state.gains.update(measurement.probe, state.incidents, self._settings)
         status, reason = self._status(measurement, context)
@@ -124,10 +148,13 @@ class WindowEvaluator:
     def _apply_latest_retrain(self, window: Window) -> None:
         """Once the latest retrain has a result, gather evidence afresh. A promotion closes incidents too."""
         retrains = self._policy.retrains_before(window)
-        if not retrains or retrains[-1].outcome in (*IN_FLIGHT, "failed"):
+        if not retrains:
             return
         latest = retrains[-1]
-        if latest.window_start >= self._baseline.start:
+        self.state.seen_retrain = SeenRetrain(latest.window_start, latest.outcome)
+        if latest.outcome in (*IN_FLIGHT, "failed"):
+            return
+        if latest.window_start >= self._baseline.first_start:
             self.state.gains.reset_after(latest.window_start, rejected=latest.outcome == "rejected")
         if latest.outcome == "promoted" and latest.settled_window and latest.settled_window < window.start:
             tracker.supersede(self.state.incidents, latest.settled_window)

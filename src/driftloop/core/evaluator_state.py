@@ -8,6 +8,7 @@ from driftloop.core.health.checker import HealthState
 from driftloop.core.incidents.answers import Silenced
 from driftloop.core.incidents.model import Finding, Incident
 from driftloop.core.retraining.evidence import GainEvidence
+from driftloop.core.retraining.policy import SeenRetrain
 
 
 @dataclass
@@ -21,6 +22,7 @@ class EvaluatorState:
     feeds: FeedState = field(default_factory=FeedState)
     health: HealthState = field(default_factory=HealthState)
     gains: GainEvidence = field(default_factory=GainEvidence)
+    seen_retrain: SeenRetrain | None = None
 
     @property
     def open_incidents(self) -> list[Incident]:

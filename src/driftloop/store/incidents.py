@@ -1,25 +1,21 @@
-"""Incidents, their events, and people's responses to them."""
+"""Incidents, their events, and people's responses to them. What the evaluator writes is in incident_writer.py."""
 
 import json
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from driftloop.core.data.results import finite_or_none
-from driftloop.core.incidents.model import Answer, Finding, Incident
+from driftloop.core.incidents.model import Answer
 from driftloop.errors import InputError, nearest
 from driftloop.store.database import Query, Row
 from driftloop.store.records import EventRecord, FindingRecord, IncidentRecord, Response
 from driftloop.store.repository import Repository
-from driftloop.store.tables import incident_events, incident_responses, incidents
+from driftloop.store.tables import incident_responses
 from driftloop.store.views import row_order, view_table
-
-# An incident can hold thousands of findings. Its row lists only the strongest.
-_MAX_EVIDENCE = 20
 
 
 class Incidents(Repository):
-    """Stores and reads incidents. Lists are ordered by the window in which the incidents opened."""
+    """Reads incidents, and stores people's responses. Lists are ordered by the window in which the incidents opened."""
 
     def all(self) -> list[IncidentRecord]:
         return self._fetch(self._query())
@@ -47,7 +43,7 @@ class Incidents(Repository):
             incident_responses.c.response != "acknowledged", incident_responses.c.window_start.is_not(None)
         )
         return [
-            Answer(row.incident_id.removeprefix(public_id(self.monitor, "")), row.response, row.window_start)
+            Answer(incident_name(self.monitor, row.incident_id), row.response, row.window_start)
             for row in self.database.read(query.order_by("window_start", "responded_at", "incident_id"))
         ]
 
@@ -67,45 +63,6 @@ class Incidents(Repository):
         }
         self.execute(incident_responses.insert().values(row))
 
-    def save(self, connection: sa.Connection, window_start: datetime, changed: list[Incident]) -> None:
-        """Store the incidents that changed in a window, with their events, in the transaction of its results."""
-        self._delete_opened_in(connection, window_start)
-        for incident in changed:
-            row = _to_row(self.monitor, incident)
-            if incident.closed and incident.resolution is None:
-                # It closed before the evaluator kept resolutions and events, so the store's own are all there is.
-                del row["resolution"]
-            else:
-                self._replace_events(connection, incident)
-            self.database.upsert(connection, incidents, row)
-
-    def _delete_opened_in(self, connection: sa.Connection, window_start: datetime) -> None:
-        """What an earlier evaluation of a window opened may not open this time. It goes, unless it was answered."""
-        answered = self.select(incident_responses, "incident_id").where(incident_responses.c.response != "acknowledged")
-        opened = self.select(incidents, "incident_id").where(
-            incidents.c.opened_window == window_start, incidents.c.incident_id.not_in(answered)
-        )
-        if incident_ids := connection.scalars(opened).all():
-            for table in (incidents, incident_events):
-                connection.execute(self.delete(table).where(table.c.incident_id.in_(incident_ids)))
-
-    def _replace_events(self, connection: sa.Connection, incident: Incident) -> None:
-        """Rewrite an incident's events. If it opened before the evaluator kept any, the stored first one stays."""
-        incident_id = public_id(self.monitor, incident.name)
-        first_number = 1 if any(event.event == "opened" for event in incident.events) else 2
-        connection.execute(
-            self.delete(incident_events).where(
-                incident_events.c.incident_id == incident_id, incident_events.c.number >= first_number
-            )
-        )
-        rows = [
-            self.window_key(event.at)
-            | {"incident_id": incident_id, "number": number, "event": event.event, "note": event.note or None}
-            for number, event in enumerate(incident.events, first_number)
-        ]
-        if rows:
-            connection.execute(incident_events.insert(), rows)
-
     @property
     def _view(self) -> sa.Table:
         return view_table(self.database, "incidents")
@@ -117,45 +74,14 @@ class Incidents(Repository):
         return [_to_record(row) for row in self.database.read(query)]
 
 
-def public_id(monitor: str, incident_name: str) -> str:
+def public_id(monitor: str, name: str) -> str:
     """An incident's id, which is unique over all monitors."""
-    return f"{monitor}-{incident_name}"
+    return f"{monitor}-{name}"
 
 
-def _to_row(monitor: str, incident: Incident) -> dict[str, object]:
-    """An incident as a row of its table."""
-    conditions_then_strongest = sorted(incident.findings, key=lambda finding: (not finding.is_condition, -finding.peak))
-    evidence = [_to_evidence(finding)._asdict() for finding in conditions_then_strongest[:_MAX_EVIDENCE]]
-    return {
-        "monitor": monitor,
-        "incident_id": public_id(monitor, incident.name),
-        "opened_window": incident.opened,
-        "closed_window": incident.closed,
-        "estimated_start": incident.start,
-        "last_off_window": incident.last_off,
-        "kind": incident.kind,
-        "action": incident.action,
-        "top_column": incident.columns[0] if incident.columns else None,
-        "segment": incident.segments[0] if incident.segments else "",
-        "summary": incident.summary,
-        "columns": json.dumps(incident.columns),
-        "segments": json.dumps(incident.segments),
-        "evidence": json.dumps(evidence),
-        "severity": incident.severity,
-        "resolution": incident.resolution,
-    }
-
-
-def _to_evidence(finding: Finding) -> FindingRecord:
-    segment, _, metric = finding.key
-    return FindingRecord(
-        segment=segment,
-        column=finding.column,
-        metric=metric,
-        since=finding.since.isoformat(),
-        effect=finite_or_none(round(finding.direction * finding.peak, 3)),
-        finding=f"{finding.sentence} {finding.update}".strip(" ,"),
-    )
+def incident_name(monitor: str, incident_id: str) -> str:
+    """The inverse of `public_id`."""
+    return incident_id.removeprefix(public_id(monitor, ""))
 
 
 def _to_record(row: Row) -> IncidentRecord:

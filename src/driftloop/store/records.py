@@ -57,6 +57,11 @@ class Origin(NamedTuple):
         return f"{self.kind} {self.detail}" if self.detail else str(self.kind)
 
     @property
+    def is_configured(self) -> bool:
+        """Whether the monitor's file called for the baseline."""
+        return self.kind in (OriginKind.REFERENCE, OriginKind.MONITOR_CHANGED)
+
+    @property
     def is_model_change(self) -> bool:
         """Whether a promotion or a rollback called for the baseline, and not a person."""
         return self.kind in (OriginKind.PROMOTED, OriginKind.ROLLED_BACK)

@@ -1,6 +1,7 @@
 """Evaluated windows: their metrics, signals, incidents and decisions. Each window is written in one transaction."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -10,12 +11,14 @@ from driftloop.core.data.windows import Window
 from driftloop.core.evaluator_state import EvaluatorState
 from driftloop.core.incidents.model import Incident
 from driftloop.core.measurement import WindowMeasurement
+from driftloop.core.retraining.policy import SeenRetrain
 from driftloop.core.window_result import WindowResult
 from driftloop.store import codec
 from driftloop.store.database import Query
-from driftloop.store.incidents import Incidents, public_id
+from driftloop.store.incident_writer import IncidentWriter
+from driftloop.store.incidents import public_id
 from driftloop.store.records import MetricPoint, WindowRecord
-from driftloop.store.repository import Repository
+from driftloop.store.repository import Repository, pages
 from driftloop.store.tables import (
     IS_UNPUBLISHED,
     decisions,
@@ -25,6 +28,13 @@ from driftloop.store.tables import (
     signals,
     windows,
 )
+
+
+@dataclass(frozen=True)
+class _RetrainOnly:
+    """Decodes an `EvaluatorState` without unpacking the rest of it."""
+
+    seen_retrain: SeenRetrain | None = None
 
 
 class Results(Repository):
@@ -74,6 +84,16 @@ class Results(Repository):
         blob = self.fetch_value(self.select(windows, "tracker").where(windows.c.window_start == window_start))
         return codec.decode(blob, EvaluatorState)
 
+    def retrains_seen(self, since: datetime) -> dict[datetime, SeenRetrain]:
+        """For each evaluated window from this time on, how the latest retrain stood when it was first evaluated."""
+        seen = {}
+        for page in pages([record.window_start for record in self.since(since)]):
+            query = self.select(windows, "window_start", "tracker").where(windows.c.window_start.in_(page))
+            for row in self.database.read(query):
+                if retrain := codec.decode(row.tracker, _RetrainOnly).seen_retrain:
+                    seen[row.window_start] = retrain
+        return seen
+
     def save(
         self,
         measurement: WindowMeasurement,
@@ -81,8 +101,10 @@ class Results(Repository):
         result: WindowResult,
         state: EvaluatorState,
         changed_incidents: list[Incident],
+        *,
+        is_newest: bool,
     ) -> None:
-        """Store a window's results in place of any earlier ones, and mark it as done."""
+        """Store a window's results in place of any earlier ones, and mark it as done. The newest ends a replay."""
         start = measurement.window.start
         key = self.window_key(start)
         window_row = key | {
@@ -107,7 +129,10 @@ class Results(Repository):
             self.database.insert(connection, metrics, key | {"restated": False}, result.metrics)
             self.database.insert(connection, signals, key, result.signals)
             self.database.upsert(connection, windows, window_row)
-            Incidents(self.database, self.monitor).save(connection, start, changed_incidents)
+            incident_writer = IncidentWriter(self.database, self.monitor)
+            incident_writer.save(connection, start, changed_incidents)
+            if is_newest:
+                incident_writer.withdraw_unconfirmed(connection, start)
             self.database.upsert(connection, decisions, decision_row)
             self._finish_window(connection, start)
 

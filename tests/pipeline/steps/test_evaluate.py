@@ -26,10 +26,10 @@ def test_a_crash_between_windows_loses_nothing(tmp_path, monkeypatch):
     undisturbed = evaluate_until(path, 44)
     monkeypatch.setenv("DRIFTLOOP_HOME", str(tmp_path / "crashed"))
 
-    def save_until_day_32(self, measurement, *rest):
+    def save_until_day_32(self, measurement, *rest, **options):
         if measurement.window.start >= day(32):
             raise RuntimeError("crash")
-        save(self, measurement, *rest)
+        save(self, measurement, *rest, **options)
 
     with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="crash"):
         patch.setattr(Results, "save", save_until_day_32)

@@ -28,6 +28,8 @@ _MAX_ERROR = 4  # in its own sigmas, so that one wild window does not blunt a ch
 # When a change settles.
 _ADOPT_MIN_Z = 2  # a series of its column that moved less than this keeps its centre
 _ADOPTED_VARIANCE_MARGIN = 2  # a week's windows can understate a variance by this much
+# Far from the reference, a series is often twice as noisy, and its new centre may rest on a single window.
+_UNKNOWN_VARIANCE = 8.0
 
 # A variance says little of heavy tails and of rows that come in clumps. So each notice widens the limits of its own
 # columns, and those of the others a little, until notices are rare.
@@ -149,6 +151,10 @@ class RecentNormal(msgspec.Struct):
         """Treat these series as ones that keep moving, until they have been steady for some weeks."""
         raised = np.maximum(self.ewma_variance, _DRIFTING_VARIANCE)
         self.ewma_variance = np.where(chosen, raised, self.ewma_variance).astype(np.float32)
+
+    def expect_new_noise(self, chosen: Bools) -> None:
+        """Widen these series' limits until their noise is learnt again, as after a change of unit."""
+        self.variance = np.where(chosen, np.maximum(self.variance, _UNKNOWN_VARIANCE), self.variance).astype(np.float32)
 
     def widen(self, own: Bools, strength: float) -> None:
         """Widen the limits after a notice on the marked series."""

@@ -110,7 +110,7 @@ class Event(NamedTuple):
     """One thing that the evaluator saw happen to an incident."""
 
     at: datetime  # the start of the window that showed it
-    event: Literal["opened", "changed", "paged", "closed"]
+    event: Literal["opened", "changed", "paged", "closed", "reopened"]
     note: str
 
 
@@ -143,10 +143,11 @@ class Incident(msgspec.Struct):
     severity: Severity = "page"  # it never goes back from `page` to `notice`
     resolution: Resolution | None = None
     events: list[Event] = msgspec.field(default_factory=list)
+    earlier_name: str = ""  # what it was called before its windows were evaluated again
 
     @property
     def name(self) -> str:
-        return f"{self.opened:%Y%m%d-%H%M}-{self.number}"
+        return self.earlier_name or f"{self.opened:%Y%m%d-%H%M}-{self.number}"
 
     @property
     def is_open(self) -> bool:

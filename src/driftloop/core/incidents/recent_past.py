@@ -80,7 +80,10 @@ def accept(side: Side, findings: Sequence[Finding], faults: Sequence[Exclusion])
     """Make normal the steps among those findings, and whatever those faults have moved."""
     _adopt(side, _steps(side.own(findings)))
     for fault in faults:
+        old_shift = side.charts.normal.shift
         side.charts.adopt(covered_series(fault, side.charts.charted), fault.rows.start, side.spoilt)
+        if fault.columns:
+            side.charts.normal.expect_new_noise(side.charts.normal.shift != old_shift)
 
 
 def mark_reported(side: Side, findings: Sequence[Finding]) -> None:

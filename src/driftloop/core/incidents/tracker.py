@@ -1,5 +1,6 @@
 """Opens, revises and closes incidents, one window at a time."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from driftloop.core.alarms.charts.specs import MEMORY_WINDOWS
@@ -56,21 +57,41 @@ def carry_over(incidents: list[Incident], last_window: datetime) -> list[Inciden
     return incidents
 
 
+def end_unwatched(incidents: list[Incident], unwatched: Collection[str], last_window: datetime) -> None:
+    """End what was found in columns and segments that are no longer watched."""
+    for incident in incidents:
+        ended = [
+            (finding, f"{name} is no longer watched")
+            for finding in incident.active_findings
+            for name in (finding.series_column, finding.series_segment)
+            if name in unwatched
+        ]
+        _set_aside(incident, ended, last_window)
+
+
+def _set_aside(incident: Incident, ended: list[tuple[Finding, str]], window: datetime) -> None:
+    """End these findings, each for its reason. That mends nothing, so an incident that it ends is dismissed."""
+    for finding, _ in ended:
+        finding.end(window)
+    if ended and incident.is_open and not incident.active_findings:
+        _, reason = ended[0]
+        incident.close(window, "dismissed")
+        incident.events.append(Event(window, "closed", reason))
+
+
 def _is_remembered(incident: Incident, forget_until: datetime) -> bool:
     return incident.closed is None or incident.closed > forget_until or bool(incident.active_findings)
 
 
 def _end_muted(incident: Incident, context: DiagnosisContext) -> None:
-    """Muting a column does not mend it, so an incident that a mute ends is dismissed. No mute hides a broken schema."""
-    now, reasons = context.window.start, []
-    for mute in context.settings.column_mutes(context.window):
-        for finding in incident.active_findings:
-            if finding.fault != "schema" and mute.covers(finding.column, finding.series_segment):
-                finding.end(now)
-                reasons.append(f"{finding.column} was muted: {mute.reason}")
-    if reasons and incident.is_open and not incident.active_findings:
-        incident.close(now, "dismissed")
-        incident.events.append(Event(now, "closed", reasons[0]))
+    """No mute hides a broken schema."""
+    ended = [
+        (finding, f"{finding.column} was muted: {mute.reason}")
+        for mute in context.settings.column_mutes(context.window)
+        for finding in incident.active_findings
+        if finding.fault != "schema" and mute.covers(finding.column, finding.series_segment)
+    ]
+    _set_aside(incident, ended, context.window.start)
 
 
 def _assign(

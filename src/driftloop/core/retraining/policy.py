@@ -1,6 +1,7 @@
 """What to do after a window: a pure function of its incidents, the probes' evidence, and earlier retrains."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from driftloop.core.data.settings import Action, Threshold
 from driftloop.core.data.windows import DAY, EPOCH, HOUR, Calendar, Window
 from driftloop.core.incidents.model import Incident
 from driftloop.core.retraining.evidence import STORM_DAYS, GainEvidence
-from driftloop.core.retraining.feedback import IN_FLIGHT, Retrain
+from driftloop.core.retraining.feedback import IN_FLIGHT, Outcome, Retrain, RetrainMeasures
 
 _LONGEST_STORM = STORM_DAYS * DAY + HOUR  # the hour allows for a change of the clocks
 _MONTH = timedelta(days=30)
@@ -29,6 +30,13 @@ class Decision(NamedTuple):
     action: Action
     reason: str
     incident: str | None = None
+
+
+class SeenRetrain(NamedTuple):
+    """How the latest retrain stood when a window was first evaluated."""
+
+    window_start: datetime
+    outcome: Outcome
 
 
 class _Situation(NamedTuple):
@@ -57,6 +65,7 @@ class Policy:
     feedback_start: datetime = EPOCH  # when a person last set a baseline; earlier retrains show no feedback loop
     can_retrain: bool = False  # False where a `retrain` decision is only advice
     history: tuple[Retrain, ...] = ()  # oldest first
+    seen: Mapping[datetime, SeenRetrain] = field(default_factory=dict)  # by the windows that are evaluated again
     cooldown: timedelta | None = None
     min_labels: int = 100
     every: timedelta | None = None
@@ -64,8 +73,13 @@ class Policy:
     when: tuple[Threshold, ...] = ()
 
     def retrains_before(self, window: Window) -> list[Retrain]:
-        """The retrains that earlier windows asked for. A window that is evaluated again must not see later ones."""
-        return [retrain for retrain in self.history if retrain.window_start < window.start]
+        """The retrains that earlier windows asked for. A window that is evaluated again sees them as it first did."""
+        retrains = [retrain for retrain in self.history if retrain.window_start < window.start]
+        seen = self.seen.get(window.start)
+        if seen and retrains and retrains[-1].window_start == seen.window_start:
+            measures = RetrainMeasures() if seen.outcome in ("requested", "failed") else retrains[-1].measures
+            retrains[-1] = replace(retrains[-1], outcome=seen.outcome, measures=measures)
+        return retrains
 
     def decide(
         self, window: Window, status: Status, reason: str | None, incidents: list[Incident], evidence: GainEvidence

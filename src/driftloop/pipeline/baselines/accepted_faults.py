@@ -26,14 +26,14 @@ class NewReference(NamedTuple):
 
 def due_reference(store: Store) -> NewReference | None:
     """The reference for a new baseline, if an accepted fault is waiting for one and now is the time to fit it."""
-    incidents = store.incidents.all()
+    incidents = [incident for incident in store.incidents.all() if incident.resolution != "withdrawn"]
     baselines = store.baselines.all()
     waiting = [incident for incident in incidents if incident.redefined_column and not _is_learnt(incident, baselines)]
     if not waiting or not _all_is_known_to_be_normal(store):
         return None
     last_unfit = max(_last_unfit_window(incident) for incident in incidents if incident.kind == "data_fault")
     windows = store.results.since(last_unfit + timedelta(seconds=1))[-MAX_REFERENCE_WINDOWS:]
-    if not _are_enough(windows):
+    if not are_enough(windows):
         return None
     return NewReference(Window(windows[0].window_start, windows[-1].window_end), waiting[-1].incident_id)
 
@@ -45,7 +45,8 @@ def _all_is_known_to_be_normal(store: Store) -> bool:
     return all_are_evaluated and not store.incidents.all_open()
 
 
-def _are_enough(windows: list[WindowRecord]) -> bool:
+def are_enough(windows: list[WindowRecord]) -> bool:
+    """Would these consecutive windows make a sound reference?"""
     if sum(window.row_count > 0 for window in windows) < MIN_REFERENCE_WINDOWS:
         return False
     # An hour's grace, since the clocks may have gone forward.

@@ -34,7 +34,7 @@ def fit_labels(
 ) -> tuple[LabelBaseline | None, datetime | None]:
     """The fit if one is now possible, and the last time at which one was tried. `tried` is that time so far."""
     if tried is None and baseline.period is None and (fitted := _fit_to_table(context, baseline)):
-        return fitted, baseline.start
+        return fitted, baseline.first_start
     for moment in _attempt_times(context.monitor.calendar, baseline, complete_until):
         if tried is None or moment > tried:
             tried = moment
@@ -52,7 +52,7 @@ def _attempt_times(calendar: Calendar, baseline: Baseline, until: datetime) -> I
     period = _labelled_period(baseline)
     wait = (period.end - period.start) / 2 if period else _MIN_WAIT_WINDOWS * calendar.size
     wait = max(wait, _MIN_WAIT, calendar.size)
-    moment = calendar.ceil(period.end if period else baseline.start + wait)
+    moment = calendar.ceil(period.end if period else baseline.first_start + wait)
     while moment <= until:
         yield moment
         moment = calendar.ceil(moment + wait)
@@ -82,7 +82,9 @@ def _fit_to_table(context: RunContext, baseline: Baseline) -> LabelBaseline | No
     if table_labels is None:
         return None
     reference, sample = table_labels
-    return _draft(baseline, reference, sample, baseline.start, LabelDelays(timedelta(0), timedelta(0), settled=True))
+    return _draft(
+        baseline, reference, sample, baseline.first_start, LabelDelays(timedelta(0), timedelta(0), settled=True)
+    )
 
 
 def _fit_to_log(context: RunContext, baseline: Baseline, as_of: datetime) -> LabelBaseline | None:
@@ -111,7 +113,7 @@ def _fit_to_log(context: RunContext, baseline: Baseline, as_of: datetime) -> Lab
 def _find_labels(context: RunContext, baseline: Baseline, as_of: datetime) -> tuple[Window, ReferenceLabels | None]:
     """The span that serves as the labels' reference, and its labels."""
     log = context.sources.log
-    span = _labelled_period(baseline) or Window(baseline.start, as_of)
+    span = _labelled_period(baseline) or Window(baseline.first_start, as_of)
     labels = scan_log_labels(log, baseline, span, as_of)
     if labels is None and span.end < as_of:  # labelling began after the reference
         span = Window(span.start, as_of)

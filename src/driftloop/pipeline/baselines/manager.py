@@ -10,10 +10,6 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from driftloop.core.alarms.chart_result import ChartPoint
-from driftloop.core.alarms.chart_set import ControlChartSet
-from driftloop.core.alarms.monitor_charts import input_charts
-from driftloop.core.alarms.transfer import transfer_limits
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.system_columns import BUSINESS
 from driftloop.core.data.windows import Window
@@ -21,17 +17,17 @@ from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.retraining import plan
 from driftloop.core.retraining.rounds import round_calendar
 from driftloop.errors import InputError
-from driftloop.pipeline.baselines import accepted_faults
+from driftloop.pipeline.baselines import accepted_faults, edits
 from driftloop.pipeline.baselines.cutover import Cutover, origin_of, retrain_without_baseline
 from driftloop.pipeline.baselines.fit import fit_baseline
 from driftloop.pipeline.baselines.fit_labels import fit_labels
+from driftloop.pipeline.baselines.limits import with_limits_of
+from driftloop.pipeline.baselines.recent_reference import surviving_part
+from driftloop.pipeline.baselines.watched_columns import target_of
 from driftloop.pipeline.context import RunContext
 from driftloop.store.records import BaselineRecord, Origin, OriginKind
 
 logger = logging.getLogger(__name__)
-
-# How many windows are measured on both the old and the new baseline, to carry the limits from one to the other.
-_OVERLAP_WINDOWS = 7
 
 
 class ActiveBaselines(NamedTuple):
@@ -48,9 +44,13 @@ class ActiveBaselines(NamedTuple):
 def ensure_baseline(context: RunContext, complete_until: datetime) -> ActiveBaselines:
     """Fit a baseline if the monitor is new or has changed, and its label baseline if enough labels have arrived."""
     monitor = context.monitor
+    if not context.store.baselines.all():
+        baseline = fit_baseline(context, monitor.period, None, complete_until)
+        _check_reference_has_rows(context, baseline)
+        save_baseline(context, baseline, Origin(OriginKind.REFERENCE))
     records = context.store.baselines.all()
-    if not records or records[-1].fingerprint != monitor.fingerprint:
-        _fit_on_reference(context, complete_until, is_first=not records)
+    if records[-1].fingerprint != monitor.fingerprint:
+        _apply_edit(context, records, complete_until)
         records = context.store.baselines.all()
 
     labels_just_fitted = False
@@ -58,19 +58,47 @@ def ensure_baseline(context: RunContext, complete_until: datetime) -> ActiveBase
         labels_just_fitted = _try_to_fit_labels(context, records[-1], complete_until)
         records = context.store.baselines.all()
 
-    outdated = [record.number for record in records if record.fingerprint != monitor.fingerprint]
+    outdated = [record.number for record in records if record.fingerprint != records[-1].fingerprint]
     newest_outdated = max(outdated, default=0)
     return ActiveBaselines([record for record in records if record.number > newest_outdated], labels_just_fitted)
 
 
-def _fit_on_reference(context: RunContext, complete_until: datetime, *, is_first: bool) -> None:
+def _apply_edit(context: RunContext, records: list[BaselineRecord], complete_until: datetime) -> None:
+    """Store a baseline for the edited monitor. While none can be fitted, the current one carries on if it can."""
     monitor = context.monitor
-    profiled_until = context.store.measurements.profiled_until()
-    baseline = fit_baseline(context, monitor.period, profiled_until, complete_until)
-    save_baseline(context, baseline, Origin(OriginKind.REFERENCE if is_first else OriginKind.MONITOR_CHANGED))
-    if not is_first:
-        first_window = monitor.calendar.name(baseline.start)
-        logger.warning("%s changed, so a new baseline judges windows from %s", monitor.name, first_window)
+    try:
+        baseline = edits.fit_after_edit(context, records, complete_until)
+    except edits.EditMustWaitError as error:
+        problem = f"{monitor.file}: the edit cannot take effect yet, since {error}"
+        if not _can_carry_on(context, records[-1]):
+            raise InputError(f"{problem}; or undo the edit") from None
+        logger.warning("%s. Until then, windows are measured as before", problem)
+        return
+    _check_reference_has_rows(context, baseline)
+    save_baseline(context, baseline, Origin(OriginKind.MONITOR_CHANGED))
+    logger.warning(
+        "%s changed, so a new baseline judges windows from %s", monitor.name, monitor.calendar.name(baseline.start)
+    )
+
+
+def _can_carry_on(context: RunContext, record: BaselineRecord) -> bool:
+    """Can a baseline from before an edit still measure windows as it did?"""
+    monitor, baseline = context.monitor, context.store.baselines.load(record.number).baseline
+    latest = context.store.results.latest()
+    has_same_windows = latest is not None and latest.window == monitor.calendar.at(latest.window_start)
+    return has_same_windows and baseline.target == target_of(monitor) and not monitor.sensitive
+
+
+def _check_reference_has_rows(context: RunContext, baseline: Baseline) -> None:
+    """Say so if the logs begin well inside the reference period, and refuse one that has only its last scraps."""
+    period, calendar = baseline.period, context.monitor.calendar
+    if period is None or (surviving := surviving_part(context, period)) == period:
+        return
+    rows = int(baseline.reference.profile.rows[0])
+    problem = f"the logs begin late in the reference period, and hold only {rows:,} rows of it"
+    if surviving is None:
+        raise InputError(f"{context.monitor.file}: {problem}; set `reference` to a period that they hold")
+    logger.warning("%s: %s. Its whole windows are those %s", context.monitor.name, problem, calendar.period(surviving))
 
 
 def _try_to_fit_labels(context: RunContext, record: BaselineRecord, complete_until: datetime) -> bool:
@@ -119,6 +147,7 @@ def _check_alarms_still_apply(context: RunContext, new: Baseline) -> None:
 
 def save_baseline(context: RunContext, baseline: Baseline, origin: Origin) -> None:
     """Store a baseline as the monitor's current one."""
+    baseline = structs.replace(baseline, configured_reference=edits.reference_digest(context.monitor))
     context.store.baselines.add(baseline, context.monitor.fingerprint, origin, _checksum_columns(context, baseline))
 
 
@@ -147,47 +176,9 @@ def adopt_new_model(context: RunContext, previous: BaselineRecord, cutover: Cuto
     if cutover.retrain.plan:
         trained_from = max(trained_from, cutover.retrain.training_plan().start)
     period = Window(calendar.at(trained_from).start, cutover.start)
+    period = surviving_part(context, period) or period
 
     new = fit_baseline(context, period, cutover.start, calendar.at(cutover.start).end, live=True)
     if context.monitor.alarms.limits != "textbook":
-        new = _with_limits_of(context, previous, new, period)
+        new = with_limits_of(context, previous, new, period)
     save_baseline(context, new, origin_of(cutover.retrain))
-
-
-def _with_limits_of(context: RunContext, previous: BaselineRecord, new: Baseline, period: Window) -> Baseline:
-    """The new baseline, with a history that gives it the previous one's limits. `period` is its reference."""
-    measurements = context.store.measurements
-    measured_on_previous = {
-        record.window_start
-        for record in measurements.profiled_since(period.start)
-        if record.baseline == previous.number and record.row_count
-    }
-    overlap = [position for position, window in enumerate(new.history.windows) if window.start in measured_on_previous]
-    if not overlap:
-        return new
-
-    on_new = new.history.select(overlap[-_OVERLAP_WINDOWS:], range(len(new.series)))
-    overlap_starts = [window.start for window in on_new.windows]
-    on_previous = [
-        ChartPoint(measurement.window, measurement.metric_values)
-        for measurement in measurements.window_measurements(overlap_starts, previous.number)
-    ]
-    # The empty name stands for the series that belong to no single column.
-    history = transfer_limits(
-        _charts_at(context, previous, period.end), on_previous, new.series, on_new, {"", *new.features}
-    )
-    # Multivariate detectors are fitted anew, so the old ones' values say nothing about them.
-    refitted = [not series.column and series.family == "detector" for series in new.series]
-    history.values[:, refitted] = float("nan")
-    return structs.replace(new, history=history)
-
-
-def _charts_at(context: RunContext, record: BaselineRecord, moment: datetime) -> ControlChartSet:
-    """A baseline's control charts of the inputs, with the limits that they had learnt by this moment."""
-    store, monitor = context.store, context.monitor
-    baseline = store.baselines.load(record.number).baseline
-    charts = input_charts(baseline, monitor.alarm_settings, monitor.calendar)
-    starts = store.results.in_control_starts(record.number, Window(baseline.start, moment), charts.windows_wanted)
-    in_control = store.measurements.window_measurements(starts, record.number)
-    charts.learn([(measurement.window, measurement.metric_values) for measurement in in_control])
-    return charts

@@ -58,7 +58,7 @@ def offline_skew(evidence: IncidentEvidence) -> Diagnosis | None:
 def training_skew(evidence: IncidentEvidence) -> Diagnosis | None:
     """Serving differs from the training table. If it came to differ later, with other alarms, that is drift."""
     context = evidence.context
-    from_the_start = evidence.incident.start <= context.baseline.start + context.calendar.size
+    from_the_start = evidence.incident.start <= context.baseline.first_start + context.calendar.size
     if evidence.topics == {"skew"} or ("skew" in evidence.topics and from_the_start):
         return Diagnosis("skew", "investigate", "The model is not being served what it was trained on.")
     return None
