@@ -24,10 +24,10 @@ DAYS = 36
 PRELOADED = [
     *(step.function.partition(":")[0] for step in (*MONITORING_STEPS, *RETRAINING_STEPS)),
     "alembic.command",
-    "driftloop.notify",
+    "driftloop.notify.channels",
     "driftloop.quality.generated",
     "driftloop.quality.runner",
-    "driftloop.tracking.metrics",
+    "driftloop.tracking.history",
     "mlflow.sklearn",
     "mlflow.store.tracking.sqlalchemy_store",
     "sklearn.ensemble",

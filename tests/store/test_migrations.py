@@ -4,9 +4,12 @@ import gzip
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import ANY
 
+import pandas as pd
 import psycopg2
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -20,7 +23,8 @@ from driftloop.store import tables, views
 from driftloop.store.database import VERSION_TABLE, Database
 from driftloop.store.incidents import Incidents
 from tests import postgres as pg
-from tests.stores import make
+from tests.notify.support import webhook
+from tests.stores import in_use, make
 from tests.support import Views, day, evaluate_until
 
 SAVED_STORES = sorted(Path(make.__file__).parent.glob("*.sql.gz"))
@@ -42,25 +46,82 @@ def test_a_store_from_a_newer_version_is_refused(store):
         Database(environment.store_url())
 
 
+def restore(saved_store):
+    """Load a dump into the empty store that the environment names."""
+    dump, url = gzip.decompress(saved_store.read_bytes()).decode(), environment.store_url()
+    if not url.startswith("sqlite"):
+        pg.execute(url, dump)
+        return
+    environment.home().mkdir(exist_ok=True)
+    with closing(sqlite3.connect(environment.home() / "store.db")) as connection:
+        connection.executescript(dump)
+
+
+def read_views(like=None):
+    """Each view's rows as a BI tool reads them, without Driftloop. `like` limits the views and columns to its own."""
+    engine = sa.create_engine(environment.store_url().replace("postgresql:", "postgresql+psycopg2:"))
+    schema = None if engine.dialect.name == "sqlite" else tables.SCHEMA
+    with engine.connect() as connection:
+        frames = {
+            name: pd.read_sql(f"SELECT * FROM {schema or 'main'}.{name}", connection)
+            for name in like or sa.inspect(connection).get_view_names(schema)
+        }
+    engine.dispose()
+    frames = {name: frame[like[name].columns] if like else frame for name, frame in frames.items()}
+    return {name: frame.sort_values(list(frame.columns), ignore_index=True) for name, frame in frames.items()}
+
+
+def assert_same_rows(after, before):
+    for name, frame in before.items():
+        pd.testing.assert_frame_equal(after[name], frame, check_exact=True, check_dtype=False, obj=name)
+
+
+def before_day(frames, number):
+    """The rows about the windows before a day."""
+    return {
+        name: frame[pd.to_datetime(frame["window_start"], utc=True) < day(number)].reset_index(drop=True)
+        for name, frame in frames.items()
+        if "window_start" in frame
+    }
+
+
 @pytest.mark.parametrize("saved_store", SAVED_STORES, ids=lambda path: path.name)
-def test_a_store_that_an_earlier_version_wrote_opens_whole_and_carries_on(tmp_path, home, saved_store):
-    home.mkdir()
-    with closing(sqlite3.connect(home / "store.db")) as connection:
-        connection.executescript(gzip.decompress(saved_store.read_bytes()).decode())
-        metric_totals = connection.execute("SELECT COUNT(*), TOTAL(value) FROM v_metrics").fetchone()
-        view_names = [name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'")]
-        row_counts = {name: connection.execute(f"SELECT COUNT(*) FROM {name}").fetchone()[0] for name in view_names}
+def test_a_store_that_an_earlier_version_wrote_opens_whole_and_carries_on(tmp_path, saved_store):
+    restore(saved_store)
+    old_rows = read_views()
     path = make.monitor(tmp_path)
     before = Views(path)
-    assert (len(before.metrics), before.metrics["value"].sum()) == pytest.approx(metric_totals)
+    assert_same_rows(read_views(like=old_rows), old_rows)
     with open_context(load_monitor(path)) as context:
-        for name, count in row_counts.items():
-            assert len(list(context.store.views.rows(name.removeprefix("v_")))) == count
         assert context.store.baselines.all()[-1].fingerprint == context.monitor.fingerprint
         assert "Evidence for" in pages.monitor_page(context.store.database, "demo")
     after = evaluate_until(path, make.DAYS + 2)
     assert after.windows["baseline"].tolist() == [1] * (len(before.windows) + 2)
     assert after.incidents["incident_id"].tolist() == before.incidents["incident_id"].tolist()
+
+
+def test_a_store_that_was_in_use_keeps_its_rows_and_repeats_no_message(tmp_path, store, monkeypatch):
+    restore(in_use.FOLDER / f"e0d1073.{store}.sql.gz")
+    old_rows = read_views()
+    assert old_rows["v_incidents"]["note"].tolist() == ["the sensor is down", "a new sensor", ANY, "it is down again"]
+    assert old_rows["v_retrains"]["outcome"].tolist() == ["promoted"]
+    path = in_use.monitor(tmp_path)
+
+    with webhook() as (first, to_first), webhook() as (second, to_second):
+        monkeypatch.setenv("DRIFT_NOTIFY", f"{first} {second}")
+        evaluate_until(path, in_use.LAST_DAY, read=False)
+        assert_same_rows(read_views(like=old_rows), old_rows)
+        assert to_first == to_second == []
+
+        monkeypatch.setenv("DRIFT_NOTIFY", f"{second} {first}")
+        evaluate_until(path, in_use.DAYS, read=False)
+    assert [message["title"] for message in to_first + to_second] == ["demo: demo-20250218-0000-1 has closed"] * 2
+
+    new_rows = read_views(like=old_rows)
+    last_window = in_use.LAST_DAY - 1  # its labels were still to come
+    assert_same_rows(before_day(new_rows, last_window), before_day(old_rows, last_window))
+    assert new_rows["v_incidents"]["incident_id"].tolist() == old_rows["v_incidents"]["incident_id"].tolist()
+    assert_same_rows({"closed": new_rows["v_incidents"][:-1]}, {"closed": old_rows["v_incidents"][:-1]})
 
 
 def test_roles_that_read_the_views_of_schema_0002_can_read_the_newer_views(postgres, monkeypatch):
