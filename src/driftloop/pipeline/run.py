@@ -94,7 +94,13 @@ REVIEW = Step(
     reads_warehouse=When.ALWAYS,
     needs_mlflow=True,
 )
-DECIDE = Step("decide", "driftloop.pipeline.steps.decide:decide", follows=EVALUATE, reads_warehouse=When.IF_GATED)
+DECIDE = Step(
+    "decide",
+    "driftloop.pipeline.steps.decide:decide",
+    follows=EVALUATE,
+    reads_warehouse=When.IF_GATED,
+    announces="driftloop.pipeline.steps.report:reporting_changes",
+)
 CHALLENGE = Step(
     "challenge",
     "driftloop.pipeline.steps.challenge:challenge",
