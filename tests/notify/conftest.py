@@ -9,6 +9,7 @@ from driftloop.config import load_monitor
 from driftloop.core.incidents.model import Incident
 from driftloop.pipeline.context import open_context
 from driftloop.pipeline.steps.notify import notify
+from driftloop.store.incident_writer import IncidentWriter
 from tests.notify.pagers import paging_service
 from tests.notify.support import NOTIFY
 from tests.support import day, write
@@ -52,7 +53,7 @@ class ScriptedMonitor:
         """Store an incident that pages and is not urgent, and return its id."""
         incident = Incident(number, opened=day(28), start=day(28), last_off=day(28), summary=f"Change {number}.")
         with self.store.database.transaction() as connection:
-            self.store.incidents.save(connection, day(29), [structs.replace(incident, **fields)])
+            IncidentWriter(self.store.database, "demo").save(connection, day(29), [structs.replace(incident, **fields)])
         return f"demo-{incident.name}"
 
     def close_incident(self, number=1, resolution="recovered"):

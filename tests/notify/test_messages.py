@@ -5,17 +5,15 @@ import json
 import numpy as np
 import pytest
 from aiosmtpd.controller import Controller
-from msgspec import structs
 
 from driftloop.config import load_monitor
-from driftloop.core.incidents.model import Incident
 from driftloop.errors import ServiceError
 from driftloop.pipeline.context import open_context
-from driftloop.pipeline.incidents import respond
 from driftloop.pipeline.retraining import lifecycle
 from driftloop.pipeline.run import EVALUATE, PROFILE
 from driftloop.pipeline.steps import evaluate, profile
 from driftloop.pipeline.steps.notify import notify
+from tests.notify.pagers import ADDRESSES
 from tests.notify.support import NOTIFY, webhook
 from tests.postgres import free_port
 from tests.support import TRAINER, between, day, evaluate_until, features, logs, run, write
@@ -88,26 +86,29 @@ def test_nothing_is_said_of_incidents_while_a_replay_is_half_done(tmp_path, monk
     assert len(received) == 1
 
 
-def test_a_notice_is_sent_only_once_it_pages_and_then_how_it_ended(tmp_path, monkeypatch):
-    path = write(tmp_path, features(logs(29, 50)), notify=NOTIFY)
-    evaluate_until(path, 29, read=False)
-    notice = Incident(1, opened=day(28), start=day(28), last_off=day(28), severity="notice", summary="It moved.")
-    with webhook() as (address, received), open_context(load_monitor(path)) as context:
-        monkeypatch.setenv("DRIFT_NOTIFY", address)
-
-        def messages_after(*incidents):
-            with context.store.database.transaction() as connection:
-                context.store.incidents.save(connection, day(29), list(incidents))
-            return notify(context)
-
-        assert messages_after(notice, structs.replace(notice, number=2)) == 0
-        assert messages_after(structs.replace(notice, severity="page")) == 1
-        assert messages_after(notice) == 0
-        for record in context.store.incidents.all():
-            respond(context.store, record.incident_id, "dismissed", "ada")
-        assert [messages_after(), messages_after()] == [1, 0]
+def test_a_notice_is_sent_only_once_it_pages_and_then_how_it_ended(monitor):
+    with webhook() as (address, received):
+        monitor.addresses(address)
+        for number in (1, 2):
+            monitor.save_incident(number, severity="notice")
+        assert monitor.notify() == 0
+        monitor.save_incident(1, severity="page")
+        assert monitor.notify() == 1
+        for record in monitor.store.incidents.all():
+            monitor.store.incidents.add_response(record.incident_id, "dismissed", "ada", None, day(29))
+        assert [monitor.notify(), monitor.notify()] == [1, 0]
     assert received[0]["title"] == "demo: feature incident demo-20250203-0000-1"
     assert received[1]["message"].startswith("Resolution: dismissed. ")
+
+
+def test_a_restatement_that_removes_the_cause_resolves_the_alert(tmp_path, monkeypatch, service):
+    path = write(tmp_path, faulty(), notify=NOTIFY)
+    monkeypatch.setenv("DRIFT_NOTIFY", ADDRESSES["opsgenie"])
+    evaluate_until(path, 38, read=False)
+    write(tmp_path, features(logs(44, 200)), notify=NOTIFY)
+    evaluate_until(path, 38, read=False)
+    assert service.states() == [("demo-20250212-0000-1", "resolved")]
+    assert "Resolution: withdrawn. " in service.alerts[0].texts[-1]
 
 
 def test_an_address_that_is_down_gets_its_message_later_and_the_other_no_repeat(tmp_path, monkeypatch):
@@ -157,13 +158,13 @@ def test_nobody_is_asked_to_approve_an_automatic_promotion_that_a_crash_interrup
     retrain = {"trainer": "train.py:train", "promote": "auto"}
     path = write(tmp_path, logs(35, 300, flip_from=30), notify=NOTIFY, retrain=retrain)
 
-    def crash(*arguments):
+    def crash(*_arguments, **_options):
         raise KeyboardInterrupt
 
     with webhook() as (address, received):
         monkeypatch.setenv(NOTIFY["url_env"], address)
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(lifecycle, "begin_promotion", crash)
+            patch.setattr(lifecycle, "answer", crash)
             run(path, 35)
         run(path, 35)
     assert [message["title"] for message in received if "retrain" in message["title"]] == ["demo: retrain promoted"]
