@@ -67,7 +67,7 @@ def load_function(spec: str, folder: Path) -> Callable[..., Any]:
     path = file_of(spec, folder)
     try:
         module = _import_file(path) if path else pkgutil.resolve_name(f"{location}:")
-    except Exception as error:  # users' code can raise anything
+    except (Exception, SystemExit) as error:  # users' code can raise anything
         raise InputError(
             f"cannot load {spec}: {first_line(error)}. A file's path is relative to the monitor's"
         ) from None

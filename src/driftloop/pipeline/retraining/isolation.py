@@ -62,7 +62,7 @@ class _Server:
         program = f"from {job_server.__name__} import serve; serve({theirs.fileno()})"
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", program],
+                [sys.executable, "-P", "-u", "-c", program],  # unbuffered, so a job that hangs shows what it printed
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

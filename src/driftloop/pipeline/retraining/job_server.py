@@ -90,7 +90,6 @@ def _run_job(channel_fd: int, stdout_fd: int, stderr_fd: int) -> NoReturn:
             result = job()
         except Exception as error:
             result = error
-        sys.stdout.flush()
         channel.send(result)
     except BaseException:
         traceback.print_exc()
