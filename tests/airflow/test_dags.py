@@ -155,6 +155,7 @@ def test_the_incident_is_sent_before_training_and_a_trainer_that_hangs_is_killed
     assert "the trainer has begun" in airflow.log(retraining, "challenge")
     assert not psutil.pid_exists(int((airflow.monitors / "fit.py.pid").read_text()))
     assert "concept incident" in airflow.messages[0]["title"]
+    assert f"{airflow.url}/" in airflow.messages[0]["message"]
     assert "retrain failed" in airflow.messages[-1]["title"]
 
 

@@ -92,7 +92,7 @@ def _action_task(monitor: Monitor, action: Action) -> BaseOperator:
     return retrain_trigger(action, monitor)
 
 
-# What each task calls. Airflow fills in the arguments `params`, `ti`, `dag` and `outlet_events` by their names.
+# What each task calls. Airflow fills in the arguments `params`, `ti` and `outlet_events` by their names.
 
 
 def _profile(path: str, params: dict[str, str | None]) -> int:
@@ -124,8 +124,8 @@ def _evaluate(path: str, outlet_events: "OutletEventAccessorsProtocol") -> int:
     return window_count
 
 
-def _publish(path: str, dag: DAG) -> None:
-    run_step(PUBLISH, path, page_url=page_of(dag.dag_id.removeprefix(DAG_PREFIX)))
+def _publish(path: str) -> None:
+    run_step(PUBLISH, path)
 
 
 def _review(path: str, ti: "TaskInstance") -> str | None:

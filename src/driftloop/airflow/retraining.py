@@ -145,4 +145,4 @@ def _promote(folder: str, dag_run: "DagRun", ti: "TaskInstance") -> str:
 def _report(folder: str, dag_run: "DagRun") -> None:
     name = _read_request(dag_run).monitor_name
     path = _monitor_file(folder, name, "Once its file is corrected, its next run reports this retrain.")
-    run_step(REPORT, path, page_url=page_of(name))
+    run_step(REPORT, path)

@@ -9,6 +9,7 @@ from airflow.sdk import Connection
 from airflow.sdk.configuration import conf
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
 
+from driftloop.airflow.links import page_of
 from driftloop.config import load_monitor
 from driftloop.errors import InputError, NotReadyError
 from driftloop.pipeline import environment
@@ -25,6 +26,8 @@ _PLAIN_CONNECTION_TYPES = ("postgres", "postgresql", "sqlite", "duckdb", "generi
 def run_step(step: Step, path: str | Path, **arguments: object) -> Any:
     """Run a step on the monitor in this file, and return what the step's function does."""
     with task_context(path, needs_mlflow=step.needs_mlflow) as context:
+        if step.sends_messages:
+            arguments["page_url"] = page_of(context.monitor.name)
         return step.load()(context, **arguments)
 
 

@@ -57,7 +57,7 @@ class SavedModel(Protocol):
         """The model in a form that takes a DataFrame, and has `predict_proba` if it can."""
 
     def features(self) -> list[str] | None:
-        """The names of the columns that the model takes, if they were saved with it."""
+        """The names of the columns that the model takes, if it says."""
 
     def is_generic(self) -> bool:
         """Whether its `predict` is free to return scores or a table, which a scikit-learn model's is not."""

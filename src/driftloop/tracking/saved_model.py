@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -16,6 +15,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FEATURES_KEY = "driftloop.features"  # in the model's metadata
+# Where a model keeps the names that it was fitted with: scikit-learn's, then XGBoost's and LightGBM's boosters.
+_FEATURE_NAME_ATTRIBUTES = ("feature_names_in_", "feature_names", "feature_name")
 
 
 @dataclass(frozen=True)
@@ -49,24 +50,36 @@ class ModelFolder:
         if not self.is_generic():
             return model
         # XGBoost's, LightGBM's and CatBoost's classifiers have probabilities, which the wrapper hides.
-        with suppress(NotImplementedError):
-            if hasattr(raw_model := model.get_raw_model(), "predict_proba"):
-                return raw_model
-        return _SignatureCaster(model)
+        raw_model = _raw_model_of(model)
+        return raw_model if hasattr(raw_model, "predict_proba") else _SignatureCaster(model)
 
     def features(self) -> list[str] | None:
-        """The names of the columns that the model takes, if Driftloop saved it or its signature has them."""
+        """The names of the columns that the model takes, from its description or else from the model itself."""
         description = self._description()
         if names := (description.metadata or {}).get(_FEATURES_KEY):
             return list(names)
         inputs = description.get_input_schema()
-        return [str(name) for name in inputs.input_names()] if inputs and inputs.has_input_names() else None
+        if inputs and inputs.has_input_names():
+            return [str(name) for name in inputs.input_names()]
+        model = _raw_model_of(self.load()) if self.is_generic() else self.load()
+        for attribute in _FEATURE_NAME_ATTRIBUTES:
+            if (learnt := getattr(model, attribute, None)) is not None:
+                return [str(name) for name in (learnt() if callable(learnt) else learnt)]
+        return None
 
     def is_generic(self) -> bool:
         return "sklearn" not in self._description().flavors
 
     def _description(self) -> "mlflow.models.Model":
         return mlflow.models.Model.load(str(self.path))
+
+
+def _raw_model_of(wrapper: Any) -> Any | None:
+    """The library's own model inside MLflow's generic wrapper, if its flavour gives it."""
+    try:
+        return wrapper.get_raw_model()
+    except NotImplementedError:
+        return None
 
 
 class _SignatureCaster:

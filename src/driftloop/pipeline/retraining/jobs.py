@@ -50,10 +50,7 @@ def feature_names(saved: SavedModel, subject: str, code_folder: Path | None) -> 
     """The names of the columns that a model takes, if it says."""
     _allow_imports_from(code_folder)
     with as_user_code_errors(f"loading {subject}"):
-        if names := saved.features():
-            return names
-        learnt_names = getattr(saved.load_predictor(), "feature_names_in_", None)
-        return None if learnt_names is None else [str(name) for name in learnt_names]
+        return saved.features()
 
 
 def predict(saved: SavedModel, features: pd.DataFrame, reader: OutputReader, code_folder: Path | None) -> Outputs:

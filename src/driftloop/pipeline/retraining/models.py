@@ -74,9 +74,14 @@ class ModelRunner:
             raise UserCodeError(f"{subject} could not be downloaded", "Check that it and its files are in MLflow")
         folder = self._context.monitor.file.parent
         trainer_file = file_of(self._trainer_spec, folder) if self._trainer_spec else None
-        code_folder = None if is_new else trainer_file.parent if trainer_file else folder
+        if trainer_file:
+            folder = trainer_file.parent
+        code_folder = None if is_new else folder
         names = self._call(partial(jobs.feature_names, saved, subject, code_folder), f"loading {subject}")
-        return RunnableModel(saved, subject, names or default_features, code_folder)
+        # A model that was fitted to a bare array may have made up names, such as Column_0.
+        if not names or not any(self._context.sources.log.locate(name) for name in names):
+            names = default_features
+        return RunnableModel(saved, subject, names, code_folder)
 
     def outputs(self, model: RunnableModel, data: ModelData, rows: Ints) -> Outputs:
         """The model's outputs for these rows, each of which has been checked."""
