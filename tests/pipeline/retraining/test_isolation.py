@@ -64,6 +64,7 @@ def test_a_job_that_hangs_in_native_code_is_killed_with_all_that_it_started(tmp_
     assert running(tmp_path / "ids") == []
 
 
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")  # the fork only starts a process and waits
 def test_a_daemonic_caller_can_run_a_job_and_leaves_nothing_running_if_it_is_killed(tmp_path):
     ids = tmp_path / "ids"
     caller = multiprocessing.get_context("fork").Process(target=call, args=[HANG.format(path=str(ids))], daemon=True)
