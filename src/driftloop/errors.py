@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from driftloop import patterns
+
 _SECRETS = re.compile(
     r"""
     (?P<url_start> ://[^:/@\s]*: ) \S* (?=@)              # the password in scheme://user:password@host
@@ -11,11 +13,13 @@ _SECRETS = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+# A warehouse's or a model's error may quote a row. The user and host of a URL only look like an e-mail address.
+_PERSONAL = re.compile(rf"(?P<url>\w://\S*)|{patterns.EMAIL}|{patterns.PERSONAL_NUMBER}")
 _MAX_LISTED_CHOICES = 30
 
 
 class DriftloopError(Exception):
-    """An error whose message is fit to show. Any password in it is masked."""
+    """An error whose message is fit to show. Any password or contact detail in it is masked."""
 
     exit_status = 3
 
@@ -38,7 +42,8 @@ class ServiceError(DriftloopError):
 
 
 def redact(text: str) -> str:
-    """Mask the passwords and tokens in any URLs and connection strings."""
+    """Mask the passwords and tokens in any URLs and connection strings, and any contact details."""
+    text = _PERSONAL.sub(lambda match: match["url"] or "***", text)
     return _SECRETS.sub(lambda match: f"{match['url_start'] or match['key']}***", text)
 
 

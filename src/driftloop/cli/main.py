@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from driftloop.cli import monitors, project, results, retraining, suite
+from driftloop.cli import forget, monitors, project, results, retraining, suite
 from driftloop.errors import DriftloopError
 
 logger = logging.getLogger("driftloop")
@@ -24,6 +24,7 @@ COMMANDS = [
     monitors.acknowledge,
     monitors.accept,
     monitors.dismiss,
+    forget.forget,
     results.status,
     results.export,
     results.report,

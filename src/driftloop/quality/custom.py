@@ -2,12 +2,17 @@
 
 import json
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import yaml
 
 from driftloop.core.data.results import ValidationRow, finite_or_none
+from driftloop.core.data.values import match_names
+from driftloop.core.privacy.personal_columns import numbers_are_personal
+from driftloop.core.privacy.personal_values import SHOWS_A_NUMBER
 from driftloop.errors import InputError, first_line
 from driftloop.quality.runner import ExpectationResult, gx, run_suite
 
@@ -29,8 +34,11 @@ class UserSuite:
     def expectation_count(self) -> int:
         return len(self._suite.expectations)
 
-    def validate(self, sample: pd.DataFrame) -> list[ValidationRow]:
-        """A row for each expectation. A second one of the same type on the same column is named `TYPE#2`."""
+    def validate(self, sample: pd.DataFrame, hidden: Collection[str] = ()) -> list[ValidationRow]:
+        """A row for each expectation. A second one of the same type on the same column is named `TYPE#2`.
+
+        No minimum, mean or the like is kept of the `hidden` columns, or of others whose numbers look personal.
+        """
         rows = []
         occurrences: Counter[tuple[str, str]] = Counter()
         for result in run_suite(self._suite, sample):
@@ -42,7 +50,7 @@ class UserSuite:
                     expectation=result.expectation if occurrence == 1 else f"{result.expectation}#{occurrence}",
                     column_name=result.column,
                     success=result.success,
-                    observed=_observed(result),
+                    observed=None if _shows_personal_number(result, sample, hidden) else _observed(result),
                     reason=None if result.success else _failure_reason(result, sample),
                 )
             )
@@ -57,6 +65,13 @@ def _load(path: Path) -> gx.ExpectationSuite:
         {key: value for key, value in expectation.items() if key != "id"} for expectation in saved["expectations"]
     ]
     return gx.ExpectationSuite(name=saved.get("name", path.stem), expectations=expectations)
+
+
+def _shows_personal_number(result: ExpectationResult, sample: pd.DataFrame, hidden: Collection[str]) -> bool:
+    if result.aggregate is None or not SHOWS_A_NUMBER.search(result.expectation):
+        return False
+    numbers = np.unique(pd.to_numeric(sample[result.column], errors="coerce").dropna().to_numpy(float))
+    return bool(match_names([result.column], hidden)) or numbers_are_personal(result.column, numbers, len(numbers))
 
 
 def _observed(result: ExpectationResult) -> float | None:

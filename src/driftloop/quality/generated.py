@@ -3,9 +3,9 @@
 - Every column must exist.
 - Nulls are limited, except in the label, which may be late.
 - Numbers and booleans must keep their type.
-- Numeric columns have a range, unless they are identifiers or follow the calendar.
-- Categorical columns have a value set, unless they are identifiers, model versions or long-tailed, or follow the
-  calendar.
+- Numeric columns have a range, unless they are hidden or follow the calendar.
+- Categorical columns have a value set, unless they are hidden, model versions or long-tailed, or follow the
+  calendar. It leaves out any hidden level.
 
 A sensitive column gets only the first two, since the baseline knows it only as masked groups.
 
@@ -18,6 +18,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from driftloop.core.baseline import Baseline
+from driftloop.core.privacy.hashing import is_hidden
 from driftloop.core.profiling.columns.base import Column, ColumnProfile
 from driftloop.core.profiling.columns.categorical import MAX_LEVELS, CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
@@ -90,7 +91,7 @@ class _ColumnExpectations:
         sketch = self.reference.sketch
         is_probability = column.role == "score" and sketch.within(0, 1)
         bounds = tolerances.Bounds(0.0, 1.0) if is_probability else tolerances.value_bounds(sketch)
-        if bounds is None or column.role == "identifier" or column.calendar:
+        if bounds is None or column.hidden or column.calendar:
             return
         infinite_share = self.reference.nonfinite[0] / (self._present_rows + self.reference.nonfinite[0])
         if mostly := self._mostly_of_values(tolerances.share_outside(sketch, bounds) + infinite_share):
@@ -101,7 +102,7 @@ class _ColumnExpectations:
     def _of_levels(self, column: CategoricalColumn, has_reliable_type: bool) -> Iterator[Expectation]:
         if not _has_a_value_set(column):
             return
-        levels = sorted(column.levels)
+        levels = sorted(level for level in column.levels if not is_hidden(level))
         if has_reliable_type and self.raw.holds_booleans(levels):
             yield self._type_among(_BOOLEAN_TYPES)
         elif has_reliable_type and self.raw.holds_numbers(levels) and self.raw.type is not RawType.DECIMAL:
@@ -109,7 +110,8 @@ class _ColumnExpectations:
         # The Good-Turing estimate: the next row has a new level about as often as a row had a level to itself.
         new_level_share = (self.reference.counts[0] == 1).sum() / self._present_rows
         value_set = self.raw.values_of(levels)
-        mostly = self._mostly_of_values(new_level_share)
+        hidden_rows = self.reference.counts[0, : column.rare_bin] @ list(map(is_hidden, column.levels))
+        mostly = self._mostly_of_values(new_level_share + hidden_rows / self._present_rows)
         if new_level_share <= _MAX_NEW_LEVEL_SHARE and value_set and mostly:
             yield gx.expectations.ExpectColumnValuesToBeInSet(column=self.raw.name, value_set=value_set, mostly=mostly)
 
@@ -141,6 +143,6 @@ class _ColumnExpectations:
 
 
 def _has_a_value_set(column: CategoricalColumn) -> bool:
-    """Identifiers and calendar columns take new values as a matter of course."""
+    """Calendar columns take new values as a matter of course."""
     has_few_levels = column.all_known and len(column.levels) <= MAX_LEVELS
-    return has_few_levels and column.role != "identifier" and not column.calendar
+    return has_few_levels and not column.hidden and not column.calendar

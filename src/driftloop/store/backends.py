@@ -105,6 +105,7 @@ class SQLiteBackend(Backend):
         # Write-ahead logging lets pages read while a run writes. It cannot be turned on inside a transaction.
         with self.engine.connect() as connection:
             connection.connection.cursor().execute("PRAGMA journal_mode = WAL")
+        compact(self.engine)
 
     def insert_statement(self, table: sa.Table) -> sqlite.Insert:
         return sqlite.insert(table)
@@ -181,6 +182,22 @@ def open_backend(url: str, timeout_seconds: int) -> Backend:
     if parsed.get_backend_name() in ("postgres", "postgresql"):
         return PostgresBackend(parsed, timeout_seconds)
     raise InputError(f"the store must be PostgreSQL or SQLite, not {parsed.drivername}; change DRIFTLOOP_STORE_URL")
+
+
+def compact(engine: sa.Engine) -> None:
+    """Rewrite a SQLite file, whose free pages and log hold copies of what was deleted. Postgres vacuums itself."""
+    if engine.dialect.name != "sqlite":
+        return
+    with engine.connect() as connection:
+        cursor = connection.connection.cursor()  # neither statement can run in a transaction
+        try:
+            cursor.execute("VACUUM")
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        except sqlite3.Error as error:
+            raise ServiceError(
+                f"the change was made, but {engine.url.database} could not be compacted: {error}. "
+                "Run VACUUM on it, to remove the copies in its free pages"
+            ) from None
 
 
 def _lock_key(name: str) -> int:

@@ -1,4 +1,4 @@
-"""How blobs are stored: objects as compressed MessagePack, and samples as Arrow. Loading neither can run code."""
+"""How blobs are stored: as compressed MessagePack, whose loading cannot run code."""
 
 import struct
 from typing import Any, TypeVar
@@ -22,16 +22,29 @@ def encode(value: object) -> bytes:
 
 def decode(blob: bytes, expected_type: type[T]) -> T:
     """The inverse of `encode`. Stored fields that the type lacks are skipped."""
+    return msgspec.msgpack.decode(_body(blob), type=expected_type, dec_hook=lambda _type, packed: unpack_array(packed))
+
+
+def decode_untyped(blob: bytes) -> Any:
+    """As dicts and lists, with every stored field. Arrays stay packed."""
+    return msgspec.msgpack.decode(_body(blob))
+
+
+def _body(blob: bytes) -> bytes:
     version, size = _HEADER.unpack_from(blob)
     if version > FORMAT:
         raise ServiceError(f"the store holds format {version} but this Driftloop reads up to {FORMAT}; upgrade it")
-    body = pa.decompress(blob[_HEADER.size :], size, "zstd", asbytes=True)
-    return msgspec.msgpack.decode(body, type=expected_type, dec_hook=_unpack_array)
+    return bytes(pa.decompress(blob[_HEADER.size :], size, "zstd", asbytes=True))
 
 
 def decode_optional(blob: bytes | None, expected_type: type[T]) -> T | None:
     """Decode a column that may be NULL."""
     return decode(blob, expected_type) if blob else None
+
+
+def convert(decoded: object, expected_type: type[T]) -> T:
+    """Part of what `decode_untyped` gave, as its own type."""
+    return decode(encode(decoded), expected_type)
 
 
 def encode_table(table: pa.Table) -> bytes:
@@ -42,24 +55,28 @@ def encode_table(table: pa.Table) -> bytes:
     return bytes(sink.getvalue())
 
 
-def decode_table(blob: bytes) -> pa.Table:
-    """The inverse of `encode_table`."""
-    return pa.ipc.open_stream(blob).read_all()
-
-
 def _pack_numpy(value: np.ndarray | np.generic) -> object:
-    """A scalar as a Python number, and an array as [dtype, shape, bytes].
+    return value.item() if isinstance(value, np.generic) else pack_array(value)
+
+
+def pack_array(value: np.ndarray) -> list[Any]:
+    """An array as [dtype, shape, bytes].
 
     The bytes are shuffled: every element's first byte, then every element's second, and so on.
     Neighbouring numbers share their high bytes, so this compresses far better.
     """
-    if isinstance(value, np.generic):
-        return value.item()
     bytes_by_element = np.ascontiguousarray(value).reshape(-1).view(np.uint8).reshape(-1, value.itemsize)
     return [value.dtype.str, value.shape, bytes_by_element.T.tobytes()]
 
 
-def _unpack_array(_expected_type: type, packed: list[Any]) -> np.ndarray:
+def is_packed_array(items: list[Any]) -> bool:
+    match items:
+        case [str(), list() | tuple(), bytes()]:
+            return True
+    return False
+
+
+def unpack_array(packed: list[Any]) -> np.ndarray:
     type_name, shape, shuffled = packed
     dtype = np.dtype(type_name)
     bytes_by_element = np.frombuffer(shuffled, np.uint8).reshape(dtype.itemsize, -1).T

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from driftloop.core.data.results import ValidationRow
 from driftloop.core.data.series import MetricValues
 from driftloop.core.data.windows import Window
@@ -22,14 +20,13 @@ class UnvalidatedWindow(NamedTuple):
     window: Window
     metric_values: MetricValues
     problems: dict[str, str]  # by column: "absent" or "retyped"
-    sample: pa.Table | None  # stored only for a monitor with a suite of its own
 
 
 class Validations(Repository):
     """Reads the windows that are waiting to be validated, and stores the rows of v_validations."""
 
     def unvalidated(self, starts: Sequence[datetime]) -> Iterator[UnvalidatedWindow]:
-        """These windows, oldest first. Samples are large, so they are read one at a time."""
+        """These windows, oldest first."""
         columns = self.select(profiles, "window_start", "window_end", "readings", "problems")
         for page in pages(starts):
             for row in self.database.read(columns.where(profiles.c.window_start.in_(page)).order_by("window_start")):
@@ -37,16 +34,11 @@ class Validations(Repository):
                     window=Window(row.window_start, row.window_end),
                     metric_values=codec.decode(row.readings, MetricValues),
                     problems=json.loads(row.problems),
-                    sample=self._sample(row.window_start),
                 )
 
     def save(self, window_start: datetime, rows: Sequence[ValidationRow]) -> None:
-        """Replace a window's results, drop its stored sample, and send it on to evaluation."""
+        """Replace a window's results, and send it on to evaluation."""
         with self.database.transaction() as connection:
             connection.execute(self.delete(validations, window_start))
             self.database.insert(connection, validations, self.window_key(window_start), rows)
             connection.execute(self.update(profiles, window_start).values(todo=Todo.EVALUATE, sample=None))
-
-    def _sample(self, window_start: datetime) -> pa.Table | None:
-        blob = self.fetch_value(self.select(profiles, "sample").where(profiles.c.window_start == window_start))
-        return codec.decode_table(blob) if blob else None

@@ -16,10 +16,22 @@ _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)$"
 _NEGATIVE = "^(?:\N{MINUS SIGN}(.+)|[(]([0-9.]+)[)]|([0-9.]+)-)$"  # as spreadsheets write them
 _NO_NUMBER = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"])
 _WHOLE = re.compile(r"-?\d+\.0+")
+_RESPELT = r"[^ -~]|^ | $|^$|^(?i:true|false)$|^-?\d+\.0+$"  # all the text that `level` might change
+_MIN_SCREENED_LEVELS = 500  # fewer are spelt in less time than it takes to compile that pattern
 _DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T]|$)")
-_MAX_LEVEL_LENGTH = 200  # bounds a profile's size where a column holds free text
+MAX_LEVEL_LENGTH = 200  # bounds a profile's size where a column holds free text
 _MAX_SHARE_OF_STRAY_TEXT = 0.1  # in a column of numbers that has no type
 _INSPECTED_DATES = 50
+_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
+
+EPOCH_SECONDS = (9.4e8, 2.2e9)  # from the year 2000 to 2039
+# What a feed writes where it has no value.
+PLACEHOLDER_LEVELS = frozenset(
+    {"unknown", "unk", "undefined", "unspecified", "missing", "default", "error", "invalid", "not set", "(not set)"}
+    | {"null", "none", "nan", "n/a", "na", "<na>", "#n/a", "\\n", "?", "-", "-1"}
+)
+PLACEHOLDER_NUMBERS = np.array([0, -1, -9, -99, -999, -9999, -99999, 999, 9999, 99999, 999999])
+SPELLINGS = (str, str.lower, str.upper, str.title, str.capitalize)
 
 ArrowColumn: TypeAlias = pa.ChunkedArray | pa.Array
 
@@ -46,7 +58,25 @@ def is_time(column: pa.ChunkedArray) -> bool:
     if not is_text(column.type):
         return False
     head = column.drop_null()[:_INSPECTED_DATES].to_pylist()
-    return bool(head) and all(map(_DATE.match, head))
+    return bool(head) and all(map(is_date, head))
+
+
+def is_date(text: str) -> bool:
+    return _DATE.match(text) is not None
+
+
+def is_epoch(ordered: Floats, min_seconds: float = 0) -> bool:
+    """Could these ascending numbers be times since 1970, in any usual unit, that span at least so long?"""
+    return any(
+        EPOCH_SECONDS[0] < ordered[0] / ticks
+        and ordered[-1] / ticks < EPOCH_SECONDS[1]
+        and (ordered[-1] - ordered[0]) / ticks >= min_seconds
+        for ticks in _TICKS_PER_SECOND
+    )
+
+
+def is_placeholder(level: str) -> bool:
+    return level.lower() in PLACEHOLDER_LEVELS
 
 
 def numbers(column: ArrowColumn) -> tuple[Floats, Bools | None]:
@@ -89,8 +119,20 @@ def levels(column: ArrowColumn) -> tuple[Ints, list[str | None]]:
     encoded = column if pa.types.is_dictionary(column.type) else pc.dictionary_encode(column)
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
-    names = [level(value) for value in encoded.dictionary.to_pylist()]
+    names = _level_names(encoded.dictionary)
     return encoded.indices.cast(pa.int64()).fill_null(len(names)).to_numpy(), [*names, None]
+
+
+def _level_names(distinct: pa.Array) -> list[str | None]:
+    """The `level` of each value. Most text is its own, which Arrow can tell far faster than Python."""
+    names = distinct.to_pylist()
+    if len(names) < _MIN_SCREENED_LEVELS or not is_text(distinct.type):
+        return list(map(level, names))
+    text = distinct.cast(pa.large_string())
+    may_change = pc.or_(pc.match_substring_regex(text, _RESPELT), pc.greater(pc.binary_length(text), MAX_LEVEL_LENGTH))
+    for place in np.flatnonzero(may_change.fill_null(True).to_numpy(zero_copy_only=False)).tolist():
+        names[place] = level(names[place])
+    return list(names)
 
 
 def level(value: Any) -> str | None:
@@ -99,7 +141,7 @@ def level(value: Any) -> str | None:
         return None
     text = unicodedata.normalize("NFC", str(value)).strip()
     text = text.replace("\0", "\N{REPLACEMENT CHARACTER}")  # Postgres cannot store a NUL
-    text = text[:_MAX_LEVEL_LENGTH]
+    text = text[:MAX_LEVEL_LENGTH]
     if text.lower() in ("true", "false"):
         return text.lower()
     if _WHOLE.fullmatch(text):

@@ -6,7 +6,8 @@ import numpy as np
 
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.arrays import Bools, Floats
-from driftloop.core.data.values import normalise_name
+from driftloop.core.data.values import PLACEHOLDER_LEVELS, SPELLINGS, normalise_name
+from driftloop.core.privacy.hashing import is_hidden
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.profiling.form import level_code
@@ -14,13 +15,7 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.statistics.forms.reader import OUTPUT_ROLES
 
 _RESPELT_LEVELS = 100  # the commonest; a rarer one could not take over a window
-_SPELLINGS = (str, str.lower, str.upper, str.title, str.capitalize)
-_PLACEHOLDER_LEVELS = (
-    *("unknown", "unk", "undefined", "unspecified", "missing", "default", "error", "invalid", "not set", "(not set)"),
-    *("null", "none", "nan", "n/a", "na", "<na>", "#n/a", "\\N", "?", "-", "-1"),
-)
-PLACEHOLDER_CODES = np.array([level_code(spell(level)) for level in _PLACEHOLDER_LEVELS for spell in _SPELLINGS])
-PLACEHOLDER_NUMBERS = np.array([0, -1, -9, -99, -999, -9999, -99999, 999, 9999, 99999, 999999])
+PLACEHOLDER_CODES = np.array([level_code(spell(level)) for level in PLACEHOLDER_LEVELS for spell in SPELLINGS])
 
 
 class WatchedColumns:
@@ -58,20 +53,22 @@ class WatchedColumns:
     def respellings(self, position: int) -> Floats:
         """The codes of the reference's commonest levels in other cases."""
         levels = self.schema.records[position].levels[:_RESPELT_LEVELS]
-        return np.array([level_code(spell(level)) for level in levels for spell in _SPELLINGS])
+        return np.array([level_code(spell(level)) for level in levels for spell in SPELLINGS])
 
     def name_and_rows(self, position: int, value: float, profile: Profile) -> tuple[str, int]:
         """A number or a level's code as it is written, and how many of the profile's rows have it.
 
-        The name is empty for a level that the profile counts only among others.
+        The name is empty for a hidden value, and for a level that the profile counts only among others.
         """
         column, part = self.schema.columns[position], profile.column(self.schema, position)
         if not isinstance(column, CategoricalColumn):
+            if column.hidden:
+                return "", 0
             return format_value(value), int(part.sketch.weights[part.sketch.values == value].sum())
         own_bins = dict(zip(column.levels, part.counts[0, : column.rare_bin].tolist(), strict=False))
         for level, rows in (part.unseen | part.rare | own_bins).items():
             if level_code(level) == value:
-                return level, rows
+                return "" if is_hidden(level) else level, rows
         return "", 0
 
 

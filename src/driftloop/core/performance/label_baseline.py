@@ -16,6 +16,7 @@ from driftloop.core.performance.estimator import PerformanceEstimator
 from driftloop.core.performance.label_scorer import LabelScorer
 from driftloop.core.performance.label_totals import LabelTotals
 from driftloop.core.performance.slices import FeatureSlices, slice_features
+from driftloop.core.privacy.hashing import hashed_names
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.tasks.base import Task
@@ -107,5 +108,7 @@ def _task_for_label(target: Target, labels: Reference) -> Task:
     (column,) = labels.schema.columns
     if not isinstance(column, CategoricalColumn):
         return task_for(target, numeric_label=True)
-    classes = list(dict.fromkeys(class_name(level) or "" for level in column.levels))
+    # A class that the monitor's file names keeps that name, even if it looks personal.
+    named = dict(zip(hashed_names(target.scores, target.salt), target.scores, strict=True))
+    classes = list(dict.fromkeys(named.get(level) or class_name(level) or "" for level in column.levels))
     return task_for(target).with_encoding(LabelEncoding(classes))

@@ -10,8 +10,9 @@ from driftloop.core.performance.binned_features import BinnedFeatures
 from driftloop.core.performance.estimator import PerformanceEstimator
 from driftloop.core.performance.label_totals import LossSum, VersionTotals
 from driftloop.core.performance.slices import FeatureSlices, thin_rows
+from driftloop.core.privacy.personal_values import hide_personal, is_personal_anywhere
 from driftloop.core.profiling.schema import MAX_SEGMENTS
-from driftloop.core.tasks.target import LabelledOutputs
+from driftloop.core.tasks.target import LabelledOutputs, Target
 
 
 class RowLosses:
@@ -29,7 +30,7 @@ class RowLosses:
         """`expectations` is None where the model logs no outputs, and there are then no sums."""
         self._task, self._slices, self._binned, self._outputs = estimator.task, slices, binned, outputs
         self._terms = None if expectations is None else _loss_terms(estimator, outputs, expectations)
-        self._versions = version_rows(chunk, estimator.target.version)
+        self._versions = version_rows(chunk, estimator.target)
 
     def by_group(self, segment_rows: Sequence[Ints]) -> Floats:
         """A row of sums for each segment, and then for each slice."""
@@ -74,11 +75,12 @@ def _loss_terms(estimator: PerformanceEstimator, outputs: LabelledOutputs, expec
     return terms
 
 
-def version_rows(chunk: Chunk, column: str | None) -> dict[str, Ints]:
+def version_rows(chunk: Chunk, target: Target) -> dict[str, Ints]:
     """The rows of each model version. Versions come and go, so they are not frozen with the segments."""
-    if column is None:
+    if target.version is None:
         return {}
-    codes, levels = chunk.levels(column)
+    codes, logged = chunk.levels(target.version)
+    levels = hide_personal(logged, target.salt, is_personal_anywhere)
     rows_by_version = {}
     for version in sorted({level for level in levels if level is not None})[:MAX_SEGMENTS]:
         is_this_version = np.array([level == version for level in levels])

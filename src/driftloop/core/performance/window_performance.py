@@ -118,7 +118,7 @@ class PerformanceReader:
         """The rows of each segment and of each model version, given those of the schema's segments."""
         segments = dict(zip(self.schema.segments, [np.arange(len(chunk)), *segment_rows], strict=True))
         column = self.target.version
-        return segments | {f"{column}={version}": rows for version, rows in version_rows(chunk, column).items()}
+        return segments | {f"{column}={version}": rows for version, rows in version_rows(chunk, self.target).items()}
 
     def read(self, window: Window, chunk: Chunk) -> WindowPerformance:
         """Measure a chunk of this window's rows."""

@@ -94,7 +94,8 @@ class Profile(msgspec.Struct, frozen=True, rename={"sketches": "summaries", "der
 
     def set_columns(self, schema: ProfileSchema, parts: Iterable[tuple[int, ColumnProfile]]) -> None:
         """Write columns' parts into the arrays, each at its position."""
-        for position, part in parts:
+        for position, counted in parts:
+            part = schema.columns[position].concealed(counted)
             self.counts[:, schema.bins(position)] = part.counts
             self.missing[:, position] = part.missing
             self.nonfinite[:, position] = part.nonfinite

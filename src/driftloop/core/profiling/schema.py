@@ -10,6 +10,7 @@ import numpy as np
 from driftloop.core.data.arrays import Array, Bools, Ints
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.profiling.columns.base import Column, ColumnRecord, ColumnScan
+from driftloop.core.profiling.columns.level_names import LevelNames
 from driftloop.core.profiling.columns.registry import load_column
 from driftloop.core.profiling.derived import DerivedMetric
 from driftloop.errors import InputError
@@ -42,16 +43,30 @@ class ProfileSchema(
     records: list[ColumnRecord]
     segment_levels: dict[str, list[str]]  # for each segment column, the levels that are segments
     derived_metrics: list[DerivedMetric] = msgspec.field(default_factory=list)
+    # The segment columns that have hidden levels, where they are not among `records`.
+    segment_records: list[ColumnRecord] = msgspec.field(default_factory=list)
+    forgotten: list[str] = msgspec.field(default_factory=list)  # columns that every later baseline must hide too
 
     @classmethod
     def fit(cls, scans: Sequence[ColumnScan], bins: int, derived_metrics: Iterable[DerivedMetric] = ()) -> Self:
         """From scans that have seen the whole reference."""
+        records = [scan.fit(bins).record for scan in scans]
         segment_levels = {
-            scan.name: sorted(scan.levels.commonest_first()[:MAX_SEGMENTS])
-            for scan in scans
+            scan.name: _segment_levels(scan, record)
+            for scan, record in zip(scans, records, strict=True)
             if scan.is_segment and scan.levels.counts
         }
-        return cls([scan.fit(bins).record for scan in scans], segment_levels, list(derived_metrics))
+        return cls(records, segment_levels, list(derived_metrics))
+
+    def of_label(self, scan: ColumnScan, bins: int) -> Self:
+        """The schema of the label alone, with this one's segments and salt."""
+        scan.salt = self.salt
+        hiding = [record for record in self.records if record.name in self.segment_levels and len(record.hashes)]
+        return type(self)([scan.fit(bins).record], self.segment_levels, segment_records=hiding)
+
+    @property
+    def salt(self) -> str:
+        return self.records[0].salt
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -98,6 +113,8 @@ class ProfileSchema(
         members = []
         for name, segment_levels in self.segment_levels.items():
             codes, levels = chunk.levels(name)
+            if name in self._hidden_segments:
+                levels = self._hidden_segments[name].known_names(levels)
             segment_of_level = {level: segment for segment, level in enumerate(segment_levels)}
             segment_of_row = np.array([segment_of_level.get(level or "", -1) for level in levels], np.int16)[codes]
             order = np.argsort(segment_of_row, kind="stable")
@@ -105,6 +122,11 @@ class ProfileSchema(
             _in_no_segment, *in_segments = np.split(order, starts)
             members += in_segments
         return members
+
+    @cached_property
+    def _hidden_segments(self) -> dict[str, LevelNames]:
+        records = [record for record in (*self.records, *self.segment_records) if record.name in self.segment_levels]
+        return {record.name: LevelNames(record) for record in records if len(record.hashes)}
 
     @cached_property
     def offsets(self) -> Ints:
@@ -123,3 +145,8 @@ class ProfileSchema(
     def sum_by_column(self, by_bin: Array) -> Array:
         """Sum each column's bins."""
         return np.add.reduceat(by_bin, self.offsets[:-1], axis=-1)
+
+
+def _segment_levels(scan: ColumnScan, record: ColumnRecord) -> list[str]:
+    """The names of the largest levels, in alphabetical order. A numeric column's record has none."""
+    return sorted((record.levels or scan.levels.commonest_first())[:MAX_SEGMENTS])

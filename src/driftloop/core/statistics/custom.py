@@ -7,7 +7,10 @@ import numpy as np
 
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.series import Note, Series
+from driftloop.core.privacy.personal_values import hide_personal, is_personal
+from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.reference import Reference
+from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.core.statistics.base import Fitted, Resources, Statistic, WindowData
 from driftloop.core.statistics.blocks import Block
 from driftloop.errors import InputError, first_line
@@ -41,7 +44,7 @@ class Custom(Statistic):
         for spec in reference.settings.functions:
             function = resources.function(spec)
             try:
-                results = _by_metric(spec, function(resources.frame(sample)))
+                results = _by_metric(spec, function(resources.frame(sample)), reference.schema)
                 values = [float(result) for result in results.values()]
             except Exception as error:  # users' code can raise anything
                 raise InputError(
@@ -76,7 +79,7 @@ class Custom(Statistic):
             return Block.undefined(keys, rows)
         try:
             function = data.resources.function(spec)
-            results = _by_metric(spec, function(data.resources.frame(data.sample)))
+            results = _by_metric(spec, function(data.resources.frame(data.sample)), self.schema)
             values = [float(results.get(metric, np.nan)) for metric in metrics]
         except Exception as error:
             # The error's message is left out, since it may quote a row.
@@ -87,9 +90,20 @@ class Custom(Statistic):
         return self.fitted[f"names {spec}"].tolist()
 
 
-def _by_metric(spec: str, returned: object) -> dict[str, SupportsFloat]:
+def _by_metric(spec: str, returned: object, schema: ProfileSchema) -> dict[str, SupportsFloat]:
     """Name what a check returned. The caller finds out whether it is numbers."""
     metric = f"custom:{spec.rpartition(':')[2]}"
     if isinstance(returned, Mapping):
-        return {f"{metric}:{key}": value for key, value in returned.items()}
+        keys = _without_personal([str(key) for key in returned], schema)
+        return {f"{metric}:{key}": value for key, value in zip(keys, returned.values(), strict=True)}
     return {metric: cast(SupportsFloat, returned)}
+
+
+def _without_personal(keys: list[str], schema: ProfileSchema) -> list[str | None]:
+    """A check that groups by a column returns its values as keys. Those that the column hides are hashed."""
+    hidden = set()
+    for _, column in schema.columns_of(CategoricalColumn):
+        if len(column.record.hashes):
+            names = column.names.known_names(keys)
+            hidden |= {key for key, name in zip(keys, names, strict=True) if name and name != key}
+    return hide_personal(keys, schema.salt, lambda key: key in hidden or is_personal(key))

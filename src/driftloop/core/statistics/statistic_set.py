@@ -7,6 +7,8 @@ from msgspec import structs
 
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.series import Key, MetricValues, Note, Series
+from driftloop.core.profiling.columns import hidden_numbers
+from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.profiling.schema import ProfileSchema
@@ -47,12 +49,16 @@ class StatisticSet:
             declared += own_series
             declared_keys += own_keys
 
+        declared = _without_hidden_numbers(declared, reference.schema)
         self.series = series or _silence_expected_changes(declared, reference.schema)
         keys = [each.key for each in series] if series else declared_keys
         position_of = {key: position for position, key in enumerate(declared_keys)}
         # Where each of `series` is among the declared ones.
         self._sources = np.array([position_of.get(key, _UNDECLARED_POSITION) for key in keys], int)
         self._is_unavailable = np.array([bool(each.unavailable_reason) for each in self.series], bool)
+        # A stored series may be older than the hiding of its column.
+        is_hidden = np.array([each.unavailable_reason == hidden_numbers.UNAVAILABLE_REASON for each in declared], bool)
+        self._is_unavailable |= np.append(is_hidden, False)[self._sources]
 
     def measure(self, data: WindowData) -> MetricValues:
         """The window's value of each of `series`."""
@@ -71,6 +77,21 @@ class StatisticSet:
             return {}
         noted = np.flatnonzero(np.isin(self._sources, list(notes)))
         return {position: notes[self._sources[position]] for position in noted.tolist()}
+
+
+def _without_hidden_numbers(declared: list[Series], schema: ProfileSchema) -> list[Series]:
+    hidden = {column.name for _, column in schema.columns_of(NumericColumn) if column.hidden}
+    return [
+        Series(
+            segment=each.segment,
+            column=each.column,
+            metric=each.metric,
+            unavailable_reason=hidden_numbers.UNAVAILABLE_REASON,
+        )
+        if each.column in hidden and hidden_numbers.NEEDS_NUMBERS.fullmatch(each.metric)
+        else each
+        for each in declared
+    ]
 
 
 def _silence_expected_changes(declared: list[Series], schema: ProfileSchema) -> list[Series]:

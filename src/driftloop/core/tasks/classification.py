@@ -9,6 +9,7 @@ import numpy as np
 from driftloop.core.data.arrays import Array, Bools, Floats, Ints
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.values import class_name
+from driftloop.core.privacy.personal_values import hide_personal
 from driftloop.core.tasks import classification_metrics
 from driftloop.core.tasks.accumulator import MetricAccumulator
 from driftloop.core.tasks.base import (
@@ -87,7 +88,8 @@ class Classification(Task):
 
     def _read_classes(self, chunk: Chunk, column: str | None, classes: list[str]) -> Ints:
         codes, levels = chunk.levels(column or "")
-        indices = self._index_classes([class_name(level) for level in levels], classes)
+        names = hide_personal([class_name(level) for level in levels], self.target.salt, known=set(classes))
+        indices = self._index_classes(names, classes)
         return np.array(indices, np.int64)[codes]
 
     def has_label(self, chunk: Chunk) -> Bools:

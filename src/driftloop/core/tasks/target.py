@@ -21,6 +21,11 @@ class Target(msgspec.Struct, frozen=True, rename={"baseline_model": "rival"}):
     positive: str | None = None  # the positive class of a binary model
     version: str | None = None
     baseline_model: "Target | None" = None  # a fixed model whose outputs are logged beside ours
+    salt: str = ""  # of the hashes that stand for classes and versions that look personal
+
+    def with_salt(self, salt: str) -> Self:
+        baseline_model = self.baseline_model.with_salt(salt) if self.baseline_model else None
+        return msgspec.structs.replace(self, salt=salt, baseline_model=baseline_model)
 
     @property
     def columns(self) -> list[str]:

@@ -15,10 +15,13 @@ from driftloop.core import influence
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.series import MetricHistory
+from driftloop.core.data.values import match_names
 from driftloop.core.data.windows import Calendar, Window
 from driftloop.core.faults.history import remembered_windows
+from driftloop.core.privacy.hashing import new_salt
 from driftloop.core.profiling.columns.base import ColumnScan, Role
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
+from driftloop.core.profiling.columns.hidden_numbers import without_numbers
 from driftloop.core.profiling.form import WindowForm
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
@@ -67,11 +70,20 @@ def fit_baseline(
 
     first_passes = [part.first_pass() for part in parts]
     scans = [scan for first_pass in first_passes for scan in first_pass.scans]
-    schema = _choose_schema(sources, target, scans)
+    salt, forgotten = _privacy_settings(context)
+    hidden = match_names([*sources.log.sensitive, *forgotten], roles).values()
+    for scan in scans:
+        scan.salt, scan.hidden = salt, scan.name in hidden
+    target = target.with_salt(salt)
+    schema = structs.replace(_choose_schema(sources, target, scans), forgotten=forgotten)
     typical_rows = first_passes[0].row_count / max(len(windows), 1)
     reference_windows = _ReferenceWindows(context, schema, windows, typical_rows)
     if period and not output_rows:
-        profile = structs.replace(reference_windows.profile(), sketches=[scan.sketch for scan in scans])
+        sketches = [
+            without_numbers(scan.sketch) if column.hidden else scan.sketch
+            for scan, column in zip(scans, schema.columns, strict=True)
+        ]
+        profile = structs.replace(reference_windows.profile(), sketches=sketches)
     else:
         profile = reduce(Profile.merge, (part.profile(schema) for part in parts))
 
@@ -101,6 +113,16 @@ def fit_baseline(
         relations=relations,
         forms=forms,
     )
+
+
+def _privacy_settings(context: RunContext) -> tuple[str, list[str]]:
+    """The salt of the monitor's hashes, and the columns that it was told to forget. Both pass to each new baseline."""
+    store = context.store
+    previous = store.baselines.current().reference.schema if store.baselines.all() else None
+    if previous and previous.salt:
+        return previous.salt, previous.forgotten
+    # A monitor that has never run, as in a backtest, has no row to keep a salt in.
+    return store.monitors.salt() if store.monitors.get() else new_salt(), []
 
 
 def _first_window_start(

@@ -51,9 +51,9 @@ class WindowScan:
         """With every column that was read, labels included."""
         return self.sampler.rows if self.sampler else None
 
-    def add_inputs(self, schema: ProfileSchema, profile: Profile, rows: pa.Table) -> None:
+    def add_inputs(self, schema: ProfileSchema, profile: Profile | None, rows: pa.Table) -> None:
         """Take in the profile of more of the window, and its rows or a sample of them."""
-        self.profile = self.profile.merge(profile) if self.profile else profile
+        self.profile = self.profile.merge(profile) if self.profile and profile else profile
         self.sampler = self.sampler or Sampler(SAMPLE_ROWS, [TIME, *schema.index])
         self.sampler.add(rows)
 
@@ -91,8 +91,11 @@ class WindowScanner:
         schema: ProfileSchema | None = None,
         reader: PerformanceReader | None = None,
         extra_columns: Sequence[str] = (),
+        *,
+        samples_only: bool = False,
     ) -> None:
-        """`extra_columns` are wanted only in the samples."""
+        """`extra_columns` are wanted only in the samples. With `samples_only`, no profile is made."""
+        self._samples_only = samples_only
         self._log, self._schema, self._reader = log, schema, reader
         self._columns = [*(schema.input_columns if schema else ()), *(reader.columns if reader else ()), *extra_columns]
 
@@ -130,7 +133,8 @@ class WindowScanner:
             scan = scans[index]
             if self._schema:
                 inputs = distinct_rows(chunk)
-                scan.add_inputs(self._schema, Profile.of(self._schema, inputs), inputs.table)
+                profile = None if self._samples_only else Profile.of(self._schema, inputs)
+                scan.add_inputs(self._schema, profile, inputs.table)
             if self._reader:
                 scan.performance = scan.performance.merge(self._reader.read(scan.window, chunk))
 
@@ -144,7 +148,7 @@ class WindowScanner:
             return False
         if schema:
             inputs = distinct_rows(span.sample)
-            scan.add_inputs(schema, span.profile(schema, inputs), inputs.table)
+            scan.add_inputs(schema, None if self._samples_only else span.profile(schema, inputs), inputs.table)
         if reader and pushdown_performance.can_push_down(log, reader.task):
             scan.performance = pushdown_performance.read(span, reader)
         elif reader:

@@ -7,10 +7,11 @@ import numpy as np
 
 from driftloop.core.data.arrays import Bools, Floats, nanmean, nanmedian
 from driftloop.core.data.formatting import format_share
+from driftloop.core.data.values import PLACEHOLDER_NUMBERS
 from driftloop.core.faults.checks.base import Check
 from driftloop.core.faults.evidence import Evidence
 from driftloop.core.faults.state import Fault
-from driftloop.core.faults.watched import PLACEHOLDER_NUMBERS, format_value
+from driftloop.core.faults.watched import format_value
 
 _WILD_RANGES = 100  # a value this many ranges outside the range is impossible however long the column's tail
 _FAR_RANGES = 3  # and this many where it has none; a change of season stays under 2

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftloop.core.data.arrays import Bools, Floats, nanmedian
+from driftloop.core.data.values import PLACEHOLDER_NUMBERS
 from driftloop.core.faults.evidence import Evidence, spread, surprise
 from driftloop.core.faults.history import often_reached, usual_high, usual_low
-from driftloop.core.faults.watched import PLACEHOLDER_CODES, PLACEHOLDER_NUMBERS
+from driftloop.core.faults.watched import PLACEHOLDER_CODES
 from driftloop.core.profiling.form import MEDIAN
 
 _MIN_ROWS = 4
@@ -52,9 +53,9 @@ class Pile:
 
     @property
     def stands_apart(self) -> bool:
-        """Is it a level, or a number far from the window's others?"""
+        """Is it a level or a hidden number, or a number far from the window's others?"""
         evidence, position = self.evidence, self.position
-        if not evidence.watched.is_numeric[position]:
+        if not evidence.watched.is_numeric[position] or evidence.watched.schema.columns[position].hidden:
             return True
         others = np.concatenate([evidence.now.common_values[position], evidence.now.quantiles[position]])
         distances = np.abs(others - self.value)

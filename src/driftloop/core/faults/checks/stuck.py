@@ -86,7 +86,7 @@ class Stuck(Check):
         """With exact shares where the profile has them."""
         position, watched, (value,) = evidence.position(fault.column), evidence.watched, fault.values
         name, rows = watched.name_and_rows(position, value, evidence.profile)
-        if not rows or watched.is_sensitive(position):
+        if not rows or not name or watched.is_sensitive(position):
             return f"{fault.column} looked the same in about {format_share(fault.size)} of rows {evidence.period}."
         reference = watched.baseline.reference.profile
         share_before = watched.name_and_rows(position, value, reference)[1] / max(reference.counted[0, position], 1)

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from driftloop.core.data.arrays import Array, Floats, Ints
 from driftloop.core.data.chunk import Chunk
+from driftloop.core.privacy.hashing import new_salt
 from driftloop.core.profiling.quantiles import EMPTY, QuantileSketch
 
 Role = Literal["feature", "score", "prediction", "label", "version", "identifier"]
@@ -35,6 +36,10 @@ class ColumnRecord:
     buckets: Floats = field(default_factory=lambda: np.empty(0))
     level_rows: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # the reference's, for each of `levels`
     calendar: CalendarPart = ""
+    hidden: bool = False  # none of its values is stored or shown; otherwise only the personal ones are not
+    salt: str = ""
+    # For each of `levels`, the salted hash of the value that it hides. Empty if none hides one.
+    hashes: Array = field(default_factory=lambda: np.empty(0, np.uint64))
 
 
 @dataclass
@@ -115,6 +120,8 @@ class ColumnScan(ABC):
     def __init__(self, name: str, role: Role, is_segment: bool = False) -> None:
         self.name, self.role, self.is_segment = name, role, is_segment
         self.calendar: CalendarPart = ""
+        self.salt = new_salt()  # a monitor sets its own, so that hashes agree between its baselines
+        self.hidden = False  # set to hide its values even if they do not look personal
         self.sketch = EMPTY  # of its numbers, if it has any
         self.levels = LevelCounts()  # if it has levels, or is a segment column
 
@@ -141,6 +148,7 @@ class Column(ABC):
         self.coarse = record.coarse  # the first bin of each of the wider bins that PSI and other divergences use
         self.buckets = record.buckets  # the edges by which an output is reported; the outer two buckets are open
         self.calendar = record.calendar  # set if it moves with the calendar, which is not drift
+        self.hidden = record.hidden
 
     @property
     def can_drift(self) -> bool:
@@ -177,6 +185,10 @@ class Column(ABC):
     @abstractmethod
     def profile(self, chunk: Chunk, segment_rows: Sequence[Ints]) -> ColumnProfile:
         """Count all the chunk's rows, and then those of each segment."""
+
+    def concealed(self, profile: ColumnProfile) -> ColumnProfile:
+        """The profile without any personal value that counting had to leave in it."""
+        return profile
 
     def row_scores(self, chunk: Chunk, scores: Floats) -> Floats:
         """Each row's normal score; NaN where it has no value."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftloop.core.data.arrays import Floats
+from driftloop.core.data.names import words_of
 from driftloop.core.profiling.columns.base import CalendarPart
-from driftloop.core.profiling.columns.names import words_of
 
 
 class _Naming(NamedTuple):

@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
-from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +9,7 @@ import pyarrow as pa
 from driftloop.core.data import values as arrow_values
 from driftloop.core.data.arrays import Array, Bools, Floats, Ints, ratio
 from driftloop.core.data.chunk import Chunk
+from driftloop.core.privacy.hashing import in_words, is_hashed
 from driftloop.core.profiling.columns.base import (
     Column,
     ColumnProfile,
@@ -21,13 +20,13 @@ from driftloop.core.profiling.columns.base import (
     Role,
     Slices,
 )
+from driftloop.core.profiling.columns.level_names import MISSING_RANK, UNKNOWN_RANK, LevelNames, hide_levels
 from driftloop.core.profiling.columns.running_ids import is_running_text
 
 MAX_LEVELS = 1_000  # with a bin of their own, which bounds a profile's size; rarer levels share one
 UNSEEN_LEVELS_KEPT = 1_000  # by name, while a window's chunks are merged
 _RARE_LEVELS_KEPT = 20  # by name, of each chunk: enough to catch one that surges
 
-_UNKNOWN_RANK, _MISSING_RANK = -1, -2
 _INSPECTED_ROWS = 20_000  # enough to see whether values repeat
 _MIN_IDENTIFIER_ROWS = 50  # in fewer, any column of many levels has no repeats
 _DISTINCT_SHARE_OF_IDENTIFIER = 0.95
@@ -46,7 +45,8 @@ class CategoricalColumn(Column):
 
     def __init__(self, record: ColumnRecord) -> None:
         super().__init__(record)
-        self.levels = record.levels  # the reference's, commonest first
+        self.levels = record.levels  # the names of the reference's, commonest first
+        self.names = LevelNames(record)
         self.level_rows = record.level_rows  # empty if the baseline did not store them
         self.all_known = record.all_known  # false where the reference had too many to keep them all
         self.rare_bin = min(len(self.levels), MAX_LEVELS)
@@ -89,35 +89,31 @@ class CategoricalColumn(Column):
         """
         return float(ratio(np.count_nonzero(self.level_rows == 1), self.level_rows.sum(), 0))
 
-    @cached_property
-    def _rank_of_level(self) -> dict[str | None, int]:
-        return dict(zip(self.levels, range(len(self.levels)), strict=True)) | {None: _MISSING_RANK}
-
-    def _ranks_of(self, levels: Collection[str | None]) -> Ints:
-        return np.fromiter(map(self._rank_of_level.get, levels, repeat(_UNKNOWN_RANK)), np.int64, len(levels))
-
     def reference_rows_of(self, levels: Collection[str | None]) -> Ints:
         """How many of the reference's rows have each of these levels."""
-        ranks = self._ranks_of(levels)
+        ranks = self.names.ranks_of(list(levels))
         rows = np.zeros(len(ranks), np.int64)
         rows[ranks >= 0] = self.level_rows[ranks[ranks >= 0]]
         return rows
 
-    def _bins_of(self, levels: list[str | None]) -> Ints:
-        ranks = self._ranks_of(levels)
+    def level_ranks(self, chunk: Chunk) -> Ints:
+        """The place of each of the chunk's levels among the reference's."""
+        return chunk.cached(("ranks", self), lambda: self.names.ranks_of(chunk.levels(self.name)[1]))
+
+    def _level_bins(self, chunk: Chunk) -> Ints:
+        ranks = self.level_ranks(chunk)
         bins = np.minimum(ranks, MAX_LEVELS)
-        bins[ranks == _UNKNOWN_RANK] = self.unknown_bin
-        bins[ranks == _MISSING_RANK] = self.width
+        bins[ranks == UNKNOWN_RANK] = self.unknown_bin
+        bins[ranks == MISSING_RANK] = self.width
         return bins
 
     def _bin_rows(self, chunk: Chunk) -> Ints:
-        codes, levels = chunk.levels(self.name)
-        return self._bins_of(levels)[codes]
+        return self._level_bins(chunk)[chunk.levels(self.name)[0]]
 
     def profile(self, chunk: Chunk, segment_rows: Sequence[Ints]) -> ColumnProfile:
         """Rows are counted by level and levels by bin, so only distinct values are looked up."""
         codes, levels = chunk.levels(self.name)
-        bins = self._bins_of(levels)
+        bins = self._level_bins(chunk)
         profile = ColumnProfile.empty(1 + len(segment_rows), self.width)
         selections: list[slice | Ints] = [slice(None), *segment_rows]
         for segment, rows in enumerate(selections):
@@ -126,10 +122,21 @@ class CategoricalColumn(Column):
             bin_counts = np.bincount(bins, level_counts, self.width + 1)
             profile.counts[segment], profile.missing[segment] = bin_counts[:-1], bin_counts[-1]
             if segment == 0:
-                profile.unseen = _by_name(levels, level_counts * (bins == self.unseen_bin), UNSEEN_LEVELS_KEPT)
+                profile.unseen = self._by_name(levels, level_counts * (bins == self.unseen_bin), UNSEEN_LEVELS_KEPT)
             if segment == 0 and self.can_drift:
-                profile.rare = _by_name(levels, level_counts * (bins == self.rare_bin), _RARE_LEVELS_KEPT)
+                profile.rare = self._by_name(levels, level_counts * (bins == self.rare_bin), _RARE_LEVELS_KEPT)
         return profile
+
+    def _by_name(self, levels: list[str | None], rows: Array, most: int) -> dict[str, int]:
+        """The rows of the commonest of a chunk's levels."""
+        codes = np.flatnonzero(rows)
+        if not len(codes):
+            return {}
+        counts: Counter[str] = Counter()
+        for code in codes[np.argsort(-rows[codes], kind="stable")[:most]].tolist():
+            counts[str(levels[code])] += int(rows[code])
+        commonest = commonest_levels(counts, most)
+        return dict(zip(self.names.of(list(commonest), rows), commonest.values(), strict=True))
 
     def as_number(self, chunk: Chunk, scores: Floats) -> Bools:
         """Whether the row has the commonest level."""
@@ -176,7 +183,7 @@ class CategoricalColumn(Column):
     def commonest_value(self, profile: ColumnProfile) -> str:
         counts = profile.counts[0]
         if profile.unseen and counts[self.unseen_bin] == counts.max():
-            return next(iter(profile.unseen))
+            return in_words(next(iter(profile.unseen)))
         return self.levels[int(counts[: self.rare_bin].argmax())]
 
     def histogram(self, profiles: Sequence[ColumnProfile], format_number: Callable[[float], str]) -> Histogram:
@@ -199,33 +206,26 @@ class CategoricalScan(ColumnScan):
         self.levels.add(chunk, self.name)
 
     def fit(self, bins: int) -> CategoricalColumn:
-        """Every level has a bin of its own, up to `MAX_LEVELS`, whatever `bins` is."""
-        levels = self.levels.commonest_first()
-        every_bin = np.arange(min(len(levels), MAX_LEVELS) + 2)
-        return CategoricalColumn(
-            ColumnRecord(
-                self.name,
-                self.role,
-                numeric=False,
-                edges=np.empty(0),
-                coarse=every_bin,
-                levels=levels,
-                all_known=self.levels.complete,
-                level_rows=np.sort(np.fromiter(self.levels.counts.values(), np.int64))[::-1].copy(),
-                calendar=self.calendar,
-            )
+        """Every level has a bin of its own, up to `MAX_LEVELS`, whatever `bins` is.
+
+        An identifier's values never come back, so none is kept.
+        """
+        levels = [] if self.role == "identifier" else self.levels.commonest_first()
+        level_rows = np.sort(np.fromiter(self.levels.counts.values(), np.int64))[::-1].copy()
+        record = ColumnRecord(
+            self.name,
+            self.role,
+            numeric=False,
+            edges=np.empty(0),
+            coarse=np.arange(min(len(levels), MAX_LEVELS) + 2),
+            levels=levels,
+            all_known=self.levels.complete,
+            level_rows=level_rows,
+            calendar=self.calendar,
         )
-
-
-def _by_name(levels: list[str | None], rows: Array, most: int) -> dict[str, int]:
-    """The rows of the commonest of a chunk's levels."""
-    codes = np.flatnonzero(rows)
-    counts: Counter[str] = Counter()
-    for code in codes[np.argsort(-rows[codes], kind="stable")[:most]].tolist():
-        counts[str(levels[code])] += int(rows[code])
-    return commonest_levels(counts, most)
+        return CategoricalColumn(hide_levels(record, self.salt, self.hidden))
 
 
 def commonest_levels(counts: dict[str, int], most: int) -> dict[str, int]:
-    """At most that many, commonest first."""
-    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:most])
+    """At most that many, commonest first. Hashed names that tie keep their order, which no salt then changes."""
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], "" if is_hashed(item[0]) else item[0]))[:most])

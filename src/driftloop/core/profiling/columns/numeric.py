@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
 from driftloop.core.data import values as arrow_values
-from driftloop.core.data.arrays import Floats, Ints
+from driftloop.core.data.arrays import Array, Floats, Ints
 from driftloop.core.data.chunk import Chunk, SortedNumbers
 from driftloop.core.profiling.columns.base import (
     Column,
@@ -20,6 +21,7 @@ from driftloop.core.profiling.columns.base import (
     Role,
     Slices,
 )
+from driftloop.core.profiling.columns.hidden_numbers import hidden_slice_names, hide_numbers, without_numbers
 from driftloop.core.profiling.columns.numeric_bins import choose_bins
 from driftloop.core.profiling.columns.running_ids import is_running_number
 from driftloop.core.profiling.quantiles import QuantileSketch
@@ -27,6 +29,7 @@ from driftloop.core.profiling.quantiles import QuantileSketch
 _MAX_ENCODED_SCORE = 5  # so that no outlier outweighs a row's other features
 _MAX_RELATION_SCORE = 3
 _NORMAL_TERCILES = np.array([-0.43, 0.43])
+_THIRDS = ("in its lowest third", "in its middle third", "in its highest third")
 _NORMAL_QUINTILES = np.array([-0.84, -0.25, 0.25, 0.84])
 _BARS = 24
 _DRAWN_QUANTILES = [0.005, 0.995]  # the bars span these, so that an outlier does not squeeze the rest into one
@@ -100,6 +103,12 @@ class NumericColumn(Column):
             profile.mean[segment] = median + mean_offset
             profile.squares[segment] = np.einsum("i,i", offsets, offsets) - len(finite) * mean_offset * mean_offset
 
+    def concealed(self, profile: ColumnProfile) -> ColumnProfile:
+        if not self.hidden:
+            return profile
+        zeros = np.zeros_like(profile.mean)
+        return replace(profile, mean=zeros, squares=zeros, sketch=without_numbers(profile.sketch))
+
     def as_number(self, chunk: Chunk, scores: Floats) -> Floats:
         return self.row_scores(chunk, scores)
 
@@ -116,6 +125,8 @@ class NumericColumn(Column):
         return np.clip(row_scores, -_MAX_ENCODED_SCORE, _MAX_ENCODED_SCORE)[None]
 
     def describe_split(self, dimension: int, threshold: float, above: bool, scores: Floats) -> str:
+        if self.hidden:
+            return f"{self.name} is {'high' if above else 'low'}"
         last_bin_below = np.searchsorted(np.maximum.accumulate(scores), threshold, "right") - 1
         edge = self.edges[np.clip(last_bin_below, 0, len(self.edges) - 1)]
         return f"{self.name} {'>' if above else '<='} {edge:.4g}"
@@ -125,6 +136,8 @@ class NumericColumn(Column):
         return np.minimum(np.searchsorted(_NORMAL_TERCILES, scores), most - 1)
 
     def describe_group(self, scores: Floats, most: int, group: int) -> str:
+        if self.hidden:
+            return _THIRDS[group]
         first_bin, last_bin = np.flatnonzero(self.group_bins(scores, most) == group)[[0, -1]]
         bounds = []
         if first_bin > 0:
@@ -143,6 +156,8 @@ class NumericColumn(Column):
             return Slices([], np.zeros(width, np.int64))
         between = [f"{low}<{self.name}<={high}" for low, high in pairwise(edges)]
         names = [f"{self.name}<={edges[0]}", *between, f"{self.name}>{edges[-1]}"]
+        if self.hidden:
+            names = hidden_slice_names(self.name, len(names))
         slice_of_bin = np.full(width, len(names), np.int64)
         slice_of_bin[:bins] = np.searchsorted(last_bins, np.arange(bins))
         return Slices(names, slice_of_bin)
@@ -155,10 +170,13 @@ class NumericColumn(Column):
         return profile.sketch.mode()[1] if profile.sketch.count else 0
 
     def commonest_value(self, profile: ColumnProfile) -> str:
-        return f"{profile.sketch.mode()[0]:.6g}"
+        return "one value" if self.hidden else f"{profile.sketch.mode()[0]:.6g}"
 
     def histogram(self, profiles: Sequence[ColumnProfile], format_number: Callable[[float], str]) -> Histogram:
         """A bar for each value where there are few, and otherwise equal steps over what the profiles hold."""
+        if self.hidden:
+            coarse_counts: list[Array] = [np.add.reduceat(profile.counts[0], self.coarse) for profile in profiles]
+            return Histogram(["lower", *(f"bin {n}" for n in range(1, len(self.coarse) - 1)), "higher"], coarse_counts)
         sketches = [profile.sketch for profile in profiles]
         distinct = np.unique(np.concatenate([sketch.values for sketch in sketches]))
         if len(distinct) <= _BARS // 2:
@@ -210,15 +228,14 @@ class NumericScan(ColumnScan):
 
     def fit(self, bins: int) -> NumericColumn:
         edges, coarse, buckets = choose_bins(self.sketch, self.role, bins)
-        return NumericColumn(
-            ColumnRecord(
-                self.name,
-                self.role,
-                numeric=True,
-                edges=edges,
-                coarse=coarse,
-                levels=[],
-                buckets=buckets,
-                calendar=self.calendar,
-            )
+        record = ColumnRecord(
+            self.name,
+            self.role,
+            numeric=True,
+            edges=edges,
+            coarse=coarse,
+            levels=[],
+            buckets=buckets,
+            calendar=self.calendar,
         )
+        return NumericColumn(hide_numbers(record, self.sketch, self.salt, self.hidden))

@@ -11,15 +11,14 @@ from functools import cached_property
 import numpy as np
 
 from driftloop.core.data.arrays import Array, Floats, Ints
+from driftloop.core.data.names import words_of
+from driftloop.core.data.values import EPOCH_SECONDS, is_epoch
 from driftloop.core.profiling.columns.base import InspectedRows
-from driftloop.core.profiling.columns.names import words_of
 
 # These match a name's words. Unlike an `id`, a `number` or a `key` may well be a feature.
 _PLAIN_ID_NAME = re.compile(r"(.* )?(id|uid|rowid)|id .*|(row )?(index|idx|num|number)|row|rownum")
 _POSSIBLE_ID_NAME = re.compile(r".* (key|no|nr|num|number)|(.* )?(seq|sequence|serial)")
 _SAVED_INDEX = re.compile(r"|_0|column0|Unnamed: \d+|__index_level_\d+__")  # as pandas and DuckDB call it
-_EPOCH_SECONDS = (9.4e8, 2.2e9)  # from the year 2000 to 2039
-_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
 _MIN_EPOCH_SPAN = 600  # seconds
 _MICROS_PER_DAY = 86_400e6
 
@@ -78,11 +77,7 @@ class _Numbers:
 
     @property
     def is_epoch(self) -> bool:
-        return any(
-            _EPOCH_SECONDS[0] < self.ordered[0] / ticks < self.ordered[-1] / ticks < _EPOCH_SECONDS[1]
-            and self.span / ticks > _MIN_EPOCH_SPAN
-            for ticks in _TICKS_PER_SECOND
-        )
+        return is_epoch(self.ordered, _MIN_EPOCH_SPAN)
 
     @property
     def is_named(self) -> bool:
@@ -103,7 +98,7 @@ def is_running_number(name: str, inspected: InspectedRows) -> bool:
     rows, times, other_table = inspected
     values = rows.numbers(name)[0]
     peeked = values[:_PEEKED_ROWS]
-    if _has_fractions(peeked[peeked < _EPOCH_SECONDS[0]]):  # only a time may have them
+    if _has_fractions(peeked[peeked < EPOCH_SECONDS[0]]):  # only a time may have them
         return False
     ordered = rows.sorted(name).finite
     if len(ordered) < _MIN_DISTINCT or max(-ordered[0], ordered[-1]) > _MAX_ID:

@@ -13,13 +13,13 @@ def describe_change(
     """What moved most among the column's values, with its direction and size.
 
     `segment_row` is the segment's place in the profiles. None if either side has no values, if the sides are alike,
-    or if the column is an identifier, whose values are never shown.
+    or if the column is an identifier or holds hidden numbers, of which nothing can be said.
     """
     if column.role == "identifier" or not (before.counts[segment_row].any() and after.counts[segment_row].any()):
         return None
     clause = None
     match column:
-        case NumericColumn():
+        case NumericColumn() if not column.hidden:
             clause = describe_numbers(column, before, after, segment_row)
         case CategoricalColumn():
             clause = describe_levels(column, before, after, segment_row)

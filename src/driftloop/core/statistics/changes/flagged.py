@@ -33,7 +33,7 @@ def describe_flagged(column: Column, before: ColumnProfile, after: ColumnProfile
     own = [each for each in flagged if not each.series.partner]
     if not own or by_metric.keys() <= _OF_ONE_LEVEL:
         return _of_one_series(flagged[0])
-    if by_metric.keys() == {"extreme_rate"}:
+    if by_metric.keys() == {"extreme_rate"} and not column.hidden:
         return _of_extremes(column, before, after)
     return describe_change(column, before, after) or _of_one_series(own[0])
 

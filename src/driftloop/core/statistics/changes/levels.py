@@ -6,6 +6,7 @@ import numpy as np
 
 from driftloop.core.data.arrays import ratio
 from driftloop.core.data.formatting import format_share, format_share_pair
+from driftloop.core.privacy import hashing
 from driftloop.core.profiling.columns.base import ColumnProfile
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.statistics.changes.wording import share_change
@@ -39,7 +40,9 @@ def describe_levels(column: CategoricalColumn, before: ColumnProfile, after: Col
         return clause
     if not largest_change:
         return None
-    subject = f"the new level {names[level]}" if names[level] in unseen and not shares[0] else names[level]
+    subject = hashing.in_words(names[level])
+    if names[level] in unseen and not shares[0]:
+        subject = "one new level" if hashing.is_hashed(names[level]) else f"the new level {names[level]}"
     clause = f"the share of {subject} in {column.name} {_change(shares, was.is_bound[level], now.is_bound[level])}"
     moved, by_chance = _moved_in_all(before, after, row, rows.size)
     if moved < max(_MUCH_MORE * largest_change, by_chance + largest_change):
@@ -89,7 +92,7 @@ def _new_levels(
     change = max(now - by_chance, 0) - was
     if abs(change) <= max(least_change, _CLEAR_Z * np.sqrt(max(was, by_chance) / size)):
         return None
-    examples = list(after.unseen if now > was else before.unseen) if row == 0 else []
+    examples = hashing.examples(after.unseen if now > was else before.unseen) if row == 0 else []
     such_as = f", such as {examples[0]}," if examples else ""
     expected = f", where chance would give about {format_share(by_chance)}" if by_chance else ""
     return f"the share of new levels in {column.name}{such_as} {share_change(was, now)}{expected}"

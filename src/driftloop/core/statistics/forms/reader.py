@@ -12,6 +12,7 @@ from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.system_columns import TIME
 from driftloop.core.data.values import padded_share
 from driftloop.core.data.windows import Window, from_micros, micros
+from driftloop.core.privacy.personal_values import hide_personal, is_personal_anywhere
 from driftloop.core.profiling.columns.base import Column, ColumnProfile
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.columns.numeric import NumericColumn
@@ -21,6 +22,7 @@ from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
 from driftloop.core.profiling.sample import count_occurrences
 from driftloop.core.statistics.forms.exact_rules import CalendarRule, DecisionRule, coded_values
+from driftloop.core.statistics.forms.hidden_values import hide_common_values
 from driftloop.core.statistics.forms.surrogates import Surrogate, fit_feature_surrogates, fit_output_surrogate
 
 OUTPUT_ROLES = ("score", "prediction")
@@ -71,6 +73,7 @@ class FormReader:
         self._is_output = np.isin(roles, OUTPUT_ROLES)
         self._is_described = ~np.isin(roles, ("identifier", "version"))
         self._is_numeric = self._schema.mask(NumericColumn) & self._is_described
+        self._is_numeric &= ~np.array([column.hidden for column in self._schema.columns])
 
     def read(self, window: Window, profile: Profile, sample: Chunk, repeated_share: float) -> WindowForm:
         """`repeated_share` is the sampler's estimate, which is used if the window is larger than its sample."""
@@ -85,6 +88,8 @@ class FormReader:
         values[~self._is_described] = np.nan
         values[np.ix_(self._is_output, ~is_main_version)] = np.nan
         describe_values(values[:, np.flatnonzero(is_first)[:_DESCRIBED_ROWS]], self._is_numeric, form.columns)
+        for position in np.flatnonzero(self._is_described).tolist():
+            hide_common_values(self._schema.columns[position], sample, form.columns.common_values[position])
         self._measure_relations(sample, is_first, is_main_version, form.columns)
         if len(sample) == form.rows:
             repeated_share = 1 - float(np.mean(occurrences == 1))
@@ -97,6 +102,8 @@ class FormReader:
         values = np.full((len(self._schema.columns), min(form.rows, _DESCRIBED_ROWS)), np.nan)
         for position in np.flatnonzero(self._is_described & (profile.present[0] > 0)).tolist():
             column, part = self._schema.columns[position], profile.column(self._schema, position)
+            if column.hidden and isinstance(column, NumericColumn):
+                continue
             count = min(profile.present[0, position], _DESCRIBED_ROWS)
             values[position, :count] = _typical_values(column, part, (np.arange(count) + 0.5) / count)
         describe_values(values, self._is_numeric, form.columns)
@@ -123,7 +130,8 @@ class FormReader:
                 rows_of = Counter(names.tolist())
                 enough = min(_MAIN_VERSION_SHARE * len(sample), max(rows_of.values()))
                 version = min(name for name, rows in rows_of.items() if rows >= enough)
-                return version, names == version
+                (shown,) = hide_personal([version], column.record.salt, is_personal_anywhere)
+                return shown or "", names == version
         return "", np.ones(len(sample), bool)
 
     def _measure_relations(self, sample: Chunk, is_first: Bools, is_main_version: Bools, forms: ColumnForms) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from driftloop.core.data.arrays import ratio
 from driftloop.core.data.series import Note, Series
+from driftloop.core.privacy.hashing import in_words
 from driftloop.core.profiling.columns.base import ColumnProfile
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.reference import Reference
@@ -110,4 +111,4 @@ def _shift(column: CategoricalColumn, rows: LevelRows) -> tuple[float, float]:
 
 def _note(column: CategoricalColumn, name: str, rows: LevelRows, level: int) -> Note:
     before, after = ratio([rows.reference[level], rows.window[level]], [rows.reference_total, rows.window_total])
-    return Note(f"the share of {name} in {column.name} {share_change(before, after)}", [])
+    return Note(f"the share of {in_words(name)} in {column.name} {share_change(before, after)}", [])
