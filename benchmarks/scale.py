@@ -114,9 +114,12 @@ def pushdown(scale):
 
 def history(scale):
     for days in (max(round(30 * scale), 1), max(round(730 * scale), 2)):
-        end = day(REFERENCE_DAYS + days)
+        end = day(REFERENCE_DAYS)  # the history is moved back to end here, since a run's clock cannot be in the future
+        log = logs(REFERENCE_DAYS + days + 1, 480)
+        log[["ts", "label_ts"]] -= timedelta(days=days)
+        reference = {"start": f"{day(-days):%F}", "end": f"{day(REFERENCE_DAYS - days):%F}"}
         with scratch_folder() as folder:
-            path = write(folder, logs(REFERENCE_DAYS + days + 1, 480), window="1h")
+            path = write(folder, log, window="1h", reference=reference)
             evaluate_until(path, end, read=False)
             # So that the next run does not have the whole history to send to MLflow.
             with closing(Database(environment.store_url())) as database, database.transaction() as connection:

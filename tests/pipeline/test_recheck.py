@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from driftloop.config import load_monitor
+from driftloop.pipeline import recheck
 from driftloop.pipeline.context import open_context
 from tests.support import LABELS, MODEL, between, day, evaluate_until, features, logs, write
 
@@ -32,6 +33,7 @@ def test_no_loss_of_rows_restates_anything_and_a_restatement_says_what_it_left(t
         "a day and the hours around it": between(frame, 31.9, 33.2),
         "some hours of a day": between(frame, 34.25, 34.5),
         "the end of the log": between(frame, 36.4),
+        "half of a sound day's rows": between(frame, 35, 36) & (frame.index % 2 == 0),
         "everything": between(frame, 0),
         "a column": None,
     }
@@ -40,6 +42,14 @@ def test_no_loss_of_rows_restates_anything_and_a_restatement_says_what_it_left(t
         evaluate_until(path, DAYS, restate_from=day(0)).assert_same(judged)
         assert probes(path) == first_probes, name
     assert "demo: left 3 windows as judged, from 3 February 2025 to 5 February 2025: the logs no" in caplog.text
+
+
+def test_a_purge_that_ends_in_the_first_hour_after_a_quiet_night_restates_nothing(tmp_path):
+    frame = features(logs(3, 1_200))
+    frame = frame[frame["ts"].dt.hour >= 20]
+    settings = {"window": "1h", "reference": {"start": f"{day(0):%F}", "end": f"{day(2):%F}"}}
+    judged = evaluate_until(write(tmp_path, frame, **settings), 3)
+    evaluate_until(write(tmp_path, frame[between(frame, 2 + 20.1 / 24)], **settings), 3).assert_same(judged)
 
 
 @pytest.mark.parametrize("table", ["inputs", "outcomes"])
@@ -75,6 +85,16 @@ def test_a_fault_that_began_before_the_lookback_clears_when_it_is_mended(tmp_pat
     broken = evaluate_until(write(tmp_path, faulty(frame, 29, DAYS), lookback="1d"), DAYS)
     assert broken.windows["status"].tolist() == ["ok"] + ["alert"] * 9
     assert set(evaluate_until(write(tmp_path, frame, lookback="1d"), DAYS).windows["status"]) == {"ok"}
+
+
+def test_in_a_large_log_only_the_lookback_is_hashed_and_older_windows_are_compared_by_totals(tmp_path, monkeypatch):
+    monkeypatch.setattr(recheck, "_MAX_HASHED_VALUES", 0)
+    frame, settings = logs(33, 40), {"lookback": "1d", "features": ["a", "heat"]}
+    before = evaluate_until(write(tmp_path, frame, **settings), 33).metric("mean", "heat")["value"]
+    frame["heat"] += 1
+    frame.loc[between(frame, 28, 29), "a"] += 0.1
+    after = evaluate_until(write(tmp_path, frame, **settings), 33).metric("mean", "heat")["value"]
+    assert (after - before).round(6).tolist() == [1, 0, 0, 1, 1]
 
 
 def test_windows_from_before_an_edit_get_their_labels_and_are_mended_on_their_own_baseline(tmp_path):

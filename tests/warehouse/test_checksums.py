@@ -34,7 +34,7 @@ ROWS = pd.DataFrame(
         "label": [0, 1, 1, 0, 0],
     }
 )
-COLUMNS = ChecksumColumns(summed=["x"], watched=["x", "y", "z", "plan", "flag"], with_label=["x"])
+COLUMNS = ChecksumColumns(summed=["x", "plan"], watched=["x", "y", "z", "plan", "flag"], with_label=["x"])
 LABELLED = {"model": {"task": "binary", "prediction": "flag"}, "labels": {"column": "label"}}
 REWRITES = {
     "a number beside an infinity": {"x": [1.5, 2.0, np.inf, 1.7e308, 1.7e308]},
@@ -90,7 +90,7 @@ def test_any_rewrite_is_noticed_but_not_the_order_of_rows_or_an_unwatched_column
     reordered, relabelled = ROWS[::-1].assign(unwatched=1), ROWS.assign(label=[1, 0, 1, 0, 0])
     frames = [ROWS, reordered, relabelled, *(ROWS.assign(**change) for change in REWRITES.values())]
     first, reordered, relabelled, *rewritten = checksums_of(frames, COLUMNS)
-    assert same_rows("5,3", first.rows)
+    assert same_rows('{"totals":"5,3,0","settings":"on DuckDB, which sums text"}', first.rows)
     assert sorted(first.rows.slots.values()) == [2, 3]
     assert (reordered.rows.digest, reordered.labels.digest) == (first.rows.digest, first.labels.digest)
     assert relabelled.rows.digest == first.rows.digest

@@ -3,7 +3,7 @@
 import getpass
 import os
 import sys
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,9 +29,14 @@ def run(monitor: Path, until: datetime | None, restate_from: datetime | None, fa
     with open_monitor(monitor) as context:
         from driftloop.cli.summaries import print_run_summary
         from driftloop.pipeline.run import run as run_pipeline
+        from driftloop.pipeline.steps.profile import checked_until
 
+        now = datetime.now(UTC)
+        if until:
+            checked_until(context.monitor, until, now)  # so that a refusal comes with no summary
         previous = context.store.results.latest()
-        since = previous.window_end if previous else None
+        # Windows in the future are about to be removed, and any before them may be judged anew.
+        since = previous.window_end if previous and previous.window_end <= now else None
         try:
             run_pipeline(context, until, restate_from)
         finally:

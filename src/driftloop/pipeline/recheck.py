@@ -23,6 +23,10 @@ logger = logging.getLogger(__name__)
 # An empty window may be filled, and a fault mended, long after the event. Both are looked at again for this long.
 MEND_LOOKBACK = timedelta(days=90)
 
+# Hashing costs about as much as reading. Past `lookback` and outside faults, a run hashes only so many values, which
+# takes DuckDB a second and Postgres ten. Older windows are compared by their totals.
+_MAX_HASHED_VALUES = 100_000_000
+
 _JUST_BEFORE = timedelta(seconds=1)
 _MASKED_LEVEL = re.compile(r"group \d+")
 
@@ -86,7 +90,7 @@ class Rechecker:
 
     def _candidates(self, recheck_from: datetime) -> list[ProfileRecord]:
         """The stored windows from `recheck_from`, or from an earlier gap, fault or restatement."""
-        start = min([recheck_from, self._restate_from or recheck_from, *map(first_window_of, self._faults)])
+        start = self._earliest_of(recheck_from)
         records = self._store.measurements.profiled_since(min(start, self._clock - MEND_LOOKBACK))
         for position, record in enumerate(records):
             if record.window_start >= start or record.row_count == 0:
@@ -111,14 +115,35 @@ class Rechecker:
 
     def _check(self, records: list[ProfileRecord]) -> Iterator[_Checked]:
         """Take each window's checksums on its own baseline."""
+        hash_from = self._hash_from(records)
         for number, group in groupby(records, lambda record: record.baseline):
             own = list(group)
             before = self._monitor.calendar.at(own[0].window_start - _JUST_BEFORE)._replace(end=own[0].window_start)
-            earlier, *currents = self._checksums([before, *(record.window for record in own)], number)
+            windows = [before, *(record.window for record in own)]
+            old = [window for window in windows if window.end < hash_from]
+            earlier, *currents = [
+                *self._checksums(old, number, hashes_rows=False),
+                *self._checksums(windows[len(old) :], number),
+            ]
             rechecks = [self._recheck(record, current) for record, current in zip(own, currents, strict=True)]
             record_before = self._store.measurements.find(before.start)
             first = self._recheck(record_before, earlier) if record_before else Recheck(None, earlier)
             yield from map(_Checked, own, currents, find_losses([first, *rechecks])[1:])
+
+    def _hash_from(self, records: list[ProfileRecord]) -> datetime:
+        """The time from which every value of these windows is hashed."""
+        start = self._earliest_of(self._clock - self._monitor.lookback)
+        values = 0
+        for record in reversed(records):
+            values += record.row_count * len(self._baseline(record.baseline).reference.schema.records)
+            if values > _MAX_HASHED_VALUES:
+                break
+            start = min(start, record.window_start)
+        return start
+
+    def _earliest_of(self, moment: datetime) -> datetime:
+        """This time or, if it is earlier, the start of a recent fault or of the restatement."""
+        return min([moment, self._restate_from or moment, *map(first_window_of, self._faults)])
 
     def _recheck(self, record: ProfileRecord, current: WindowChecksum) -> Recheck:
         start = record.window_start
@@ -174,14 +199,14 @@ class Rechecker:
                 for window, current in zip(windows, self._checksums(windows, number), strict=True):
                     yield NewWindow(window, number, current)
 
-    def _checksums(self, windows: list[Window], number: int) -> list[WindowChecksum]:
+    def _checksums(self, windows: list[Window], number: int, *, hashes_rows: bool = True) -> list[WindowChecksum]:
         baseline, log = self._baseline(number), self._context.sources.log
         label = baseline.target.label
         watched = [name for name in baseline.reference.schema.input_columns if name != label]
         # Only the log's own columns, so that the labels do not seem to change when a joined table expires.
         identifying = [*filter(None, [self._monitor.source.id]), *_columns_with_label(baseline)]
         with_label = [name for name in identifying if name != label and log.tables[0].find(name)]
-        columns = ChecksumColumns(self._baselines[number].checksum_columns, watched, with_label)
+        columns = ChecksumColumns(self._baselines[number].checksum_columns, watched, with_label, hashes_rows)
         return [each for run in _adjacent_runs(windows) for each in window_checksums(log, run, self._clock, columns)]
 
     def _unreadable_columns(self, record: ProfileRecord, number: int) -> set[str]:

@@ -113,9 +113,10 @@ class Measurements(Repository):
             "prospect": None if inputs.probe is None else codec.encode(inputs.probe),
         }
         with self.database.transaction() as connection:
-            self.database.upsert(connection, profiles, row | _label_columns(checksums, labels))
-            if has_new_rows:
+            # The same rows have another checksum once the log has moved to another format.
+            if has_new_rows and connection.scalar(self._profile_query(window.start)) != row["profile"]:
                 connection.execute(self.delete(suite_results, window.start))
+            self.database.upsert(connection, profiles, row | _label_columns(checksums, labels))
             if labels:
                 self._save_arrivals(connection, window, labels.arrivals)
 
@@ -198,9 +199,8 @@ class Measurements(Repository):
         return self.select(profiles, "profile").where(profiles.c.window_start == window_start)
 
     def _records(self, condition: sa.ColumnElement[bool]) -> list[ProfileRecord]:
-        query = self.select(
-            profiles, "window_start", "window_end", "baseline", "row_count", "rows_census", "labels_census"
-        )
+        counts_and_checksums = ("row_count", "labelled_count", "rows_census", "labels_census")
+        query = self.select(profiles, "window_start", "window_end", "baseline", *counts_and_checksums)
         return [_to_record(row) for row in self.database.read(query.where(condition).order_by("window_start"))]
 
     def _reopen(self, condition: sa.ColumnElement[bool]) -> sa.Update:
@@ -261,4 +261,7 @@ def _label_columns(checksums: Checksums, labels: LabelMeasurement | None) -> dic
 
 def _to_record(row: Row) -> ProfileRecord:
     checksums = Checksums(row.rows_census, row.labels_census)
+    if not checksums.rows and row.labelled_count:
+        # Earlier versions took no checksums of old windows. The count still shows whether labels have been lost.
+        checksums = checksums._replace(labels=f"0:{row.labelled_count}{checksums.labels}")
     return ProfileRecord(row.window_start, row.window_end, row.baseline, row.row_count, checksums)

@@ -25,6 +25,7 @@ class Checksum(msgspec.Struct, frozen=True, omit_defaults=True):
     totals: str = ""  # counts and sums, which are the same in any copy of the log; empty if they were never taken
     digest: str | None = None  # of every value; it differs between engines
     settings: str | None = None  # a digest of the monitor's settings that say what is read
+    counted: list[int] = []  # which of the totals are counts of a column that another engine might have summed
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -37,7 +38,11 @@ class Checksum(msgspec.Struct, frozen=True, omit_defaults=True):
     def has_totals_of(self, current: Self) -> bool:
         """Whether this stored checksum's totals are those of the current one."""
         stored_parts, current_parts = re.split("[,;:]", self.totals), re.split("[,;:]", current.totals)
-        return len(stored_parts) == len(current_parts) and all(map(_same_total, stored_parts, current_parts))
+        if len(stored_parts) != len(current_parts):
+            return False
+        incomparable = set(self.counted) ^ set(current.counted) if self.settings else set()
+        pairs = enumerate(zip(stored_parts, current_parts, strict=True))
+        return all(_same_total(was, now) for position, (was, now) in pairs if position not in incomparable)
 
 
 class RowChecksum(Checksum, frozen=True):

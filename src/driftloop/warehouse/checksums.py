@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 
 from driftloop.core.data.system_columns import ARRIVED, BUSINESS, DELIVERY, OFFLINE, TIME
@@ -35,6 +36,7 @@ class ChecksumColumns(NamedTuple):
     summed: Sequence[str]  # the few whose totals are taken
     watched: Sequence[str] = ()  # all that are hashed, which should not include the label
     with_label: Sequence[str] = ()  # those that are hashed with each label, to tell which row it belongs to
+    hashes_rows: bool = True  # with False, the rows get no digest, and few of the watched columns are read
 
 
 def window_checksums(
@@ -69,13 +71,16 @@ class _ChecksumQuery:
         self._log, self._windows, self._now, self._columns = log, windows, now, columns
         self._label = monitor.labels.column if monitor.labels else ""
         self._has_classes = bool(monitor.model and not task_spec(monitor.model.task).numeric)
-        names = [*columns.summed, *columns.watched]
+        joined = self._joined_columns()
+        names = [*columns.summed, *chain(*joined.values()), *({OFFLINE} & set(columns.watched))]
+        if columns.hashes_rows:
+            names += columns.watched
         if self._label:
             names += [*columns.with_label, self._label]
         self._query = WindowQuery(log, windows, names)
         self._aliases = self._query.aliases
         self._summed = [name for name in columns.summed if name in self._aliases]
-        self._match_conditions = self._find_match_conditions()
+        self._match_conditions = self._find_match_conditions(joined)
         self._row_settings, self._label_settings = self._digest_settings()
 
     def run(self) -> list[WindowChecksum]:
@@ -102,10 +107,10 @@ class _ChecksumQuery:
         """SQL for the rows' number and hashes, each summed column's total, and each joined table's matches."""
         # A row appears once for each delivery of its label, and must count once.
         once = f"COALESCE({self._aliases[DELIVERY]}, 1) = 1" if DELIVERY in self._aliases else _EVERY_ROW
-        aggregates = {
-            "rows": f"COUNT(CASE WHEN {once} THEN 1 END)",
-            "row hashes": f"SUM(CASE WHEN {once} THEN {self._query.checksum([TIME, *self._columns.watched])} END)",
-        }
+        aggregates = {"rows": f"COUNT(CASE WHEN {once} THEN 1 END)"}
+        if self._columns.hashes_rows:
+            row_hash = self._query.checksum([TIME, *self._columns.watched])
+            aggregates["row hashes"] = f"SUM(CASE WHEN {once} THEN {row_hash} END)"
         for name in self._summed:
             count = f"COUNT(CASE WHEN {once} THEN {self._aliases[name]} END)"
             aggregates[f"total of {name}"] = self._sum(name, once) or count
@@ -141,16 +146,20 @@ class _ChecksumQuery:
         largest = self._log.engine.float_literal(LARGEST_SUMMED)
         return f"SUM(CASE WHEN {condition} AND ABS({number}) <= {largest} THEN {number} END)"
 
-    def _find_match_conditions(self) -> dict[str, str]:
-        """For each joined table that has a watched column, SQL that is true of the rows with a match in it."""
-        aliases_by_table = defaultdict(list)
+    def _joined_columns(self) -> dict[str, list[str]]:
+        """For each joined table that has watched columns, those that show whether a row has a match in it."""
+        names_by_table = defaultdict(list)
         for name in sorted(self._columns.watched):
             column = self._log.locate(name)
             if column and column.table in self._log.tables[1:]:
-                aliases_by_table[column.table.title].append(self._aliases[name])
+                names_by_table[column.table.title].append(name)
+        return {table: names[:_COLUMNS_SHOWING_A_MATCH] for table, names in names_by_table.items()}
+
+    def _find_match_conditions(self, joined: dict[str, list[str]]) -> dict[str, str]:
+        """For each joined table, SQL that is true of the rows with a match in it."""
         conditions = {
-            table: " OR ".join(f"{alias} IS NOT NULL" for alias in aliases[:_COLUMNS_SHOWING_A_MATCH])
-            for table, aliases in aliases_by_table.items()
+            table: " OR ".join(f"{self._aliases[name]} IS NOT NULL" for name in names)
+            for table, names in joined.items()
         }
         if OFFLINE in self._aliases:
             conditions["skew.offline"] = f"{self._aliases[OFFLINE]} = 1"
@@ -172,8 +181,9 @@ class _ChecksumQuery:
         totals = sums.totals
         return RowChecksum(
             totals=format_totals([totals["rows"], *(totals[f"total of {name}"] for name in self._summed)]),
-            digest=_digest([int(totals["rows"]), int(totals["row hashes"])]),
+            digest=_digest([int(totals["rows"]), int(totals["row hashes"])]) if self._columns.hashes_rows else None,
             settings=self._row_settings,
+            counted=[position for position, name in enumerate(self._summed, 1) if not self._query.number(name)],
             slots=dict(sorted(sums.slots.items())),
             joined={table: int(totals[f"matches in {table}"]) for table in self._match_conditions},
         )

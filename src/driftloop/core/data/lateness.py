@@ -97,7 +97,8 @@ class LoadHistory:
 
     def after(self, counts: RowCounts) -> Self:
         """The history after one more run."""
-        rows = _watched_rows(counts)
+        # The most that were ever seen, so that a log which is emptied and loaded again does not seem late.
+        rows = {end: max(count, self.rows.get(end, 0)) for end, count in _watched_rows(counts).items()}
         seen = replace(self, seen_at=counts.now, rows=rows, filled=self.filled & rows.keys())
         late = [window for window in counts.ended if self._has_grown_late(window, counts.rows[window])]
         if late:

@@ -12,7 +12,7 @@ from driftloop.warehouse.checksums import WindowChecksum
 
 # A stretch of lost time cuts through two of a window's slots at most, one at each of its ends.
 _ENDS_OF_A_GAP = 2
-# As multiples of the usual number of rows: a window that fell from above the first to above the second had a surplus.
+# As multiples of the usual number of rows: a window with more than the first has a surplus, and under the second a gap.
 _SURPLUS, _FULL = 1.25, 0.75
 
 
@@ -63,25 +63,24 @@ def find_losses(windows: Sequence[Recheck]) -> list[Losses]:
     """The losses of adjacent windows. The first is there only to show whether a purge has come as far as the rest."""
     row_counts = [window.stored.rows.count for window in windows if window.stored]
     usual_rows = median([count for count in row_counts if count] or [0])
-    rows = [
-        _has_lost_rows(windows[position - 1], window, _after(windows, position), usual_rows) if position else False
-        for position, window in enumerate(windows)
-    ]
+    # A window that was always empty does not show where the logs now begin or end.
+    with_rows = [position for position, each in enumerate(windows) if each.stored is None or each.stored.rows.count]
+    padded = [None, *(windows[position] for position in with_rows), None]
+    rows = {
+        position: _has_lost_rows(padded[index], windows[position], padded[index + 2], usual_rows)
+        for index, position in enumerate(with_rows)
+    }
     labels = _lost_matches([_label_change(window) for window in windows])
     by_table = [
         _lost_matches([_join_change(window, table) for window in windows]) for table in windows[0].current.rows.joined
     ]
     return [
-        Losses(rows[position], any(lost[position] for lost in by_table), labels[position])
+        Losses(rows.get(position, False), any(lost[position] for lost in by_table), labels[position])
         for position in range(len(windows))
     ]
 
 
-def _after(windows: Sequence[Recheck], position: int) -> Recheck | None:
-    return windows[position + 1] if position + 1 < len(windows) else None
-
-
-def _has_lost_rows(before: Recheck, window: Recheck, after: Recheck | None, usual_rows: float) -> bool:
+def _has_lost_rows(before: Recheck | None, window: Recheck, after: Recheck | None, usual_rows: float) -> bool:
     if window.stored is None:
         return False
     was, now = window.stored.rows, window.current.rows
@@ -92,19 +91,17 @@ def _has_lost_rows(before: Recheck, window: Recheck, after: Recheck | None, usua
     emptied = sum(slot not in now.slots for slot in was.slots)
     thinned = sum(0 < now.slots.get(slot, 0) < count for slot, count in was.slots.items())
     is_cut_short = emptied > 0 or thinned <= 1
-    if _has_vanished(before):
+    is_far_short = not window.in_fault and now.count < _FULL * min(was.count, usual_rows)
+    if is_far_short:
+        return True  # there was nothing to mend, and no mend would leave so few
+    if before is None or not before.current.rows.count:
         return is_cut_short
     # A second load may have hours to itself, if rows take the time of their load.
     if window.in_fault and was.count >= _SURPLUS * usual_rows and now.count >= _FULL * usual_rows:
         return False
-    if after is not None and _has_vanished(after):
+    if after is not None and not after.current.rows.count:
         return is_cut_short
     return emptied > 0 and thinned <= _ENDS_OF_A_GAP
-
-
-def _has_vanished(window: Recheck) -> bool:
-    """Whether a window has no rows now, unless it is known that it never had any."""
-    return not window.current.rows.count and (window.stored is None or window.stored.rows.count > 0)
 
 
 def _label_change(window: Recheck) -> _MatchChange:

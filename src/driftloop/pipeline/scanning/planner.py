@@ -149,7 +149,8 @@ class ScanPlanner:
         """The current checksums of what can be read, and the stored ones of what cannot."""
         record = window.record
         rows, labels = record.checksums
-        if self._can_read_rows(window):
+        would_lose_digest = window.current.rows.digest is None and self._rows_match(window)
+        if self._can_read_rows(window) and not would_lose_digest:
             rows = str(window.current.rows)
         if self._can_read_labels(window):
             labels = self._label_text(record.window, record.baseline, window.current)
@@ -167,6 +168,6 @@ class ScanPlanner:
 
 def _is_unchanged(stored: Checksum, current: Checksum) -> bool:
     """Once the settings have changed, only the totals can be compared: the same rows may be in another engine."""
-    if stored.digest is not None and stored.settings == current.settings:
+    if stored.digest and current.digest and stored.settings == current.settings:
         return stored.digest == current.digest
     return stored.has_totals_of(current)

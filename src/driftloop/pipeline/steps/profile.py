@@ -47,7 +47,7 @@ def profile(context: RunContext, until: datetime | None = None, restate_from: da
     monitor, store = context.monitor, context.store
     now = datetime.now(UTC).replace(microsecond=0)
     if until:
-        until = _checked_until(monitor, until, now)
+        until = checked_until(monitor, until, now)
     with context.lock():
         label = monitor.labels.column if monitor.labels else None
         store.monitors.save_settings(timezone=monitor.timezone, window=monitor.window, label=label)
@@ -67,7 +67,7 @@ def profile(context: RunContext, until: datetime | None = None, restate_from: da
         return measured.window_count
 
 
-def _checked_until(monitor: Monitor, until: datetime, now: datetime) -> datetime:
+def checked_until(monitor: Monitor, until: datetime, now: datetime) -> datetime:
     """`until` in UTC. The clock never goes back, so one in the future would stop the monitor until then."""
     calendar = monitor.calendar
     if calendar.utc(until) > now + _CLOCK_SKEW:
