@@ -143,8 +143,8 @@ class _ChecksumQuery:
         number = self._query.number(name)
         if number is None:
             return None
-        largest = self._log.engine.float_literal(LARGEST_SUMMED)
-        return f"SUM(CASE WHEN {condition} AND ABS({number}) <= {largest} THEN {number} END)"
+        is_summed = self._log.engine.is_within(number, LARGEST_SUMMED)
+        return f"SUM(CASE WHEN {condition} AND {is_summed} THEN {number} END)"
 
     def _joined_columns(self) -> dict[str, list[str]]:
         """For each joined table that has watched columns, those that show whether a row has a match in it."""

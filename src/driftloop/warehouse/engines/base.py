@@ -115,8 +115,9 @@ class Engine(ABC):
     def to_text(self, sql: str) -> str:
         return f"CAST({sql} AS VARCHAR(255))"
 
-    def float_literal(self, number: float) -> str:
-        return f"{number:.16e}"
+    def is_within(self, sql: str, limit: float) -> str:
+        """SQL that is true of a double that is no further from zero than `limit`, and so never of NaN."""
+        return f"ABS({sql}) <= {limit:.16e}"
 
     def to_number(self, sql: str, field: pa.Field) -> str | None:
         """A column as a double, or None if casting it could fail."""

@@ -57,8 +57,8 @@ class ColumnStore(PushdownEngine):
     def to_text(self, sql: str) -> str:
         return self.transpile("CAST(dl_x AS TEXT)", dl_x=sql)
 
-    def float_literal(self, number: float) -> str:
-        return self.translate(super().float_literal(number))
+    def is_within(self, sql: str, limit: float) -> str:
+        return self.transpile(super().is_within("dl_x", limit), dl_x=sql)
 
     def row_checksum(self, values: list[TypedValue]) -> str:
         return f"MOD({self.row_hash([value.sql for value in values])}, {CHECKSUM_RANGE})"

@@ -109,6 +109,10 @@ class DuckDB(PushdownEngine):
     def to_number(self, sql: str, field: pa.Field) -> str:
         return f"TRY_CAST({sql} AS DOUBLE)"
 
+    def is_within(self, sql: str, limit: float) -> str:
+        # DuckDB may settle a comparison from a Parquet file's minimum and maximum, which leave out NaN.
+        return f"isfinite({sql}) AND {super().is_within(sql, limit)}"
+
     def epoch_seconds(self, sql: str) -> str:
         return f"epoch({sql})"
 

@@ -15,7 +15,7 @@ from driftloop.errors import InputError, ServiceError, first_line
 from driftloop.warehouse.engines.base import CHECKSUM_RANGE, HEAD_ROWS, MIXED_TYPES, Address, Engine, TypedValue
 
 _BATCH_ROWS = 20_000
-_LARGEST_ANGLE = 10**18  # the sine of an infinity is an error
+_LARGEST_ANGLE = 1e18  # the sine of an infinity is an error
 _BAD_QUERY = "no such|syntax|not a data"  # SQLite raises these as it would an outage
 
 
@@ -57,7 +57,7 @@ class SQLAlchemyEngine(Engine):
 
     def _term(self, value: TypedValue) -> str:
         if is_number(value.type):
-            return f"CASE WHEN ABS({value.sql}) < {_LARGEST_ANGLE} THEN 2 + SIN({value.sql}) END"
+            return f"CASE WHEN {self.is_within(value.sql, _LARGEST_ANGLE)} THEN 2 + SIN({value.sql}) END"
         if pa.types.is_timestamp(value.type):
             hour, minute, second = (f"EXTRACT({unit} FROM {value.sql})" for unit in ("HOUR", "MINUTE", "SECOND"))
             return f"SIN(3600 * {hour} + 60 * {minute} + {second})"
