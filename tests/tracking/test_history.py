@@ -94,6 +94,15 @@ def test_a_restated_value_takes_the_place_of_the_old_one_and_a_removed_one_goes(
     assert published.client.get_run(old.info.run_id).data.tags["driftloop.replaced_by"] == new.info.run_id
 
 
+def test_a_replaced_run_that_someone_restores_is_not_taken_for_the_current_one(published):
+    published.publish({0: 0.9})
+    old_id = published.run().info.run_id
+    published.publish({0: 0.6, 1: 0.7})
+    published.client.restore_run(old_id)
+    published.publish({2: 0.8})
+    assert published.accuracies() == [(0, 0.6), (1, 0.7), (2, 0.8)]
+
+
 def test_the_old_values_that_an_earlier_version_left_go_with_the_next_window(published):
     published.save(0, 0.6)
     published.store.results.mark_published([day(0)])

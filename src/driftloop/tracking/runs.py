@@ -1,8 +1,8 @@
 """An MLflow run whose points can be corrected.
 
 MLflow only ever adds points to a run. So to change or remove one, a corrected copy of the run is made, and the run is
-deleted. That deletion is the commit: while two runs have one key, the older is the real one, and the other is a copy
-that a crash left unfinished.
+tagged as replaced and then deleted. That tag is the commit: of the runs with one key, the real one is the oldest
+without it. Any newer one is a copy that a crash left unfinished.
 """
 
 import io
@@ -49,9 +49,11 @@ class Run:
         runs = tracking.find_runs(monitor, key)
         if not runs:
             return cls(tracking, tracking.client.get_run(tracking.find_or_create_run(monitor, key).run_id))
-        real = cls(tracking, runs[0])
-        for unfinished in runs[1:]:
-            cls(tracking, unfinished).delete(replaced_by=real)
+        current = next((run for run in runs if _REPLACED_BY_TAG not in run.data.tags), runs[-1])
+        real = cls(tracking, current)
+        for other in runs:
+            if other is not current:
+                cls(tracking, other).delete(replaced_by=real)
         return real
 
     @property
