@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from driftloop.config import load_monitor
 from driftloop.core.data.values import match_names
 from driftloop.core.profiling.columns.base import Role
-from driftloop.errors import InputError, nearest
+from driftloop.errors import InputError, ServiceError, nearest
 from driftloop.pipeline import environment
 from driftloop.store import tables
 from driftloop.store.backends import compact
@@ -96,6 +96,14 @@ def _open_mlflow() -> Iterator["Tracking | None"]:
         return
     from driftloop.tracking.client import Tracking  # loads MLflow
 
-    yield Tracking(uri)
+    tracking = Tracking(uri)
+    try:
+        tracking.ping()
+    except ServiceError:
+        raise ServiceError(
+            f"nothing was deleted, since MLflow at {uri} does not answer. Start it or, to leave it as it is, "
+            "unset MLFLOW_TRACKING_URI"
+        ) from None
+    yield tracking
     if is_local:
         compact(sa.create_engine(uri, poolclass=sa.NullPool))

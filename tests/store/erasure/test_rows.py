@@ -59,3 +59,12 @@ def test_an_old_store_loses_what_no_view_shows_and_the_rest_when_told_to_forget(
             forget_column(database, "demo", column)
     assert not PERSONAL.findall(stored_text())
     assert len(Views(path).metrics) == len(after.metrics)
+
+
+def test_an_old_checksum_of_labels_loses_only_the_personal_class(home):
+    restore("schema0002", home)
+    with closing(Database(environment.store_url())) as database, database.transaction() as connection:
+        connection.execute(tables.profiles.update().values(labels_census="0:47;1:52;ann@clinic.example:1|True|False"))
+        hide_stored_values(connection)
+        stored = connection.scalars(sa.select(tables.profiles.c.labels_census)).all()
+    assert set(stored) == {"(hidden):1;0:47;1:52|True|False"}

@@ -100,24 +100,24 @@ class Eraser:
         return list(map(self.erase, items))
 
     def _erase_fields(self, fields: Fields) -> Fields:
-        if "segment_levels" in fields:
+        if _has(fields, "columns", "segment_levels"):
             return self._erase_schema(fields)
-        if "summaries" in fields and "unseen" in fields:
+        if _has(fields, "summaries", "unseen", "row_sums"):
             return self._erase_profile(fields, self._names)
         if "metric" in fields:
             self._erase_series(fields)
-        elif "segment_rows" in fields and "names" in fields:
+        elif _has(fields, "names", "segment_rows", "columns"):
             self._erase_form(fields)
-        elif "ranges" in fields and "names" in fields:
+        elif _has(fields, "names", "ranges", "remembered"):
             lost = [position for position, column in self._columns_among(fields["names"]) if column.loses_numbers]
             _assign(fields, "ranges", lost, (0, 1))  # as `without_numbers`
-        elif "check" in fields and "values" in fields and (column := self.columns.get(fields["column"])):
+        elif _has(fields, "check", "column", "values", "symptoms") and (column := self.columns.get(fields["column"])):
             fields["values"] = column.rename_codes(np.array(fields["values"], float)).tolist()
-        elif "task" in fields and "scores" in fields:
+        elif _has(fields, "task", "label", "scores", "rival"):
             fields["salt"] = self._salt
-        elif "p_values" in fields:
+        elif _has(fields, "values", "sizes", "p_values"):
             _assign(fields, "values", self._hidden_series, np.nan)
-        elif "fitted" in fields and "track" in fields:
+        elif _has(fields, "fitted", "track", "typical_rows"):
             _assign(fields["track"], "values", (slice(None), self._hidden_series), np.nan)
         return {self._erase_key(key): self.erase(value) for key, value in fields.items()}
 
@@ -197,6 +197,11 @@ class Eraser:
         for column in self.columns.values():
             note = text.replace_levels(note, column)
         return self.erase_text(note)
+
+
+def _has(fields: Fields, *names: str) -> bool:
+    """Several are asked for, since some dicts are keyed by the user's own columns."""
+    return all(name in fields for name in names)
 
 
 def _assign(fields: Fields, name: str, index: Any, value: Any) -> None:

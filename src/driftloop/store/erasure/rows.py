@@ -124,9 +124,11 @@ class MonitorErasure:
 
 
 def _erase_checksum(_eraser: Eraser, row: Fields) -> Fields:
-    """Earlier releases stored a checksum of labels as bare totals, which name each class."""
-    checksum = row["labels_census"]
-    return {"labels_census": hide_class_totals(checksum)} if checksum and not _parse_json(checksum) else {}
+    """Earlier releases stored a checksum of labels as bare totals, which name each class, and then two flags."""
+    totals, *flags = (row["labels_census"] or "").rsplit("|", 2)
+    return (
+        {"labels_census": "|".join([hide_class_totals(totals), *flags])} if totals and not _parse_json(totals) else {}
+    )
 
 
 def _reflect(connection: sa.Connection) -> dict[str, sa.Table]:

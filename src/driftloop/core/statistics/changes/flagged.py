@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from driftloop.core.data.series import Note, Series
 from driftloop.core.profiling.columns.base import Column, ColumnProfile
+from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.statistics.changes.describe import describe_change
 from driftloop.core.statistics.changes.wording import share_change, value_change
 
@@ -35,6 +36,8 @@ def describe_flagged(column: Column, before: ColumnProfile, after: ColumnProfile
         return _of_one_series(flagged[0])
     if by_metric.keys() == {"extreme_rate"} and not column.hidden:
         return _of_extremes(column, before, after)
+    if column.hidden and isinstance(column, NumericColumn):
+        return f"the values of {column.name}, which are hidden, moved between its bins"
     return describe_change(column, before, after) or _of_one_series(own[0])
 
 
