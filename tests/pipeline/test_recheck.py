@@ -99,8 +99,8 @@ def test_in_a_large_log_only_the_lookback_is_hashed_and_older_windows_are_compar
 
 def test_windows_from_before_an_edit_get_their_labels_and_are_mended_on_their_own_baseline(tmp_path):
     frame = logs(34, 100, delay=2)
-    evaluate_until(write(tmp_path, faulty(frame, 30, 31)), 32, read=False)
-    after = evaluate_until(write(tmp_path, frame, bins=5), 34)
+    evaluate_until(write(tmp_path, faulty(frame, 30, 31), sensitive=["plan"]), 32, read=False)
+    after = evaluate_until(write(tmp_path, frame, sensitive=["plan"], bins=5), 34)
     assert after.windows["baseline"].tolist() == [1, 1, 1, 1, 2, 2]
     assert after.windows["label_coverage"].tolist()[:4] == [1] * 4
     assert after.metric("missing_rate", "heat")["value"].tolist() == [0] * 6
