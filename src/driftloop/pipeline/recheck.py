@@ -222,10 +222,14 @@ class Rechecker:
         """Whether the sensitive columns are those that were when a baseline was fitted."""
         if self._baselines[number].fingerprint == self._monitor.fingerprint:
             return True
-        sensitive = self._context.sources.log.sensitive
-        return all(
-            (column.name in sensitive) == (bool(column.levels) and all(map(_MASKED_LEVEL.fullmatch, column.levels)))
-            for column in self._baseline(number).reference.schema.records
+        schema = self._baseline(number).reference.schema
+        sensitive = sorted(set(schema.input_columns) & set(self._context.sources.log.sensitive))
+        for record in self._store.measurements.profiled_since(self._baselines[number].starts_at):
+            if record.baseline == number and (masked := stored_checksum(record).rows.sensitive) is not None:
+                return masked == sensitive
+        # Earlier versions kept no list. A masked column's levels show it, unless they have been hidden since.
+        return not sensitive and not any(
+            column.hidden or any(map(_MASKED_LEVEL.fullmatch, column.levels)) for column in schema.records
         )
 
     def _baseline(self, number: int) -> Baseline:

@@ -50,6 +50,7 @@ class RowChecksum(Checksum, frozen=True):
 
     slots: dict[int, int] = {}  # the rows of each hour, or of each day in a window of several
     joined: dict[str, int] = {}  # for each joined table, the rows that have a match in it
+    sensitive: list[str] | None = None  # the watched columns that were masked as they were read
 
     @property
     def count(self) -> int:

@@ -184,6 +184,7 @@ class _ChecksumQuery:
             digest=_digest([int(totals["rows"]), int(totals["row hashes"])]) if self._columns.hashes_rows else None,
             settings=self._row_settings,
             counted=[position for position, name in enumerate(self._summed, 1) if not self._query.number(name)],
+            sensitive=sorted(set(self._columns.watched) & set(self._log.sensitive)),
             slots=dict(sorted(sums.slots.items())),
             joined={table: int(totals[f"matches in {table}"]) for table in self._match_conditions},
         )
