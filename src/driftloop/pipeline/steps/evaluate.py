@@ -4,6 +4,7 @@ from driftloop.core.data.windows import DAY, HOUR
 from driftloop.pipeline import suite_evidence
 from driftloop.pipeline.baselines.replay import replay
 from driftloop.pipeline.context import RunContext
+from driftloop.pipeline.lateness import effective_lateness
 from driftloop.store.records import ProfileRecord, Todo
 from driftloop.store.store import Store
 
@@ -42,6 +43,6 @@ def _save_stale_after(context: RunContext) -> None:
     monitor, latest = context.monitor, context.store.results.latest()
     if latest is None:
         return
-    next_due = monitor.calendar.at(latest.window_end).end + monitor.lateness
+    next_due = monitor.calendar.at(latest.window_end).end + effective_lateness(monitor, context.store)
     grace = min(max(monitor.window, HOUR), 2 * DAY)
     context.store.monitors.save_stale_after(next_due + grace)
