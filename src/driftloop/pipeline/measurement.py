@@ -1,6 +1,6 @@
 """Carries out a run's scan jobs: reads each window from the logs, measures it, and stores the result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import groupby
@@ -88,12 +88,8 @@ class _Batch:
         schema_problems = find_schema_problems(context.sources.log, baseline)
         resources = PipelineResources(context, partial(measurements.find_profile, self._baseline_number))
         resources.profiles |= baseline.profiles
-        # The user's suite may look at any column. The sample is stored only for that suite to see.
-        has_user_suite = context.monitor.validation is not None
-        all_columns = [name for table in context.sources.log.tables for name in table.names]
-
         newest = None
-        for job, scan in self._scan("Profiling", schema, all_columns if has_user_suite else ()):
+        for job, scan in self._scan("Profiling", schema):
             window_data = scan.data(schema, resources)
             sample = scan.sample_rows
             if job.has_new_rows:
@@ -102,7 +98,6 @@ class _Batch:
                 profile=window_data.profile,
                 metric_values=baseline.statistics.measure(window_data),
                 problems=self._problems(schema_problems, job) if scan.profile else {},
-                sample=sample if has_user_suite else None,
                 probe=self._probe_after(job.window),
                 form=scan.form(baseline.form_reader, window_data),
             )
@@ -117,12 +112,10 @@ class _Batch:
         label = self._baseline.target.label
         return {name: problem for name, problem in schema_problems.items() if not (job.keeps_labels and name == label)}
 
-    def _scan(
-        self, activity: str, schema: ProfileSchema | None = None, extra_columns: Sequence[str] = ()
-    ) -> Iterator[tuple[ScanJob, WindowScan]]:
+    def _scan(self, activity: str, schema: ProfileSchema | None = None) -> Iterator[tuple[ScanJob, WindowScan]]:
         """Each job with its window's scan. Without a schema, only the labels are read."""
         windows = [job.window for job in self._jobs]
-        scanner = WindowScanner(self._context.sources.log, schema, self._performance_reader, extra_columns)
+        scanner = WindowScanner(self._context.sources.log, schema, self._performance_reader)
         scans = scanner.scan(windows, self._baseline.typical_rows)
         return zip(self._jobs, self._context.progress(scans, activity, len(windows)), strict=True)
 

@@ -47,14 +47,6 @@ def convert(decoded: object, expected_type: type[T]) -> T:
     return decode(encode(decoded), expected_type)
 
 
-def encode_table(table: pa.Table) -> bytes:
-    """Encode rows as a compressed Arrow stream."""
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
-        writer.write_table(table)
-    return bytes(sink.getvalue())
-
-
 def _pack_numpy(value: np.ndarray | np.generic) -> object:
     return value.item() if isinstance(value, np.generic) else pack_array(value)
 

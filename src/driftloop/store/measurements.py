@@ -8,7 +8,6 @@ from datetime import datetime
 from functools import partial, reduce
 from typing import NamedTuple
 
-import pyarrow as pa
 import sqlalchemy as sa
 
 from driftloop.core.data.results import MetricRow, ValidationRow
@@ -32,7 +31,6 @@ class InputMeasurement(NamedTuple):
     profile: Profile
     metric_values: MetricValues
     problems: dict[str, str]  # by column: "absent" or "retyped"
-    sample: pa.Table | None  # kept only until the user's suite has run on it
     probe: RetrainProbe | None
     form: WindowForm | None = None
 
@@ -109,7 +107,6 @@ class Measurements(Repository):
             "problems": json.dumps(inputs.problems),
             "profile": codec.encode(inputs.profile.for_storage()),
             "readings": codec.encode(_Readings(**vars(inputs.metric_values), form=inputs.form)),
-            "sample": None if inputs.sample is None else codec.encode_table(inputs.sample),
             "prospect": None if inputs.probe is None else codec.encode(inputs.probe),
         }
         with self.database.transaction() as connection:

@@ -96,7 +96,7 @@ profiles = _table(
     Column("readings", LargeBinary),  # the MetricValues
     Column("outcomes", LargeBinary),  # the performance metrics, as MetricRows
     Column("prospect", LargeBinary),  # a RetrainProbe
-    Column("sample", LargeBinary),  # rows, kept only until the user's suite has run
+    Column("sample", LargeBinary),  # always NULL; earlier releases kept rows in it
 )
 
 # The labels of the rows of one window (`window_start`) that count as arriving in another (`counted_in`).

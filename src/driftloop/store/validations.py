@@ -41,4 +41,4 @@ class Validations(Repository):
         with self.database.transaction() as connection:
             connection.execute(self.delete(validations, window_start))
             self.database.insert(connection, validations, self.window_key(window_start), rows)
-            connection.execute(self.update(profiles, window_start).values(todo=Todo.EVALUATE, sample=None))
+            connection.execute(self.update(profiles, window_start).values(todo=Todo.EVALUATE))

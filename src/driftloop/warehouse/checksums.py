@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from driftloop.core.data.system_columns import ARRIVED, BUSINESS, DELIVERY, OFFLINE, TIME
 from driftloop.core.data.windows import Window
+from driftloop.core.privacy.personal_values import hide_class_totals
 from driftloop.core.tasks.registry import task_spec
 from driftloop.warehouse.checksum_records import LARGEST_SUMMED, LabelChecksum, RowChecksum, format_totals
 from driftloop.warehouse.prediction_log import PredictionLog
@@ -194,7 +195,7 @@ class _ChecksumQuery:
         label_sum = [totals["label sum"]] if "label sum" in totals else []
         parts = [f"{name}:{format_totals([count, *label_sum])}" for name, count in sums.classes.items()]
         return LabelChecksum(
-            totals=";".join(sorted(parts)),
+            totals=hide_class_totals(";".join(sorted(parts))),
             digest=_digest([int(totals["labels"]), int(totals["label hashes"])]),
             settings=self._label_settings,
         )

@@ -8,6 +8,7 @@ from driftloop.core.data.formatting import capitalised, format_pair, format_shar
 from driftloop.core.incidents.context import DiagnosisContext
 from driftloop.core.incidents.model import Finding
 from driftloop.core.incidents.quotation import Quotation
+from driftloop.core.privacy import hashing
 from driftloop.core.profiling.columns.numeric import NumericColumn
 from driftloop.core.statistics.changes.describe import describe_change
 from driftloop.core.tasks.factory import task_for
@@ -113,8 +114,7 @@ def _one_level(quote: Quotation) -> str:
 
 
 def _new_values(quote: Quotation) -> str:
-    is_identifier = quote.context.column(quote.column).role == "identifier"
-    examples = [] if is_identifier else list(quote.context.window_profile(quote.column).unseen)[:_NEW_VALUES_LISTED]
+    examples = hashing.examples(quote.context.window_profile(quote.column).unseen)[:_NEW_VALUES_LISTED]
     such_as = f" (such as {', '.join(examples)})" if examples else ""
     return _rate(quote, was=f"a value that the reference lacks{such_as}")
 
@@ -131,6 +131,8 @@ def _repeated_value(quote: Quotation) -> str:
 
 
 def _extreme_values(quote: Quotation) -> str:
+    if quote.context.column(quote.column).hidden:
+        return _rate(quote, was="far outside the reference's range")
     low, high = quote.context.reference_profile(quote.column).sketch.values[[0, -1]]
     lowest, highest = quote.context.window_profile(quote.column).sketch.values[[0, -1]]
     farthest = lowest if low - lowest > highest - high else highest

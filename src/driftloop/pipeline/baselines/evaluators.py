@@ -14,6 +14,7 @@ from driftloop.core.evaluator import WindowEvaluator
 from driftloop.core.incidents.identity import IncidentNames
 from driftloop.core.incidents.model import Answer
 from driftloop.core.performance.label_baseline import LabelBaseline
+from driftloop.core.profiling.hidden_settings import with_hidden_names
 from driftloop.core.retraining.feedback import Retrain
 from driftloop.core.retraining.policy import Policy
 from driftloop.core.retraining.rounds import round_calendar
@@ -50,16 +51,17 @@ def evaluator_for(
     names: IncidentNames | None = None,
 ) -> WindowEvaluator:
     """A new evaluator with the monitor's settings. A threshold or mute on nothing is an `InputError`."""
+    settings = with_hidden_names(monitor.alarm_settings, baseline.reference.schema)
     # Until the label baseline is fitted, it is not known which series of performance there will be.
     if labels is not None or monitor.labels is None:
         all_series = [*baseline.series, *(labels.series if labels else ())]
-        for threshold in monitor.alarm_settings.thresholds:
+        for threshold in settings.thresholds:
             _check_threshold(monitor, threshold, all_series)
     _check_muted_columns(monitor, baseline)
     detector = Detector(
         baseline,
         labels,
-        monitor.alarm_settings,
+        settings,
         monitor.calendar,
         horizon=monitor.horizon,
         influence=_configured_influence(monitor, baseline),

@@ -86,7 +86,8 @@ def _can_carry_on(context: RunContext, record: BaselineRecord) -> bool:
     monitor, baseline = context.monitor, context.store.baselines.load(record.number).baseline
     latest = context.store.results.latest()
     has_same_windows = latest is not None and latest.window == monitor.calendar.at(latest.window_start)
-    return has_same_windows and baseline.target == target_of(monitor) and not monitor.sensitive
+    has_same_target = baseline.target == target_of(monitor).with_salt(baseline.target.salt)
+    return has_same_windows and has_same_target and not monitor.sensitive
 
 
 def _check_reference_has_rows(context: RunContext, baseline: Baseline) -> None:

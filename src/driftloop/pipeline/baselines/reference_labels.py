@@ -50,7 +50,7 @@ class ReferenceLabels(NamedTuple):
         """Of the label alone, with the baseline's segments. Raises if its classes do not suit the task."""
         classes = sorted({values.class_name(level) or "" for level in self.scan.levels.counts})
         self.task(baseline.target).check_classes(self.scan.name, classes)
-        return ProfileSchema([self.scan.fit(bins).record], baseline.reference.schema.segment_levels)
+        return baseline.reference.schema.of_label(self.scan, bins)
 
 
 def scan_log_labels(log: PredictionLog, baseline: Baseline, span: Window, as_of: datetime) -> ReferenceLabels | None:
