@@ -1,7 +1,6 @@
 """Reads what the planner needs from the store and the logs: which stored windows may have changed, and how."""
 
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import cache
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from driftloop.config import Monitor
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.windows import Window
+from driftloop.pipeline.baselines.masking import is_masked_as_before
 from driftloop.pipeline.baselines.schema_check import find_schema_problems
 from driftloop.pipeline.context import RunContext
 from driftloop.pipeline.scanning.losses import Losses, Recheck, find_losses
@@ -28,7 +28,6 @@ MEND_LOOKBACK = timedelta(days=90)
 _MAX_HASHED_VALUES = 100_000_000
 
 _JUST_BEFORE = timedelta(seconds=1)
-_MASKED_LEVEL = re.compile(r"group \d+")
 
 
 class _Checked(NamedTuple):
@@ -61,7 +60,7 @@ class Rechecker:
         self._baselines = {record.number: record for record in context.store.baselines.all()}
         self._faults = recent_faults(context, clock)
         self._schema_problems = cache(self._find_schema_problems)
-        self._is_masked_as_before = cache(self._compare_masking)
+        self._is_masked_as_before = cache(lambda number: is_masked_as_before(context, self._baselines[number]))
         self._stored_problems = context.store.measurements.schema_problems()
 
     def plan(self, due: list[Window], recheck_from: datetime) -> Plan:
@@ -217,20 +216,6 @@ class Rechecker:
 
     def _find_schema_problems(self, number: int) -> dict[str, str]:
         return find_schema_problems(self._context.sources.log, self._baseline(number))
-
-    def _compare_masking(self, number: int) -> bool:
-        """Whether the sensitive columns are those that were when a baseline was fitted."""
-        if self._baselines[number].fingerprint == self._monitor.fingerprint:
-            return True
-        schema = self._baseline(number).reference.schema
-        sensitive = sorted(set(schema.input_columns) & set(self._context.sources.log.sensitive))
-        for record in self._store.measurements.profiled_since(self._baselines[number].starts_at):
-            if record.baseline == number and (masked := stored_checksum(record).rows.sensitive) is not None:
-                return masked == sensitive
-        # Earlier versions kept no list. A masked column's levels show it, unless they have been hidden since.
-        return not sensitive and not any(
-            column.hidden or any(map(_MASKED_LEVEL.fullmatch, column.levels)) for column in schema.records
-        )
 
     def _baseline(self, number: int) -> Baseline:
         return self._store.baselines.load(number).baseline

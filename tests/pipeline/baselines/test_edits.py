@@ -104,3 +104,19 @@ def test_editing_the_reference_does_change_it(tmp_path):
     evaluate_until(write(tmp_path, frame), 44, read=False)
     views = evaluate_until(write(tmp_path, frame, reference={"start": f"{day(28):%F}", "end": f"{day(44):%F}"}), 46)
     assert np.array_equal(views.metric("psi", "a")["value"].iloc[-3:] > 0.4, [True, False, False])
+
+
+def test_a_mute_on_an_added_feature_does_not_stop_earlier_windows_from_being_mended(tmp_path):
+    frame = in_celsius_from(29, 33)
+    evaluate_until(write(tmp_path, frame, features=["heat"]), 31, read=False)
+    edit = {"features": ["heat", "a"], "alarms": {"mute": [{"column": "a", "reason": "new"}]}}
+    assert standings(evaluate_until(write(tmp_path, features(logs(33, 120)), **edit), 33)) == ["withdrawn"]
+
+
+def test_restating_further_back_each_time_moves_every_window_whole(tmp_path):
+    frame = features(logs(34, 60))
+    evaluate_until(write(tmp_path, frame), 34, read=False)
+    path = write(tmp_path, frame, **SEGMENTS)
+    evaluate_until(path, 34, read=False, restate_from=day(32))
+    windows = evaluate_until(path, 34, restate_from=day(28)).windows
+    assert windows[["baseline", "row_count"]].to_numpy().tolist() == [[2, 60]] * 6

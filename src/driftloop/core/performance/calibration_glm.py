@@ -156,7 +156,9 @@ def _regress(link: Link, design: "csr_array", outcome: Floats) -> tuple[Floats, 
 
     prior_variance = _PRIOR_SD**2
     if link == "logit":
-        model = LogisticRegression(C=prior_variance, solver="newton-cholesky").fit(design, outcome)
+        # Weighting every row sets the prior's variance. scikit-learn's parameter for it differs between versions.
+        weights = np.full(len(outcome), prior_variance)
+        model = LogisticRegression(solver="newton-cholesky").fit(design, outcome, sample_weight=weights)
         return model.coef_[0], float(model.intercept_[0])
     if link == "identity":
         model = Ridge(alpha=outcome.var() / prior_variance, solver="sparse_cg", tol=1e-8).fit(design, outcome)

@@ -40,7 +40,8 @@ class BacktestDataset:
         self.task_name = target.task or ""
         self.features = [name for name, role in roles.items() if role == "feature"]
 
-        span = Window(reference.start, calendar.utc(until) if until else datetime.now(UTC))
+        now = datetime.now(UTC)
+        span = Window(reference.start, min(calendar.utc(until), now) if until else now)
         table = _read_rows(sources, span, [*self.features, target.label or "", *unmasked_columns(sources.log)])
         self.data = ModelData(table, sources.log, self.features, target)
 

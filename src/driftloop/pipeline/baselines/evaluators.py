@@ -50,14 +50,8 @@ def evaluator_for(
     answers: Sequence[Answer] = (),
     names: IncidentNames | None = None,
 ) -> WindowEvaluator:
-    """A new evaluator with the monitor's settings. A threshold or mute on nothing is an `InputError`."""
+    """A new evaluator with the monitor's settings."""
     settings = with_hidden_names(monitor.alarm_settings, baseline.reference.schema)
-    # Until the label baseline is fitted, it is not known which series of performance there will be.
-    if labels is not None or monitor.labels is None:
-        all_series = [*baseline.series, *(labels.series if labels else ())]
-        for threshold in settings.thresholds:
-            _check_threshold(monitor, threshold, all_series)
-    _check_muted_columns(monitor, baseline)
     detector = Detector(
         baseline,
         labels,
@@ -79,6 +73,16 @@ def _configured_influence(monitor: Monitor, baseline: Baseline) -> dict[str, flo
     if largest == 0:
         return None
     return {name: importance.get(name, 0) / largest for name in baseline.reference.schema.index}
+
+
+def check_alarm_settings(monitor: Monitor, baseline: Baseline, labels: LabelBaseline | None) -> None:
+    """Raise an `InputError` if a threshold or a mute applies to nothing that the baseline measures."""
+    # Until the label baseline is fitted, it is not known which series of performance there will be.
+    if labels is not None or monitor.labels is None:
+        all_series = [*baseline.series, *(labels.series if labels else ())]
+        for threshold in with_hidden_names(monitor.alarm_settings, baseline.reference.schema).thresholds:
+            _check_threshold(monitor, threshold, all_series)
+    _check_muted_columns(monitor, baseline)
 
 
 def _check_muted_columns(monitor: Monitor, baseline: Baseline) -> None:

@@ -22,8 +22,9 @@ from driftloop.pipeline.baselines.cutover import Cutover, origin_of, retrain_wit
 from driftloop.pipeline.baselines.fit import fit_baseline
 from driftloop.pipeline.baselines.fit_labels import fit_labels
 from driftloop.pipeline.baselines.limits import with_limits_of
+from driftloop.pipeline.baselines.masking import is_masked_as_before
 from driftloop.pipeline.baselines.recent_reference import surviving_part
-from driftloop.pipeline.baselines.watched_columns import target_of
+from driftloop.pipeline.baselines.watched_columns import has_same_target
 from driftloop.pipeline.context import RunContext
 from driftloop.store.records import BaselineRecord, Origin, OriginKind
 
@@ -86,8 +87,7 @@ def _can_carry_on(context: RunContext, record: BaselineRecord) -> bool:
     monitor, baseline = context.monitor, context.store.baselines.load(record.number).baseline
     latest = context.store.results.latest()
     has_same_windows = latest is not None and latest.window == monitor.calendar.at(latest.window_start)
-    has_same_target = baseline.target == target_of(monitor).with_salt(baseline.target.salt)
-    return has_same_windows and has_same_target and not monitor.sensitive
+    return has_same_windows and has_same_target(monitor, baseline) and is_masked_as_before(context, record)
 
 
 def _check_reference_has_rows(context: RunContext, baseline: Baseline) -> None:

@@ -17,7 +17,7 @@ from driftloop.core.incidents.identity import IncidentNames
 from driftloop.core.incidents.model import Incident
 from driftloop.core.measurement import WindowMeasurement
 from driftloop.pipeline.baselines.continuity import ContinuedMeasurements
-from driftloop.pipeline.baselines.evaluators import evaluator_for, policy_for
+from driftloop.pipeline.baselines.evaluators import check_alarm_settings, evaluator_for, policy_for
 from driftloop.pipeline.context import RunContext
 from driftloop.store import codec
 from driftloop.store.incident_writer import IncidentWriter
@@ -28,6 +28,9 @@ from driftloop.store.store import Store
 def replay(context: RunContext, windows: list[ProfileRecord]) -> None:
     """Evaluate consecutive windows, each against the baseline that it was measured on."""
     store, first_start = context.store, windows[0].window_start
+    current = store.baselines.all()[-1]
+    if current.fingerprint == context.monitor.fingerprint:  # one from before an edit may lack what the settings name
+        check_alarm_settings(context.monitor, *store.baselines.load(current.number))
     previous = store.results.before(first_start, limit=1)
     known = store.results.evaluator_state(previous[0].window_start).incidents if previous else []
     names = IncidentWriter(store.database, context.monitor.name).begin_replay(first_start, known)

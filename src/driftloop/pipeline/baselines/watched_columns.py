@@ -8,6 +8,7 @@ from msgspec import structs
 
 from driftloop.config import Monitor
 from driftloop.config.sections import ModelConfig, OutputsConfig
+from driftloop.core.baseline import Baseline
 from driftloop.core.data import values
 from driftloop.core.profiling.columns import calendar
 from driftloop.core.profiling.columns.base import Column, ColumnScan, InspectedRows, Role
@@ -34,6 +35,11 @@ def target_of(monitor: Monitor) -> Target:
     return structs.replace(
         _target_of_outputs(model, model, label), version=model.version, baseline_model=baseline_model
     )
+
+
+def has_same_target(monitor: Monitor, baseline: Baseline) -> bool:
+    """Whether the monitor names the label and outputs that the baseline was fitted to."""
+    return baseline.target == target_of(monitor).with_salt(baseline.target.salt)
 
 
 def _target_of_outputs(model: ModelConfig, outputs: OutputsConfig, label: str | None) -> Target:

@@ -49,7 +49,7 @@ TRANSITIONS: dict[Outcome | None, set[Outcome]] = {
 }
 
 _AWAITING_MODEL: tuple[Outcome, ...] = ("requested", "triggered")
-_PROBATION_NOTE = "; probation: "  # in a reason, what follows this is the note
+PROBATION_NOTE = "; probation: "  # in a reason, what follows this is the note
 
 
 class IllegalTransitionError(DriftloopError):
@@ -152,7 +152,7 @@ def finish_promotion(
 def note_on_probation(store: Store, window_start: datetime, note: str | None) -> None:
     """Add to a promotion's reason why its probation cannot be held, in place of any earlier note."""
     before = store.retrains.require(window_start).reason
-    reason = before.partition(_PROBATION_NOTE)[0] + (f"{_PROBATION_NOTE}{note}" if note else "")
+    reason = before.partition(PROBATION_NOTE)[0] + (f"{PROBATION_NOTE}{note}" if note else "")
     if reason != before:
         _move(store, window_start, "promoted", only_from=["promoted"], reason=reason)
 

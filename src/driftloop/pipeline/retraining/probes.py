@@ -65,7 +65,9 @@ class ProbeRunner:
         self._changes = changes
         self._periods = period_calendar(rounds_of(sources, baseline))
         schema, loss = baseline.reference.schema, monitor.retrain.loss if monitor.retrain else None
-        self._prober = Prober(schema, baseline.target, baseline.start, monitor.calendar.zone, loss, baseline.influence)
+        self._prober = Prober(
+            schema, baseline.target, baseline.first_start, monitor.calendar.zone, loss, baseline.influence
+        )
         self._features = [column.name for column in quick_model_columns(schema, baseline.influence)]
         self._columns = [*self._features, *baseline.target.columns]
         self._samples: dict[Window, PeriodSample] = {}
@@ -76,7 +78,7 @@ class ProbeRunner:
         `stored` is the window's earlier probe. It stands if its rows have not changed, or if some have been lost.
         """
         tested = self._newest_labelled_period(window.end)
-        if tested == self._newest_labelled_period(window.start) or tested.end <= self._baseline.start:
+        if tested == self._newest_labelled_period(window.start) or tested.end <= self._baseline.first_start:
             return None
         periods = [tested]
         for _ in range(self._training_periods()):

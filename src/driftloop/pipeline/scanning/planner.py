@@ -72,7 +72,7 @@ class ScanPlanner:
     has_comparisons: bool = False  # whether windows are compared with earlier ones
 
     def plan(self, stored: Sequence[StoredWindow], new: Sequence[NewWindow]) -> Plan:
-        """Both lists are oldest first, and all of `stored` come before `new`."""
+        """Both lists are oldest first. `new` also holds the stored windows that move to another baseline."""
         plan = Plan([], {}, [])
         follows_change = False
         for window in stored:
@@ -91,7 +91,7 @@ class ScanPlanner:
             checksums = Checksums(str(each.current.rows), self._label_text(each.window, each.baseline, each.current))
             plan.jobs.append(ScanJob(each.window, each.baseline, checksums))
         # Label updates go first: if the run dies among the new windows, the next run still finds those due.
-        plan.jobs.sort(key=lambda job: not job.labels_only)
+        plan.jobs.sort(key=lambda job: (not job.labels_only, job.window))
         return plan
 
     def _job(self, window: StoredWindow, *, is_wanted: bool) -> ScanJob | None:

@@ -9,6 +9,7 @@ from driftloop.core.incidents.model import Resolution
 from driftloop.core.retraining.feedback import IN_FLIGHT, Outcome
 from driftloop.notify.message import AlertAction, Message
 from driftloop.pipeline.context import RunContext
+from driftloop.pipeline.retraining.lifecycle import PROBATION_NOTE
 from driftloop.report.words import RESOLUTIONS
 from driftloop.store.records import IncidentRecord, Todo
 from driftloop.store.retrains import RetrainRecord
@@ -102,7 +103,11 @@ class CurrentState:
             if self._needs_answer(record):
                 yield self._retrain(record, "open", record.outcome)
             elif _has_ended(record) and is_of_interest:
-                yield self._retrain(record, "resolve", record.outcome)
+                # A probation that cannot be held is news of a promotion that has already been announced.
+                is_unchecked = PROBATION_NOTE in (record.reason or "")
+                yield self._retrain(
+                    record, "resolve", f"{record.outcome}, unchecked" if is_unchecked else record.outcome
+                )
 
     def _retrain_alerts(self, sent: Mapping[str, Sent]) -> Iterator[News]:
         """A paging service gets an alert only for a retrain that needs a person, and each alert is resolved."""

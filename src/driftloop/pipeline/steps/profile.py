@@ -8,7 +8,7 @@ from typing import NamedTuple
 from driftloop.config import Monitor
 from driftloop.core.data.windows import Window
 from driftloop.errors import InputError
-from driftloop.pipeline import lateness, measurement, suite_evidence
+from driftloop.pipeline import lateness, measurement, ownership, suite_evidence
 from driftloop.pipeline.baselines import manager
 from driftloop.pipeline.baselines.cutover import find_cutover
 from driftloop.pipeline.context import RunContext
@@ -49,8 +49,10 @@ def profile(context: RunContext, until: datetime | None = None, restate_from: da
     if until:
         until = checked_until(monitor, until, now)
     with context.lock():
+        ownership.check_name(context, now)
         label = monitor.labels.column if monitor.labels else None
         store.monitors.save_settings(timezone=monitor.timezone, window=monitor.window, label=label)
+        ownership.record_owner(context)
         _return_to_present(context, now)
         manager.adopt_accepted_fault(context)
 
