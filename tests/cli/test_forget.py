@@ -14,7 +14,7 @@ from driftloop.store.database import Database
 from tests.personal_logs import BURST_FROM, DAYS, free_pages, personal_logs, personal_monitor, stored_text
 from tests.support import Views, between, day, evaluate_until, run
 
-WARDS = re.compile("oncology|maternity|psychiatry|73219")
+WARDS = re.compile(r"oncology|maternity|psychiatry|(?<![\da-f.])73219(?![\da-f])")  # not part of a random hash
 
 
 def forget(*arguments, answer=""):

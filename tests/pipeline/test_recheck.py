@@ -33,7 +33,6 @@ def test_no_loss_of_rows_restates_anything_and_a_restatement_says_what_it_left(t
         "a day and the hours around it": between(frame, 31.9, 33.2),
         "some hours of a day": between(frame, 34.25, 34.5),
         "the end of the log": between(frame, 36.4),
-        "half of a sound day's rows": between(frame, 35, 36) & (frame.index % 2 == 0),
         "everything": between(frame, 0),
         "a column": None,
     }
@@ -125,3 +124,11 @@ def test_windows_whose_details_retention_has_dropped_are_final(tmp_path, caplog)
     judged = evaluate_until(tmp_path / "monitor.yaml", 168)
     evaluate_until(tmp_path / "monitor.yaml", 168, restate_from=day(0)).assert_same(judged)
     assert "left 5 windows as judged, from 3 February 2025 to 9 March 2025: `retention` has dropped" in caplog.text
+
+
+def test_a_window_that_was_much_thinned_out_is_restated_when_a_person_asks(tmp_path):
+    frame = features(logs(31, 240))
+    evaluate_until(write(tmp_path, frame), 31, read=False)
+    path = write(tmp_path, frame[(frame.index % 3 > 0) | ~between(frame, 29)])
+    assert evaluate_until(path, 31).windows["row_count"].tolist() == [240, 240, 240]
+    assert evaluate_until(path, 31, restate_from=day(28)).windows["row_count"].tolist() == [240, 160, 160]

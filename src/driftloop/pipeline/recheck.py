@@ -148,7 +148,8 @@ class Rechecker:
         start = record.window_start
         faults = [fault for fault in self._faults if first_window_of(fault) <= start <= fault.last_off_window]
         label = self._monitor.labels.column if self._monitor.labels else None
-        return Recheck(stored_checksum(record), current, bool(faults), any(label in fault.columns for fault in faults))
+        in_label_fault = any(label in fault.columns for fault in faults)
+        return Recheck(stored_checksum(record), current, bool(faults), in_label_fault, self._is_restated(record.window))
 
     def _stored_window(self, checked: _Checked) -> StoredWindow:
         record, current, losses = checked

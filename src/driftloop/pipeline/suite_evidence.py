@@ -66,7 +66,7 @@ def _blamed_columns_by_window(context: RunContext, since: datetime) -> dict[date
     """The windows in which a data fault opened, by their start, with the columns that the faults blame."""
     columns: dict[datetime, list[str]] = defaultdict(list)
     for incident in context.store.incidents.all():
-        if incident.kind == "data_fault" and incident.opened_window >= since:
+        if incident.kind == "data_fault" and incident.opened_window >= since and incident.resolution != "withdrawn":
             columns[incident.opened_window] += incident.columns
     return columns
 

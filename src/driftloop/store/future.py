@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from driftloop.store import tables
 from driftloop.store.records import Todo
 from driftloop.store.repository import Repository
-from driftloop.store.tables import baselines, incident_responses, incidents, monitors, profiles, retrains
+from driftloop.store.retrains import Retrains
+from driftloop.store.tables import baselines, incident_responses, incidents, monitors, profiles
 
 _TABLES_BY_WINDOW = (
     tables.profiles,
@@ -45,7 +46,8 @@ class FutureResults(Repository):
             *(self.delete(table).where(table.c.window_start >= end) for table in _TABLES_BY_WINDOW),
             self._evaluate_again(last_start),
             *self._remove_baselines(end, now),
-            *self._bring_back_answers_and_retrains(last_start, end, now),
+            *self._bring_back_answers(last_start, end),
+            *Retrains(self.database, self.monitor).dates_brought_back(last_start, end, now),
             self.update(monitors).values(clock=end, stale_after=None),
         )
 
@@ -63,9 +65,7 @@ class FutureResults(Repository):
             self.update(baselines).where(baselines.c.labels_tried > end).values(no_labels),
         ]
 
-    def _bring_back_answers_and_retrains(
-        self, last_start: datetime, end: datetime, now: datetime
-    ) -> list[sa.Executable]:
+    def _bring_back_answers(self, last_start: datetime, end: datetime) -> list[sa.Executable]:
         """What was done after a removed window counts as done after the last that remains."""
         opened_earlier = self.select(incidents, "incident_id").where(incidents.c.opened_window < end)
         of_earlier = incident_responses.c.incident_id.in_(opened_earlier)
@@ -73,12 +73,7 @@ class FutureResults(Repository):
             incidents.c.incident_id == incident_responses.c.incident_id
         )
         late_responses = self.update(incident_responses).where(incident_responses.c.window_start >= end)
-        # A promotion is stamped with the logs' clock, and its row with the real time.
-        promoted_at = sa.func.coalesce(retrains.c.updated_at, sa.literal(now, retrains.c.updated_at.type))
         return [
             late_responses.where(of_earlier).values(window_start=last_start),
             late_responses.where(~of_earlier, opening.exists()).values(window_start=opening.scalar_subquery()),
-            self.update(retrains).where(retrains.c.effective_at > now).values(effective_at=promoted_at),
-            self.update(retrains).where(retrains.c.settled_window >= end).values(settled_window=last_start),
-            self.update(retrains).where(retrains.c.reviewed_until > end).values(reviewed_until=end),
         ]

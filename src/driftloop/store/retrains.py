@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple, TypedDict, Unpack
 
 import msgspec
+import sqlalchemy as sa
 
 from driftloop.core.retraining.feedback import Outcome, Retrain, RetrainMeasures
 from driftloop.core.retraining.plan import Plan
@@ -112,6 +113,16 @@ class Retrains(Repository):
             )
             for record in self.all()
         )
+
+    def dates_brought_back(self, last_start: datetime, end: datetime, now: datetime) -> list[sa.Executable]:
+        """Statements that date what followed a window from `end` on as following the one from `last_start`."""
+        # A promotion is stamped with the logs' clock, and its row with the real time.
+        promoted_at = sa.func.coalesce(retrains.c.updated_at, sa.literal(now, retrains.c.updated_at.type))
+        return [
+            self.update(retrains).where(retrains.c.effective_at > now).values(effective_at=promoted_at),
+            self.update(retrains).where(retrains.c.settled_window >= end).values(settled_window=last_start),
+            self.update(retrains).where(retrains.c.reviewed_until > end).values(reviewed_until=end),
+        ]
 
     def write_outcome(self, window_start: datetime, outcome: Outcome, **details: Unpack[RetrainDetails]) -> None:
         """Create or update a record. Only `pipeline.retraining.lifecycle` calls this, once it has checked the move."""

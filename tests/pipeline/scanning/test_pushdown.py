@@ -168,5 +168,5 @@ def test_a_pushed_down_window_is_counted_once(tmp_path, monkeypatch):
     monkeypatch.setattr(DuckDB, "stream", lambda self, sql: sent.append(sql) or stream(self, sql))
     assert evaluate_until(path, 3).windows["row_count"].tolist() == [4000]
     assert any("VAR_POP" in sql for sql in sent)
-    counts = [sql for sql in sent if re.match(r"SELECT (w, g, )?COUNT\(\*\) FROM", sql)]
+    counts = [sql for sql in sent if re.match(r"SELECT (w, )?COUNT\(\*\) (AS t0 )?FROM", sql)]
     assert ["IS NOT NULL" in sql for sql in counts] == [False, True]  # all the rows, and then the labelled ones

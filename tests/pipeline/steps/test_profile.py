@@ -22,7 +22,9 @@ def test_late_rows_and_a_rewritten_day_end_as_if_they_had_always_been_so(tmp_pat
     assert not evaluate_until(write(tmp_path / "late", early), 38).incidents.empty
     restated = evaluate_until(write(tmp_path / "late", frame), 38)
     undisturbed = evaluate_until(write(tmp_path / "whole", frame, name="whole"), 38)
-    for name in ("windows", "metrics", "signals", "incidents", "decisions"):
+    assert undisturbed.incidents.empty
+    assert set(restated.incidents["resolution"]) == {"withdrawn"}
+    for name in ("windows", "metrics", "signals", "decisions"):
         pd.testing.assert_frame_equal(
             *(getattr(views, name).drop(columns="monitor") for views in (restated, undisturbed))
         )

@@ -23,6 +23,7 @@ class Recheck(NamedTuple):
     current: WindowChecksum
     in_fault: bool = False  # whether a data fault covers it
     in_label_fault: bool = False
+    is_restated: bool = False  # whether a person has asked for it to be measured again
 
 
 class Losses(NamedTuple):
@@ -91,7 +92,7 @@ def _has_lost_rows(before: Recheck | None, window: Recheck, after: Recheck | Non
     emptied = sum(slot not in now.slots for slot in was.slots)
     thinned = sum(0 < now.slots.get(slot, 0) < count for slot, count in was.slots.items())
     is_cut_short = emptied > 0 or thinned <= 1
-    is_far_short = not window.in_fault and now.count < _FULL * min(was.count, usual_rows)
+    is_far_short = not (window.in_fault or window.is_restated) and now.count < _FULL * min(was.count, usual_rows)
     if is_far_short:
         return True  # there was nothing to mend, and no mend would leave so few
     if before is None or not before.current.rows.count:
