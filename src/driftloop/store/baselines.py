@@ -61,6 +61,9 @@ class Baselines(Repository):
             baseline = codec.decode(self._blob(number, "payload"), Baseline)
         if labels is None:
             labels = codec.decode_optional(self._blob(number, "label_payload"), LabelBaseline)
+            if labels and labels.estimator.fitted_with:
+                earlier = self.load(labels.estimator.fitted_with).baseline
+                labels = labels.with_estimator_schema(earlier.reference.schema)
         self._cache[number] = LoadedBaseline(baseline, labels)
         if len(self._cache) > _CACHED_BASELINES:
             least_recently_used = next(iter(self._cache))
@@ -91,7 +94,7 @@ class Baselines(Repository):
         """Record an attempt to fit a baseline's label baseline, and store the result if there is one."""
         values: dict[str, object] = {"labels_tried": tried}
         if labels:
-            values["label_payload"] = codec.encode(labels)
+            values["label_payload"] = codec.encode(labels.with_estimator_schema(None))
             values["hold_seconds"] = int(labels.hold.total_seconds())
             values["delay_seconds"] = int(labels.delay.total_seconds())
         self.execute(self.update(baselines).where(baselines.c.baseline == number).values(values))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from driftloop.errors import InputError
 from tests.pipeline.test_incidents import answer
@@ -79,6 +80,21 @@ def test_sound_recent_windows_stand_in_for_a_reference_that_has_expired(tmp_path
     views = evaluate_until(write(tmp_path, frame[between(frame, 27.9)], **SEGMENTS), 50)
     assert "those from 3 February 2025 to 17 February 2025 stand in" in caplog.text
     assert (views.windows["baseline"].iloc[-1], standings(views)) == (2, ["open"])
+
+
+def test_expected_performance_outlives_the_rows_that_it_was_learnt_from(tmp_path, monkeypatch):
+    frame, estimates = logs(46, 150), []
+    chance = expit(1.5 * frame["a"] + 1.5 * frame["b"] + 2 * (frame["heat"] > 65))  # the estimator must learn heat
+    frame["label"] = (np.random.default_rng(1).random(len(frame)) < chance).astype(int)
+    for name, edit in (("unedited", {}), ("edited", SEGMENTS | {"bins": 6})):
+        monkeypatch.setenv("DRIFTLOOP_HOME", str(tmp_path / name))
+        evaluate_until(write(tmp_path, frame), 43, read=False)
+        path = write(tmp_path, frame[between(frame, 27.9)], **edit)
+        evaluate_until(path, 44, read=False)
+        views = evaluate_until(path, 46)
+        estimates.append(views.metric("estimated_accuracy")["value"].iloc[-3:].tolist())
+    assert views.windows["baseline"].iloc[-1] == 2
+    assert estimates[1] == pytest.approx(estimates[0])
 
 
 def test_with_nothing_to_stand_in_the_old_baseline_carries_on_if_it_can(tmp_path, caplog):

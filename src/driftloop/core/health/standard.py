@@ -131,6 +131,8 @@ def standard_under(labels: LabelBaseline, calendar: Calendar, earlier: Standard 
         return earlier
     days = batches_of(labels.estimator.task, calendar, labels.window_totals)
     fitted = Standard.of(labels, labels.totals, np.array([day.totals.losses[0] for day in days], float))
+    if earlier and labels.estimator.fitted_with:  # expected losses mean what they did, so nothing needs carrying
+        return structs.replace(earlier, levels=fitted.levels | earlier.levels)
     return earlier.carried_to(fitted, float(overall.loss_variance)) if earlier else fitted
 
 

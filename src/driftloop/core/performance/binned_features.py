@@ -1,5 +1,7 @@
 """Features as bin numbers, which is how calibration models and slices read them."""
 
+from typing import Self
+
 import numpy as np
 
 from driftloop.core.data.arrays import Ints
@@ -24,6 +26,10 @@ class BinnedFeatures:
     def names(self) -> list[str]:
         """The features, but for those that only move with the calendar, which soon leave the reference's range."""
         return [column.name for column in self._schema.columns if column.can_drift]
+
+    def in_bins_of(self, schema: ProfileSchema) -> Self:
+        """The same rows, in another schema's bins."""
+        return type(self)(schema, self._chunk)
 
     def width(self, name: str) -> int:
         """How many bins a feature has."""

@@ -10,6 +10,7 @@ from msgspec import structs
 from driftloop.core.data.arrays import Floats
 from driftloop.core.performance.binned_features import BinnedFeatures
 from driftloop.core.performance.calibration_glm import CalibrationGLM
+from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.core.tasks.base import RealisedAndExpected, Task
 from driftloop.core.tasks.factory import task_for
 from driftloop.core.tasks.registry import Loss
@@ -36,6 +37,10 @@ class PerformanceEstimator(msgspec.Struct, frozen=True, dict=True, rename={"mode
     # The coefficients of the expected levels, and of the excess loss, regressed on the label. They give what a
     # shift in the label alone would do to each.
     given_label: Floats
+    # Set if it has outlived its baseline's rows: that baseline's number, and its schema, whose bins the models read.
+    # The schema is not stored here, since that baseline holds it.
+    fitted_with: int | None = None
+    schema: ProfileSchema | None = None
 
     @classmethod
     def fit(cls, task: Task, outputs: LabelledOutputs, binned: BinnedFeatures) -> Self:
@@ -80,6 +85,7 @@ class PerformanceEstimator(msgspec.Struct, frozen=True, dict=True, rename={"mode
     def expectations(self, outputs: LabelledOutputs, binned: BinnedFeatures) -> Floats:
         """What to expect of each row, labelled or not. See `Task.expectations`."""
         inputs = self.task.calibration_inputs(outputs)
+        binned = binned.in_bins_of(self.schema) if self.schema else binned
         calibrated = {name: model.predict(inputs[name], binned) for name, model in self.models.items()}
         return self.task.expectations(outputs, calibrated)
 

@@ -19,6 +19,7 @@ from driftloop.core.performance.slices import FeatureSlices, slice_features
 from driftloop.core.privacy.hashing import hashed_names
 from driftloop.core.profiling.columns.categorical import CategoricalColumn
 from driftloop.core.profiling.reference import Reference
+from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.core.tasks.base import Task
 from driftloop.core.tasks.factory import task_for
 from driftloop.core.tasks.target import LabelEncoding, Target
@@ -64,6 +65,9 @@ class LabelBaseline(
             return MetricValues.of(np.full(len(self.series), np.nan), 0)
         return arrived.metric_values(self.estimator.task, self.series)
 
+    def with_estimator_schema(self, schema: ProfileSchema | None) -> Self:
+        return structs.replace(self, estimator=structs.replace(self.estimator, schema=schema))
+
     def with_expected_metrics(self, expected_metrics: ExpectedMetrics) -> Self:
         return structs.replace(self, expected_metrics=expected_metrics)
 
@@ -78,14 +82,15 @@ def draft_label_baseline(
     since: datetime,
     hold: timedelta,
     delay: timedelta,
+    estimator: PerformanceEstimator | None = None,
 ) -> LabelBaseline:
-    """Fit all that a sample of the reference's labelled rows can give.
+    """Fit all that a sample of the reference's labelled rows can give, but for an `estimator` that is given.
 
     The history and the expected metrics are left empty, since the draft is needed to measure the reference's windows.
     """
-    task = _task_for_label(target, labels)
+    task = estimator.task if estimator else _task_for_label(target, labels)
     outputs, binned = task.read(sample), BinnedFeatures(inputs.schema, sample)
-    estimator = PerformanceEstimator.fit(task, outputs, binned)
+    estimator = estimator or PerformanceEstimator.fit(task, outputs, binned)
     slices = []
     if estimator.models:
         slices = slice_features(inputs, influence, binned, estimator.task.label_as_number(outputs))

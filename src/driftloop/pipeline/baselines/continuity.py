@@ -10,14 +10,18 @@ from datetime import datetime
 from functools import reduce
 
 import numpy as np
+from msgspec import structs
 
 from driftloop.core.baseline import Baseline
 from driftloop.core.data.series import MetricValues, Series
 from driftloop.core.measurement import WindowMeasurement
 from driftloop.core.performance.arrived_labels import ArrivedLabels
+from driftloop.core.performance.estimator import PerformanceEstimator
 from driftloop.core.performance.relayout import LabelRelayout, Positions
+from driftloop.core.profiling.schema import ProfileSchema
 from driftloop.pipeline.context import RunContext
 from driftloop.store.records import ProfileRecord, WindowRecord
+from driftloop.store.store import Store
 
 
 def shared_series(old: Baseline, old_series: Sequence[Series], new: Baseline) -> Positions:
@@ -30,6 +34,36 @@ def shared_series(old: Baseline, old_series: Sequence[Series], new: Baseline) ->
         return old.period == new.period and has_same_center and not is_refitted
 
     return Positions([series.key if is_shared(series) else None for series in old_series], list(centers))
+
+
+def inherited_estimator(store: Store, new: Baseline) -> PerformanceEstimator | None:
+    """The estimator that was fitted to rows which have since expired, if a baseline that stands in for them can use it.
+
+    A few recent weeks would give a poorer one, and the model would then be held to another standard.
+    """
+    if new.continued_start is None:
+        return None
+    for record in reversed(store.baselines.all()):
+        old, labels = store.baselines.load(record.number)
+        if (old.first_start, old.target) != (new.first_start, new.target):
+            return None
+        if labels and (old.period != new.period or labels.estimator.fitted_with):
+            estimator = labels.estimator
+            if not estimator.fitted_with:
+                estimator = structs.replace(estimator, fitted_with=record.number, schema=old.reference.schema)
+            return estimator if _reads_alike(estimator, new) else None
+    return None
+
+
+def _reads_alike(estimator: PerformanceEstimator, new: Baseline) -> bool:
+    """Does the baseline still watch each of the estimator's features, as the same kind of column?"""
+    assert estimator.schema is not None
+    old_kinds, new_kinds = _kinds(estimator.schema), _kinds(new.reference.schema)
+    return all(old_kinds[name] == new_kinds.get(name) for name in estimator.features)
+
+
+def _kinds(schema: ProfileSchema) -> dict[str, tuple[bool, bool]]:
+    return {record.name: (record.numeric, bool(record.hidden)) for record in schema.records}
 
 
 class ContinuedMeasurements:

@@ -12,11 +12,13 @@ from driftloop.core.data.arrivals import Arrivals
 from driftloop.core.data.chunk import Chunk
 from driftloop.core.data.series import MetricHistory
 from driftloop.core.data.windows import Calendar, Window, micros
+from driftloop.core.performance.estimator import PerformanceEstimator
 from driftloop.core.performance.label_baseline import LabelBaseline, draft_label_baseline
 from driftloop.core.performance.label_totals import LabelTotals, merge_all
 from driftloop.core.performance.window_performance import WindowPerformance
 from driftloop.core.profiling.profile import Profile
 from driftloop.core.profiling.reference import Reference
+from driftloop.pipeline.baselines.continuity import inherited_estimator
 from driftloop.pipeline.baselines.label_delays import LabelDelays, estimate_delays
 from driftloop.pipeline.baselines.reference_labels import ReferenceLabels, profile_table_labels, scan_log_labels
 from driftloop.pipeline.context import RunContext
@@ -59,7 +61,14 @@ def _attempt_times(calendar: Calendar, baseline: Baseline, until: datetime) -> I
         wait *= _WAIT_GROWTH
 
 
-def _draft(baseline: Baseline, labels: Reference, sample: Chunk, since: datetime, delays: LabelDelays) -> LabelBaseline:
+def _draft(
+    baseline: Baseline,
+    labels: Reference,
+    sample: Chunk,
+    since: datetime,
+    delays: LabelDelays,
+    estimator: PerformanceEstimator | None = None,
+) -> LabelBaseline:
     """All of a label baseline but what is learnt from the reference's windows."""
     return draft_label_baseline(
         baseline.target,
@@ -70,6 +79,7 @@ def _draft(baseline: Baseline, labels: Reference, sample: Chunk, since: datetime
         since=since,
         hold=delays.hold,
         delay=delays.delay,
+        estimator=estimator,
     )
 
 
@@ -106,7 +116,8 @@ def _fit_to_log(context: RunContext, baseline: Baseline, as_of: datetime) -> Lab
         table_labels = profile_table_labels(context.sources.reference_table, baseline, monitor.bins)
     table_reference = table_labels[0] if table_labels else None
     schema = table_reference.schema if table_reference else labels.schema(baseline, monitor.bins)
-    draft = _draft(baseline, Reference(schema, Profile.empty(schema)), sample, as_of, delays)
+    estimator = inherited_estimator(context.store, baseline)
+    draft = _draft(baseline, Reference(schema, Profile.empty(schema)), sample, as_of, delays, estimator)
     return _learn_from_windows(context, baseline, draft, span, table_reference)
 
 

@@ -6,6 +6,8 @@ from alembic import op
 revision = "0005"
 down_revision = "0004"
 
+EVENT_COMMENT = "opened, changed, paged, closed or reopened; or by a person, acknowledged, accepted or dismissed."
+
 
 def upgrade() -> None:
     """Add the columns. Each is filled in by the next run."""
@@ -13,3 +15,6 @@ def upgrade() -> None:
         op.add_column("monitors", sa.Column(name, sa.Text))
     op.add_column("incidents", sa.Column("subjects", sa.Text))
     op.add_column("incidents", sa.Column("unconfirmed", sa.Boolean))
+    connection = op.get_bind()
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.text("COMMENT ON COLUMN v_events.event IS :text"), {"text": EVENT_COMMENT})
