@@ -1,8 +1,10 @@
 # The Python of .python-version, where it is installed.
 PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
+# Many tests start a process, which is much quicker with compiled code.
+PYTEST := $(BIN)/python -m compileall -q src && $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: setup engines demo test lint bench up lock
+.PHONY: setup engines demo test test-slow lint bench up lock
 
 setup: .venv/.ready
 
@@ -21,7 +23,11 @@ demo: setup
 	$(BIN)/driftloop demo
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST) -m 'not slow'
+
+# Spark, random kills, and the longer simulations.
+test-slow: setup
+	$(PYTEST) -m slow
 
 lint: setup
 	$(BIN)/ruff check .

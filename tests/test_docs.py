@@ -70,6 +70,7 @@ def test_the_paths_that_the_architecture_page_names_exist():
     assert [path for path in paths if not (ROOT / path).exists() and not (ROOT / "src/driftloop" / path).exists()] == []
 
 
+@pytest.mark.slow
 def test_the_guide_from_an_empty_folder(shared, tmp_path, mlflow):
     rides = pd.read_parquet(shared("data/bike_sharing_hourly.parquet"))
     rides.assign(dteday=rides.pop("ts").dt.date).to_csv(tmp_path / "hour.csv", index=False)

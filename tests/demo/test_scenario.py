@@ -1,8 +1,11 @@
 import re
 
+import pytest
+
 from tests.support import cli
 
 
+@pytest.mark.slow
 def test_the_demo_finds_the_fault_and_the_drift_and_retraining_restores_accuracy(home):
     demo = cli("demo")
     assert demo.returncode == 0, demo.stderr

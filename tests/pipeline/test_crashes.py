@@ -16,6 +16,7 @@ from tests.support import Views, cli, day, evaluate_until, features, logs, write
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_at_random_points_ends_as_an_undisturbed_one():
     command = [sys.executable, "-m", crashes.__name__, "--kills", "8"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

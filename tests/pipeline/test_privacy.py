@@ -5,6 +5,7 @@ import sys
 from contextlib import closing
 
 import numpy as np
+import pytest
 
 from driftloop.pipeline import environment
 from driftloop.report import pages
@@ -23,6 +24,7 @@ import driftloop.__main__
 """
 
 
+@pytest.mark.slow
 def test_a_whole_run_opens_no_connection(tmp_path):
     (tmp_path / "train.py").write_text(TRAINER)
     path = write(tmp_path, logs(35, 300, flip_from=30), retrain={"trainer": "train.py:train", "promote": "auto"})

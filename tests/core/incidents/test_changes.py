@@ -9,6 +9,7 @@ from tests.core.incidents.support import incident_list
 from tests.support import between, day, evaluate_until, features, logs, write
 
 
+@pytest.mark.slow
 def test_each_kind_of_change_is_caught_and_named_and_a_trivial_one_is_not():
     detections = simulation.simulate_changes("weekly", seed=100)
     assert detections.pop("none").incidents == 0
@@ -18,6 +19,7 @@ def test_each_kind_of_change_is_caught_and_named_and_a_trivial_one_is_not():
     assert np.mean([result.incidents for result in detections.values()]) <= 1.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("background", ["small", "bad_day", "short"])
 def test_quiet_logs_stay_nearly_silent(background):
     result = simulation.simulate_quiet(background, seed=100)[simulation.DEFAULT_BUDGET]

@@ -99,6 +99,7 @@ def test_one_class_arriving_first_is_not_drift_even_as_traffic_moves(tmp_path):
     assert views.metric("accuracy")["status"].iloc[-5] == "not_evaluated"
 
 
+@pytest.mark.slow
 def test_labels_slower_than_the_reference_is_long_are_waited_for(tmp_path, monkeypatch):
     path = write(tmp_path, logs(100, 150, flip_from=62, delay=30))
     at_once = evaluate_until(path, 100)

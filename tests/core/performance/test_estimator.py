@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from pytest import approx
 from scipy.special import expit
 from sklearn import metrics as sk
@@ -55,6 +56,7 @@ def confidence_based_estimates(rows):
     }
 
 
+@pytest.mark.slow
 def test_estimates_on_the_census_beat_confidence_based_estimation(shared, tmp_path):
     frame = pd.read_parquet(shared("data/census_ma_employment.parquet")).drop(columns=["id", "year"])
     analysis = frame.pop("partition") == "analysis"

@@ -75,6 +75,7 @@ def test_reality_drift_escalates_once_and_then_trains_on_what_came_after(tmp_pat
         assert context.store.retrains.all()[0].training_plan().start >= day(30)
 
 
+@pytest.mark.slow
 def test_a_model_that_narrows_its_own_data_ends_in_a_feedback_incident(tmp_path):
     """Each new version turns away more of the cases that it finds risky, so they are never logged or labelled."""
     pool = logs(70, 900, delay=0).assign(version="1")

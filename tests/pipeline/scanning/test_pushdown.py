@@ -23,7 +23,7 @@ from tests import engines
 from tests.awkward import REFERENCE, awkward
 from tests.support import LABELS, MODEL, between, day, evaluate_until, features, logs, write
 
-ENGINES = ["duckdb", "clickhouse", pytest.param("spark", marks=pytest.mark.xdist_group("spark"))]
+ENGINES = ["duckdb", "clickhouse", pytest.param("spark", marks=[pytest.mark.xdist_group("spark"), pytest.mark.slow])]
 BY_RANK = ("ks", "roc_auc", "baseline_roc_auc", "roc_auc_over_baseline")
 BY_VALUE = ("wasserstein", "median", "iqr")
 

@@ -57,6 +57,7 @@ def test_clickhouses_own_types_are_read(tmp_path, request, monkeypatch):
         evaluate_until(write(tmp_path, source=source | {"query": "SELECT * FROM absent"}), 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scheme", "driver"), [("clickhouse", "clickhouse_connect"), ("sc", "pyspark")])
 def test_a_column_store_that_is_down_is_a_service_error(scheme, driver, tmp_path, monkeypatch):
     engines.require(driver, find_spec(driver))
