@@ -40,30 +40,26 @@ def reference_digest(monitor: Monitor) -> str:
     return hashlib.sha256(named.encode()).hexdigest()[:16]
 
 
-def fit_after_edit(context: RunContext, records: list[BaselineRecord], complete_until: datetime) -> Baseline:
-    """The baseline to follow the last of `records`, from the next window on."""
-    current = records[-1]
+def fit_after_edit(context: RunContext, current: BaselineRecord, complete_until: datetime) -> Baseline:
+    """The baseline to follow the current one, from the next window on."""
     old = context.store.baselines.load(current.number).baseline
     next_window = context.store.measurements.profiled_until()
-    if next_window is None or _reference_was_edited(context, records, old):
+    if next_window is None or reference_was_edited(context):
         return fit_baseline(context, context.monitor.period, next_window, complete_until)
 
     _check_no_column_would_be_dropped(context, old)
     continued = {"start": max(next_window, old.start), "continued_start": old.first_start}
     if _rows_survive(context, old):
-        period = old.period if _period_was_inherited(context, records, old) else context.monitor.period
+        # A configured period is read again, since its dates may now be in another zone.
+        period = context.monitor.period if old.period == _configured_period(context) else old.period
         new = fit_baseline(context, period, old.first_start, max(complete_until, next_window), live=old.live)
         return with_learnt_history(context, current, structs.replace(new, **continued))
     return _fit_to_recent_windows(context, old, next_window, complete_until)
 
 
-def _period_was_inherited(context: RunContext, records: list[BaselineRecord], old: Baseline) -> bool:
-    return old.period != _configured_period(context, records)
-
-
-def _configured_period(context: RunContext, records: list[BaselineRecord]) -> Window | None:
+def _configured_period(context: RunContext) -> Window | None:
     """The period of the latest baseline that was fitted to the monitor's own `reference`."""
-    for record in reversed(records):
+    for record in reversed(context.store.baselines.all()):
         if record.origin.is_configured:
             baseline = context.store.baselines.load(record.number).baseline
             if baseline.continued_start is None:
@@ -71,10 +67,11 @@ def _configured_period(context: RunContext, records: list[BaselineRecord]) -> Wi
     return None
 
 
-def _reference_was_edited(context: RunContext, records: list[BaselineRecord], old: Baseline) -> bool:
-    if old.configured_reference:
-        return old.configured_reference != reference_digest(context.monitor)
-    return _configured_period(context, records) != context.monitor.period
+def reference_was_edited(context: RunContext) -> bool:
+    """Since the current baseline was fitted. One from an earlier release has no digest, so its period is compared."""
+    if digest := context.store.baselines.current().configured_reference:
+        return digest != reference_digest(context.monitor)
+    return _configured_period(context) != context.monitor.period
 
 
 def _check_no_column_would_be_dropped(context: RunContext, old: Baseline) -> None:

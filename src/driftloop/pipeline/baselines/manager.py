@@ -31,18 +31,14 @@ from driftloop.store.records import BaselineRecord, Origin, OriginKind
 logger = logging.getLogger(__name__)
 
 
-class ActiveBaselines(NamedTuple):
-    """The baselines that were fitted since the monitor last changed."""
+class CurrentBaseline(NamedTuple):
+    """The baseline that new windows are measured on."""
 
-    records: list[BaselineRecord]  # oldest first
-    labels_just_fitted: bool  # the current one has only now got its label baseline
-
-    @property
-    def current(self) -> BaselineRecord:
-        return self.records[-1]
+    record: BaselineRecord
+    labels_just_fitted: bool  # it has only now got its label baseline
 
 
-def ensure_baseline(context: RunContext, complete_until: datetime) -> ActiveBaselines:
+def ensure_baseline(context: RunContext, complete_until: datetime) -> CurrentBaseline:
     """Fit a baseline if the monitor is new or has changed, and its label baseline if enough labels have arrived."""
     monitor = context.monitor
     if not context.store.baselines.all():
@@ -51,7 +47,7 @@ def ensure_baseline(context: RunContext, complete_until: datetime) -> ActiveBase
         save_baseline(context, baseline, Origin(OriginKind.REFERENCE))
     records = context.store.baselines.all()
     if records[-1].fingerprint != monitor.fingerprint:
-        _apply_edit(context, records, complete_until)
+        _apply_edit(context, records[-1], complete_until)
         records = context.store.baselines.all()
 
     labels_just_fitted = False
@@ -59,19 +55,17 @@ def ensure_baseline(context: RunContext, complete_until: datetime) -> ActiveBase
         labels_just_fitted = _try_to_fit_labels(context, records[-1], complete_until)
         records = context.store.baselines.all()
 
-    outdated = [record.number for record in records if record.fingerprint != records[-1].fingerprint]
-    newest_outdated = max(outdated, default=0)
-    return ActiveBaselines([record for record in records if record.number > newest_outdated], labels_just_fitted)
+    return CurrentBaseline(records[-1], labels_just_fitted)
 
 
-def _apply_edit(context: RunContext, records: list[BaselineRecord], complete_until: datetime) -> None:
+def _apply_edit(context: RunContext, current: BaselineRecord, complete_until: datetime) -> None:
     """Store a baseline for the edited monitor. While none can be fitted, the current one carries on if it can."""
     monitor = context.monitor
     try:
-        baseline = edits.fit_after_edit(context, records, complete_until)
+        baseline = edits.fit_after_edit(context, current, complete_until)
     except edits.EditMustWaitError as error:
         problem = f"{monitor.file}: the edit cannot take effect yet, since {error}"
-        if not _can_carry_on(context, records[-1]):
+        if not _can_carry_on(context, current):
             raise InputError(f"{problem}; or undo the edit") from None
         logger.warning("%s. Until then, windows are measured as before", problem)
         return
@@ -125,6 +119,8 @@ def adopt_accepted_fault(context: RunContext) -> None:
     """Fit a baseline on the windows since an accepted fault began, if one is due."""
     due = accepted_faults.due_reference(context.store)
     if due is None or retrain_without_baseline(context, context.store.baselines.all()[-1]):
+        return
+    if edits.reference_was_edited(context):  # the period that a person has just chosen comes first
         return
     try:
         baseline = fit_baseline(context, due.period, due.period.end, due.period.end)

@@ -118,22 +118,22 @@ def _measure_windows(context: RunContext, times: _RunTimes) -> _Measured:
     """Plan and carry out the scans. If serving switched model among the due windows, go round again from there."""
     window_count, newest_sample = 0, None
     while True:
-        baselines = manager.ensure_baseline(context, times.complete_until)
-        due = _due_windows(context, baselines.current.starts_at, times.complete_until)
+        baseline = manager.ensure_baseline(context, times.complete_until)
+        due = _due_windows(context, baseline.record.starts_at, times.complete_until)
         if len(due) == MAX_WINDOWS:
             times = times._replace(clock=due[-1].end)
             name = context.monitor.name
             logger.warning("%s: a run does at most %d windows; the next one carries on", name, MAX_WINDOWS)
-        cutover = find_cutover(context, baselines.current, due)
+        cutover = find_cutover(context, baseline.record, due)
         if cutover:
             due = [window for window in due if window.start < cutover.start]
 
-        plan = _plan_scans(context, baselines, due, times)
+        plan = _plan_scans(context, baseline, due, times)
         newest_sample = measurement.newest_sample(newest_sample, measurement.measure(context, plan, times.clock))
         window_count += len(plan.jobs)
         if cutover is None:
             return _Measured(window_count, times.clock, newest_sample)
-        manager.adopt_new_model(context, baselines.current, cutover)
+        manager.adopt_new_model(context, baseline.record, cutover)
         times = times._replace(restate_from=None)
 
 
@@ -144,11 +144,11 @@ def _due_windows(context: RunContext, baseline_start: datetime, complete_until: 
     return list(islice(context.monitor.calendar.complete(start, complete_until), MAX_WINDOWS))
 
 
-def _plan_scans(context: RunContext, baselines: manager.ActiveBaselines, due: list[Window], times: _RunTimes) -> Plan:
+def _plan_scans(context: RunContext, baseline: manager.CurrentBaseline, due: list[Window], times: _RunTimes) -> Plan:
     """The scans to make. Unchanged windows whose checksums are in an earlier form get new ones at once."""
     recheck_from = times.recheck_from
-    if baselines.labels_just_fitted:
-        recheck_from = min(recheck_from, baselines.current.starts_at)
+    if baseline.labels_just_fitted:
+        recheck_from = min(recheck_from, baseline.record.starts_at)
     plan = Rechecker(context, times.clock, times.restate_from).plan(due, recheck_from)
     context.store.measurements.save_checksums(plan.renewed)
     return plan
