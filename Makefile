@@ -25,7 +25,7 @@ demo: setup
 test: setup
 	$(PYTEST) -m 'not slow'
 
-# Spark, random kills, and the longer simulations.
+# A running Airflow, Spark, random kills, and the longer simulations.
 test-slow: setup
 	$(PYTEST) -m slow
 

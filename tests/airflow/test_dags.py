@@ -20,7 +20,7 @@ from tests.deployment import PASSWORDS, deploy
 from tests.notify.support import NOTIFY, webhook
 from tests.support import LABELS, MODEL, TRAINER, Views, between, cli, day, features, logs, write
 
-pytestmark = pytest.mark.xdist_group("airflow")
+pytestmark = [pytest.mark.xdist_group("airflow"), pytest.mark.slow]
 TODAY = pd.Timestamp.now("UTC").floor("D")
 SHIFT = TODAY - day(36)
 TAG = "<img src=x onerror=alert(1)>"
