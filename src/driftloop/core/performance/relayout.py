@@ -9,6 +9,7 @@ from driftloop.core.data.arrays import Floats
 from driftloop.core.performance.arrived_labels import DELAY, ArrivedLabels
 from driftloop.core.performance.label_baseline import LabelBaseline
 from driftloop.core.performance.label_totals import LabelTotals
+from driftloop.core.profiling.form import shared_positions
 from driftloop.core.tasks.accumulator import MetricAccumulator
 
 
@@ -16,10 +17,8 @@ class Positions:
     """Moves values from one order of names to another."""
 
     def __init__(self, old_names: Sequence[Hashable], new_names: Sequence[Hashable]) -> None:
-        old_index = {name: position for position, name in enumerate(old_names)}
         self._length = len(new_names)
-        self.kept = [position for position, name in enumerate(new_names) if name in old_index]
-        self.sources = [old_index[new_names[position]] for position in self.kept]
+        self.kept, self.sources = shared_positions(new_names, old_names)
 
     def move(self, values: Floats, fill: float = 0.0) -> Floats:
         """Along the first axis. A new name gets `fill`, and an array with no entries stays as it is."""

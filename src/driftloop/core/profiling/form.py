@@ -4,7 +4,7 @@ The world changes a column's mix, and a broken feed changes its form. `core/faul
 """
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Self
 
 import msgspec
@@ -103,7 +103,7 @@ class WindowForm(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, names=names, segments=segments, segment_rows=segment_rows, columns=columns)
 
 
-def shared_positions(first: Sequence[str], second: Sequence[str]) -> tuple[list[int], list[int]]:
+def shared_positions(first: Sequence[Hashable], second: Sequence[Hashable]) -> tuple[list[int], list[int]]:
     """Where the names that both lists have stand in the first, and where in the second."""
     position_in_second = {name: position for position, name in enumerate(second)}
     shared = [position for position, name in enumerate(first) if name in position_in_second]

@@ -45,9 +45,14 @@ def _all_is_known_to_be_normal(store: Store) -> bool:
     return all_are_evaluated and not store.incidents.all_open()
 
 
+def have_enough_rows(windows: list[WindowRecord]) -> bool:
+    """Do enough of these windows have rows to show how much windows vary?"""
+    return sum(window.row_count > 0 for window in windows) >= MIN_REFERENCE_WINDOWS
+
+
 def are_enough(windows: list[WindowRecord]) -> bool:
     """Would these consecutive windows make a sound reference?"""
-    if sum(window.row_count > 0 for window in windows) < MIN_REFERENCE_WINDOWS:
+    if not have_enough_rows(windows):
         return False
     # An hour's grace, since the clocks may have gone forward.
     return windows[-1].window_end - windows[0].window_start >= MIN_REFERENCE_TIME - HOUR

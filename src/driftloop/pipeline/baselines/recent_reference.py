@@ -1,7 +1,7 @@
 """Chooses a reference among the rows that the logs still hold, since warehouses expire old ones."""
 
 from driftloop.core.data.windows import Window
-from driftloop.pipeline.baselines.accepted_faults import MIN_REFERENCE_WINDOWS, are_enough
+from driftloop.pipeline.baselines.accepted_faults import MIN_REFERENCE_WINDOWS, are_enough, have_enough_rows
 from driftloop.pipeline.baselines.fit import MAX_REFERENCE_WINDOWS
 from driftloop.pipeline.context import RunContext
 from driftloop.store.records import IncidentRecord, WindowRecord
@@ -30,7 +30,10 @@ def recent_reference(context: RunContext, allowed: Window, window_count: int) ->
     incidents = [incident for incident in context.store.incidents.all() if incident.resolution != "withdrawn"]
     broken = [incident for incident in incidents if incident.action == "fix_data" or incident.kind == "release"]
     clear, unbroken = _runs_clear_of(incidents, windows), _runs_clear_of(broken, windows)
-    choices = [*filter(are_enough, clear)] or [*filter(_are_usable, clear)] or [*filter(_are_usable, unbroken)]
+    # Limits that rest on only a few windows start wide, and tighten later.
+    choices = (
+        [*filter(are_enough, clear)] or [*filter(have_enough_rows, clear)] or [*filter(have_enough_rows, unbroken)]
+    )
     if not choices:
         return None
     chosen = choices[-1][-max(window_count, MIN_REFERENCE_WINDOWS) :]
@@ -60,8 +63,3 @@ def _runs_clear_of(incidents: list[IncidentRecord], windows: list[WindowRecord])
 def _spoils(incident: IncidentRecord, window: WindowRecord) -> bool:
     has_begun = window.window_end > incident.estimated_start
     return has_begun and (incident.is_open or window.window_start <= incident.last_off_window)
-
-
-def _are_usable(windows: list[WindowRecord]) -> bool:
-    """Limits that rest on so few windows start wide, and tighten later."""
-    return sum(window.row_count > 0 for window in windows) >= MIN_REFERENCE_WINDOWS
